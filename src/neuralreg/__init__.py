@@ -1,0 +1,1 @@
+"""Deformable image registration with cycle-consistent implicit neural representations."""

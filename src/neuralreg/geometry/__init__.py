@@ -1,0 +1,1 @@
+"""Grids, landmarks and transforms in physical space: LPS, millimetres. Imports without torch."""

@@ -1,0 +1,84 @@
+"""A voxel lattice placed in physical space."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+
+def apply_affine(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Send points (..., 3) through a 4 × 4 matrix."""
+    return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Indices are (i, j, k), count from 0 and name voxel centres; the world is LPS mm. Arrays are [k, j, i]."""
+
+    size: tuple[int, ...]
+    spacing_mm: np.ndarray
+    origin_mm: np.ndarray
+    direction: np.ndarray
+    """3 × 3; column n is the world direction of index axis n."""
+
+    @classmethod
+    def of(cls, image: sitk.Image) -> "Grid":
+        direction = np.reshape(image.GetDirection(), (3, 3))
+        return cls(image.GetSize(), np.array(image.GetSpacing()), np.array(image.GetOrigin()), direction)
+
+    @classmethod
+    def around(cls, points_mm: np.ndarray, spacing_mm: ArrayLike, direction: np.ndarray, margin_mm: float) -> "Grid":
+        """The smallest grid with these axes that holds the points (n, 3) and a margin."""
+        spacing = np.ones(3) * np.asarray(spacing_mm)
+        along_axes = points_mm @ np.linalg.inv(direction).T
+        low, high = along_axes.min(0) - margin_mm, along_axes.max(0) + margin_mm
+        size = np.ceil((high - low) / spacing - 1e-6).astype(int) + 1
+        return cls(tuple(size.tolist()), spacing, direction @ low, direction)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.size[::-1]
+
+    @property
+    def index_to_world(self) -> np.ndarray:
+        matrix = np.eye(4)
+        matrix[:3, :3] = self.direction * self.spacing_mm
+        matrix[:3, 3] = self.origin_mm
+        return matrix
+
+    @property
+    def world_to_index(self) -> np.ndarray:
+        return np.linalg.inv(self.index_to_world)
+
+    def to_world(self, indices: np.ndarray) -> np.ndarray:
+        return apply_affine(self.index_to_world, indices)
+
+    def to_index(self, points_mm: np.ndarray) -> np.ndarray:
+        return apply_affine(self.world_to_index, points_mm)
+
+    def corners_mm(self) -> np.ndarray:
+        """The centres of the eight corner voxels, (8, 3)."""
+        return self.to_world(np.array(list(itertools.product(*[(0, n - 1) for n in self.size]))))
+
+    def points_mm(self, where: np.ndarray) -> np.ndarray:
+        """The centres (n, 3) of the voxels at which a [k, j, i] array is true, in array order."""
+        return self.to_world(np.argwhere(where)[:, ::-1])
+
+    def contains(self, points_mm: np.ndarray) -> np.ndarray:
+        indices = self.to_index(points_mm)
+        return np.all((indices >= -0.5) & (indices <= np.array(self.size) - 0.5), axis=-1)
+
+    def matches(self, other: "Grid") -> bool:
+        """Whether both put the same voxels in the same places, to a hundredth of a voxel."""
+        tolerance_mm = 0.01 * self.spacing_mm.min()
+        return self.size == other.size and np.allclose(self.corners_mm(), other.corners_mm(), 0, tolerance_mm)
+
+    def image(self, array: np.ndarray) -> sitk.Image:
+        """A copy of a [k, j, i] or [k, j, i, component] array, placed on this grid."""
+        image = sitk.GetImageFromArray(array, isVector=array.ndim == 4)
+        image.SetSpacing(self.spacing_mm.tolist())
+        image.SetOrigin(self.origin_mm.tolist())
+        image.SetDirection(self.direction.ravel().tolist())
+        return image
