@@ -1,0 +1,178 @@
+"""Images and masks, from files or memory, checked once and placed in LPS."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import SimpleITK as sitk
+
+from neuralreg.errors import InputError
+from neuralreg.geometry.grid import Grid
+from neuralreg.io.atomic import atomic_write
+from neuralreg.io.dicom import is_dicom, read_dicom_folder
+from neuralreg.io.itk_reader import read_volume
+from neuralreg.io.metaimage import read_metaimage
+from neuralreg.io.minc import read_minc
+from neuralreg.io.nifti import is_sheared, read_nifti
+from neuralreg.io.refusals import naming_input
+from neuralreg.io.voxel_limits import check_size
+
+ImageSource: TypeAlias = sitk.Image | str | os.PathLike[str]
+
+_read_nrrd = partial(read_volume, image_io="NrrdImageIO")
+_READERS: dict[str, Callable[[Path], sitk.Image]] = {
+    ".nii": read_nifti,
+    ".nii.gz": read_nifti,
+    ".nrrd": _read_nrrd,
+    ".nhdr": _read_nrrd,
+    ".mha": read_metaimage,
+    ".mhd": read_metaimage,
+    ".mnc": read_minc,
+}
+# Only formats of one file, since two files cannot be replaced in one step.
+WRITABLE_SUFFIXES = (".nrrd", ".nii", ".nii.gz", ".mha")
+
+
+def load_image(
+    source: ImageSource,
+    role: str,
+    *,
+    series: str | None = None,
+    series_option: str = "--series",
+    allow_constant: bool = False,
+) -> sitk.Image:
+    """A scalar 3D image in LPS, with its stored type and values, NaN included. The source is never changed.
+
+    `role`, such as "fixed image", starts each `InputError`. `series` picks a series in a DICOM folder, and
+    `series_option` is the name under which the user would give it.
+    """
+    with naming_input(role, source):
+        image = _grey(_volume(source, series, series_option))
+        if not allow_constant:
+            lowest, highest = _finite_range(sitk.GetArrayViewFromImage(image))
+            if not lowest < highest:
+                value = f"every voxel is {lowest:g}" if lowest == highest else "no voxel holds a number"
+                raise InputError(f"it is constant ({value}); check that it is the scan that you meant")
+        # This copy shares the voxels until either image is changed.
+        return sitk.Image(image) if image is source else image
+
+
+def load_mask(source: ImageSource, role: str, *, allow_empty: bool = False) -> sitk.Image:
+    """A uint8 image on the mask's own grid: 1 at every label of every layer, and 0 at background and NaN.
+
+    A mask of fractions, as interpolation leaves them, is cut at one half.
+    """
+    with naming_input(role, source):
+        image = _volume(source, None, "a folder that holds it alone")
+        values = sitk.GetArrayViewFromImage(image)
+        lowest, _ = _finite_range(values)
+        if lowest < -0.5:
+            raise InputError(f"it holds negative values, down to {lowest:g}, as a scan does; give a mask or label map")
+        inside = values >= 0.5
+        if inside.ndim == 4:
+            # An opaque alpha channel is no layer of a segmentation.
+            has_alpha = inside.shape[3] == 4 and bool(np.all(values[..., 3] == 255))
+            inside = (inside[..., :3] if has_alpha else inside).any(axis=3)
+        if not (allow_empty or inside.any()):
+            raise InputError("it is empty; mark the region with values of 1 or more, or leave the mask out")
+        return Grid.of(image).image(inside.view(np.uint8))
+
+
+def check_image_path(path: str | os.PathLike[str]) -> str:
+    """The suffix under which `write_image` would write. Call it before long work, to refuse a bad name early."""
+    with naming_input("output image", path):
+        for suffix in WRITABLE_SUFFIXES:
+            if Path(path).name.lower().endswith(suffix):
+                return suffix
+        raise InputError(f"its format is unknown; end the name with one of {', '.join(WRITABLE_SUFFIXES)}")
+
+
+def write_image(image: sitk.Image, path: str | os.PathLike[str], *, compress: bool = False) -> None:
+    """Write whole or not at all. `compress` is for NRRD and MetaImage; NIfTI follows its suffix.
+
+    Raises `InputError` for a format that cannot hold the image, and `OSError` when the disk will not take it.
+    """
+    suffix = check_image_path(path)
+    is_nifti = suffix.startswith(".nii")
+    if is_nifti and is_sheared(Grid.of(image).direction):
+        raise InputError(f"output image {path}: NIfTI would misplace this sheared grid; end the name with .nrrd")
+    with atomic_write(path) as scratch:
+        # ITK knows its suffixes only in lower case.
+        written = scratch.with_name(f"image{suffix}")
+        try:
+            sitk.WriteImage(image, str(written), compress, 1 if compress else -1)
+            whole = _is_whole(written, image, compress)
+        except RuntimeError:
+            whole = False
+        if not whole:
+            raise OSError(f"{path} could not be written; check the free space and the folder's permissions")
+        written.replace(scratch)
+
+
+def _is_whole(path: Path, image: sitk.Image, compress: bool) -> bool:
+    """Some of ITK's writers say nothing when the disk fills, which it still is if one more byte will not fit."""
+    length = path.stat().st_size
+    try:
+        with path.open("ab") as file:
+            file.write(b"\0")
+    except OSError:
+        return False
+    os.truncate(path, length)
+    return True
+
+
+def _volume(source: ImageSource, series: str | None, series_option: str) -> sitk.Image:
+    """A validly placed 3D image of real numbers, perhaps with several channels."""
+    if not isinstance(source, sitk.Image | str | os.PathLike):
+        raise InputError(f"a {type(source).__name__} has no place in space; give a SimpleITK image or a path")
+    if not isinstance(source, sitk.Image) and Path(source).is_dir():
+        image = read_dicom_folder(Path(source), series, series_option)
+    elif series is not None:
+        raise InputError(f"it is not a DICOM folder, so it has no series {series!r}; leave out {series_option}")
+    else:
+        image = source if isinstance(source, sitk.Image) else _read_file(Path(source))
+
+    check_size(image.GetSize(), image.GetNumberOfComponentsPerPixel())
+    pixel_type = image.GetPixelIDTypeAsString()
+    if "complex" in pixel_type or "label" in pixel_type:
+        raise InputError(f"its voxels ({pixel_type}) are not plain real numbers; save it as a scalar volume")
+    if image.GetDimension() > 3:
+        image = sitk.Extract(image, [*image.GetSize()[:3]] + [0] * (image.GetDimension() - 3))
+    grid = Grid.of(image)
+    if not (np.isfinite(grid.index_to_world).all() and abs(np.linalg.det(grid.direction)) > 0.1):
+        raise InputError("its spacing, origin or axis directions are invalid; export it again from the original scan")
+    return image
+
+
+def _read_file(path: Path) -> sitk.Image:
+    if path.stat().st_size == 0:
+        raise InputError("the file is empty; copy or export it again")
+    for suffix, read in _READERS.items():
+        if path.name.lower().endswith(suffix):
+            return read(path)
+    if is_dicom(path):
+        raise InputError("it is one DICOM file; give the folder that holds the whole series")
+    raise InputError(f"its format is unknown; give a DICOM folder or a file that ends with {', '.join(_READERS)}")
+
+
+def _grey(image: sitk.Image) -> sitk.Image:
+    """The one channel of a scalar image, or of grey stored as RGB or RGBA."""
+    if "vector" not in image.GetPixelIDTypeAsString():
+        return image
+    count = image.GetNumberOfComponentsPerPixel()
+    channels = sitk.GetArrayViewFromImage(image).reshape(-1, count).T
+    if count not in (1, 3, 4) or not all(np.array_equal(channels[0], other, True) for other in channels[1:3]):
+        raise InputError(f"it has {count} differing channels (colours, vectors or frames); save the one you need alone")
+    return sitk.VectorIndexSelectionCast(image, 0)
+
+
+def _finite_range(values: np.ndarray) -> tuple[float, float]:
+    """(inf, −inf) if no value is finite."""
+    lowest, highest = float(values.min()), float(values.max())
+    if np.isfinite([lowest, highest]).all():
+        return lowest, highest
+    finite = np.isfinite(values)
+    return float(values.min(where=finite, initial=np.inf)), float(values.max(where=finite, initial=-np.inf))

@@ -1,0 +1,39 @@
+"""SimpleITK's file reader, with its failures turned into refusals."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from neuralreg.errors import InputError
+from neuralreg.io.refusals import DAMAGED
+from neuralreg.io.voxel_limits import check_size
+
+
+def read_header(path: Path, image_io: str) -> sitk.ImageFileReader:
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(image_io)
+    reader.SetFileName(str(path))
+    with _refusing_failure():
+        reader.ReadImageInformation()
+    return reader
+
+
+def read_voxels(header: sitk.ImageFileReader) -> sitk.Image:
+    with _refusing_failure():
+        return header.Execute()
+
+
+def read_volume(path: Path, image_io: str) -> sitk.Image:
+    header = read_header(path, image_io)
+    check_size(header.GetSize(), header.GetNumberOfComponents())
+    return read_voxels(header)
+
+
+@contextmanager
+def _refusing_failure() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise InputError(f"it cannot be read: a data file that it names is missing, or {DAMAGED}") from error

@@ -1,0 +1,59 @@
+"""Points as a file gives them, and their way into LPS mm."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from neuralreg.errors import InputError
+from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.landmarks import RAS_TO_LPS, Landmarks
+
+SPACES = ("lps", "ras", "voxel0", "voxel1")
+MAX_FILE_BYTES = 64 * 2**20
+UNPLACED = (math.nan,) * 3
+
+
+@dataclass(frozen=True)
+class PointList:
+    """`spaces` are those that the file leaves possible: one if it says, several if the user has to."""
+
+    coordinates: list[tuple[float, ...]]
+    labels: list[str]
+    spaces: tuple[str, ...] = SPACES
+
+    def to_landmarks(self, space: str | None = None, grid: Grid | None = None) -> Landmarks:
+        as_given = Landmarks(self.coordinates, self.labels)
+        if len(self.spaces) == 1:
+            (space,) = self.spaces
+        if space not in self.spaces:
+            choices = f"{', '.join(self.spaces[:-1])} or {self.spaces[-1]}"
+            raise InputError(f"the file does not say which space its numbers are in; give --landmark-space {choices}")
+        if space == "lps":
+            return as_given
+        if space == "ras":
+            return Landmarks(as_given.points_mm * RAS_TO_LPS, as_given.labels)
+        if grid is None:
+            raise InputError("its points are voxel indices, which need their image; give it, or give the points in mm")
+        return Landmarks(grid.to_world(as_given.points_mm - (space == "voxel1")), as_given.labels)
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"the file passes the limit of {MAX_FILE_BYTES >> 20} MB; check that it is a list of points")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("it is not UTF-8 text; save it as UTF-8 (in a spreadsheet, as CSV UTF-8)") from None
+
+
+def stated_space(name: str) -> tuple[str, ...]:
+    """The space that a Slicer file names, in words or by its old number."""
+    spaces = {"ras": "ras", "0": "ras", "lps": "lps", "1": "lps"}
+    if name.lower() not in spaces:
+        raise InputError(f"its coordinate system is {name!r}; save the points in LPS or RAS")
+    return (spaces[name.lower()],)
+
+
+def quoted(text: str) -> str:
+    """A piece of the file, short enough for a message."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")

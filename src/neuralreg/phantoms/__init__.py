@@ -1,0 +1,1 @@
+"""Synthetic image pairs whose true deformation is known. Imports without torch."""
