@@ -1,1 +1,26 @@
-"""Deformable image registration with cycle-consistent implicit neural representations."""
+"""Deformable image registration with cycle-consistent implicit neural representations.
+
+Importing this package does not import torch; calling `register` does.
+"""
+
+from neuralreg.apply import apply_to_image, apply_to_points
+from neuralreg.errors import Cancelled, InputError
+from neuralreg.geometry.landmarks import Landmarks
+from neuralreg.progress import Progress
+from neuralreg.registration import register
+from neuralreg.result import Result
+from neuralreg.settings import Settings
+from neuralreg.version import __version__
+
+__all__ = [
+    "Cancelled",
+    "InputError",
+    "Landmarks",
+    "Progress",
+    "Result",
+    "Settings",
+    "__version__",
+    "apply_to_image",
+    "apply_to_points",
+    "register",
+]

@@ -75,6 +75,17 @@ class Grid:
         tolerance_mm = 0.01 * self.spacing_mm.min()
         return self.size == other.size and np.allclose(self.corners_mm(), other.corners_mm(), 0, tolerance_mm)
 
+    def moved(self, world_to_world: np.ndarray) -> "Grid":
+        """The same voxels, carried through a 4 × 4 matrix. Shear stays in the direction matrix."""
+        matrix = world_to_world @ self.index_to_world
+        spacing = np.linalg.norm(matrix[:3, :3], axis=0)
+        return Grid(self.size, spacing, matrix[:3, 3], matrix[:3, :3] / spacing)
+
+    def padded(self, voxels: np.ndarray) -> "Grid":
+        """With that many more voxels (i, j, k) on both sides."""
+        size = tuple((self.size + 2 * voxels).tolist())
+        return Grid(size, self.spacing_mm, self.to_world(-voxels), self.direction)
+
     def image(self, array: np.ndarray) -> sitk.Image:
         """A copy of a [k, j, i] or [k, j, i, component] array, placed on this grid."""
         image = sitk.GetImageFromArray(array, isVector=array.ndim == 4)

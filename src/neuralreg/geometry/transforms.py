@@ -3,7 +3,44 @@
 import numpy as np
 import SimpleITK as sitk
 
+from neuralreg.geometry.grid import Grid
+
 
 def map_points(transform: sitk.Transform, points_mm: np.ndarray) -> np.ndarray:
     """Send points (n, 3) through an ITK transform."""
     return np.array([transform.TransformPoint(point) for point in points_mm.tolist()]).reshape(-1, 3)
+
+
+def fit_affine(transform: sitk.Transform, grid: Grid) -> np.ndarray:
+    """The 4 × 4 matrix closest to a transform over a grid."""
+    lattice = np.stack(np.meshgrid(*[np.linspace(0, n - 1, 9) for n in grid.size]), -1).reshape(-1, 3)
+    points = grid.to_world(lattice)
+    mapped, centre = map_points(transform, points), points.mean(0)
+    linear = np.linalg.lstsq(points - centre, mapped - mapped.mean(0), rcond=None)[0].T
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = linear, mapped.mean(0) - linear @ centre
+    return matrix
+
+
+def affine_transform(matrix: np.ndarray) -> sitk.Transform:
+    return sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist())
+
+
+def field_transform(displacement_mm: np.ndarray, grid: Grid) -> sitk.Transform:
+    """x + u(x), for u as a [k, j, i, 3] array."""
+    return sitk.DisplacementFieldTransform(grid.image(np.ascontiguousarray(displacement_mm, np.float64)))
+
+
+def chain(*transforms: sitk.Transform) -> sitk.Transform:
+    """One transform that applies the given ones from first to last."""
+    composite = sitk.CompositeTransform(transforms[::-1])
+    composite.FlattenTransform()
+    return composite
+
+
+def displacement_on(transform: sitk.Transform, grid: Grid) -> np.ndarray:
+    """T(x) − x at a grid's points, as a [k, j, i, 3] array."""
+    geometry = grid.origin_mm.tolist(), grid.spacing_mm.tolist(), grid.direction.ravel().tolist()
+    return sitk.GetArrayFromImage(
+        sitk.TransformToDisplacementField(transform, sitk.sitkVectorFloat32, grid.size, *geometry)
+    )

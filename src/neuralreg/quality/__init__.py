@@ -1,1 +1,1 @@
-"""Measurements of a finished registration. Imports without torch."""
+"""Measurements of a finished registration, and the verdict that they lead to."""

@@ -1,0 +1,3 @@
+from neuralreg.cli.main import main
+
+main()

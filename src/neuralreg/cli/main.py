@@ -1,0 +1,41 @@
+"""The command's entry point, and how each kind of ending maps to an exit status."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from neuralreg.cli import apply, demo, register
+from neuralreg.cli.terminal import EXIT_REFUSED, say_error
+from neuralreg.errors import InputError
+from neuralreg.version import __version__
+
+app = typer.Typer(
+    help="Deformable image registration. Research software, not a medical device.",
+    epilog="Exit status: 0 done, 2 input refused, 3 done but the verdict is failed.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("register")(register.run)
+app.command("apply")(apply.run)
+app.command("demo")(demo.run)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    if version:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="neuralreg")
+    except InputError as error:
+        say_error(str(error))
+        sys.exit(EXIT_REFUSED)
+    except (OSError, MemoryError) as error:
+        say_error(str(error) or "out of memory")
+        sys.exit(1)

@@ -1,0 +1,36 @@
+"""Options that several commands share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neuralreg.errors import InputError
+from neuralreg.io import result_folder
+from neuralreg.settings import Preset
+
+Output = Annotated[Path, typer.Option("--output", "-o", help="The result folder.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output.")]
+PresetOption = Annotated[Preset, typer.Option(case_sensitive=False, help="Speed against accuracy.")]
+Seed = Annotated[int, typer.Option(help="The same seed on the same machine gives the same result.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Initial = Annotated[Path | None, typer.Option(help="An ITK transform from fixed to moving points to start from.")]
+Mask = Annotated[Path | None, typer.Option(help="The region to register, on any grid.")]
+Exclude = Annotated[Path | None, typer.Option(help="A region to leave out, on any grid.")]
+Points = Annotated[Path | None, typer.Option(help="Points that measure the error. They never steer the fit.")]
+Series = Annotated[str | None, typer.Option(help="Which series to take from a DICOM folder that holds several.")]
+LandmarkSpace = Annotated[
+    str | None, typer.Option(help="lps, ras, voxel0 or voxel1, for point files that do not state their space.")
+]
+
+
+def check_result_destination(folder: Path, inputs: Iterable[Path | None], *, overwrite: bool) -> None:
+    result_folder.check_destination(folder, overwrite=overwrite)
+    refuse_to_replace_inputs([folder / name for name in result_folder.FILES], inputs)
+
+
+def refuse_to_replace_inputs(outputs: list[Path], inputs: Iterable[Path | None]) -> None:
+    for source in inputs:
+        if source and source.exists() and any(output.exists() and output.samefile(source) for output in outputs):
+            raise InputError(f"output: it would replace the input {source}; choose another name")

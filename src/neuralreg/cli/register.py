@@ -1,0 +1,64 @@
+"""`neuralreg register`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neuralreg.cli import options
+from neuralreg.cli.terminal import conclude, progress_bar
+from neuralreg.registration import register
+from neuralreg.settings import Region, Settings, Similarity
+
+
+def run(
+    fixed: Annotated[Path, typer.Argument(help="The image that stays in place.")],
+    moving: Annotated[Path, typer.Argument(help="The image that is aligned with it.")],
+    output: options.Output,
+    fixed_mask: options.Mask = None,
+    moving_mask: options.Mask = None,
+    fixed_exclude: options.Exclude = None,
+    moving_exclude: options.Exclude = None,
+    fixed_landmarks: options.Points = None,
+    moving_landmarks: options.Points = None,
+    landmark_space: options.LandmarkSpace = None,
+    fixed_series: options.Series = None,
+    moving_series: options.Series = None,
+    initial: options.Initial = None,
+    preset: options.PresetOption = Settings.preset,
+    region: Annotated[
+        Region, typer.Option(case_sensitive=False, help="What to register in an image without a mask.")
+    ] = Settings.region,
+    similarity: Annotated[
+        Similarity, typer.Option(case_sensitive=False, help="ncc for one modality, nmi for two.")
+    ] = Settings.similarity,
+    prealign: Annotated[bool, typer.Option(help="Search for a rigid alignment first.")] = Settings.prealign,
+    steps: Annotated[int | None, typer.Option(help="Optimiser steps, in place of the preset's.")] = Settings.steps,
+    seed: options.Seed = Settings.seed,
+    device: options.Device = Settings.device,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Align MOVING with FIXED, and write the transform, the warped image and the uncertainty."""
+    settings = Settings(preset, similarity, region, prealign, seed, device, steps)
+    masks = fixed_mask, moving_mask, fixed_exclude, moving_exclude
+    inputs = fixed, moving, *masks, fixed_landmarks, moving_landmarks, initial
+    options.check_result_destination(output, inputs, overwrite=overwrite)
+    with progress_bar() as on_progress:
+        result = register(
+            fixed,
+            moving,
+            fixed_mask=fixed_mask,
+            moving_mask=moving_mask,
+            fixed_exclude=fixed_exclude,
+            moving_exclude=moving_exclude,
+            fixed_landmarks=fixed_landmarks,
+            moving_landmarks=moving_landmarks,
+            landmark_space=landmark_space,
+            fixed_series=fixed_series,
+            moving_series=moving_series,
+            initial=initial,
+            settings=settings,
+            on_progress=on_progress,
+        )
+        result.save(output, overwrite)
+    conclude(result)

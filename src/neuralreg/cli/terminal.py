@@ -1,0 +1,50 @@
+"""What the commands print."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import typer
+
+from neuralreg.progress import Progress
+from neuralreg.quality.verdict import Verdict
+from neuralreg.result import Result
+
+EXIT_REFUSED = 2
+EXIT_FAILED = 3
+
+
+def say_error(message: str) -> None:
+    typer.echo(f"neuralreg: {message}", err=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[Progress], None]]:
+    """Shown on standard error, and only on a terminal."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = "{task.description}", progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()
+    with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Reading", total=1)
+        yield lambda now: bar.update(task, completed=now.fraction, description=f"{now.stage} ({now.device})")
+
+
+def conclude(result: Result) -> None:
+    """Print the outcome, and leave with its exit status if the verdict is `failed`."""
+    record = result.record
+    regions = " and ".join(dict.fromkeys(record["region"].values()))
+    typer.echo(f"Region: {regions}. Similarity: {record['similarity'].upper()}. Device: {record['device']}.")
+    if landmarks := record["landmarks"]:
+        typer.echo(
+            f"Landmark error: {landmarks['mean_before_mm']:.2f} mm before, {landmarks['mean_after_mm']:.2f} mm after "
+            f"(mean of {landmarks['count']} pairs, paired by {landmarks['paired_by']})."
+        )
+        for note in landmarks["notes"]:
+            typer.echo(f"  {note}")
+    typer.echo(f"Mean uncertainty: {record['qc']['mean_uncertainty_mm']:.2f} mm.")
+    typer.echo(f"Verdict: {result.verdict}")
+    for reason in result.reasons:
+        typer.echo(f"  {reason}")
+    if result.verdict == Verdict.FAILED:
+        raise typer.Exit(EXIT_FAILED)

@@ -1,0 +1,74 @@
+"""An image as a fit sees it: blurred, with its contrast evened out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import SimpleITK as sitk
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from neuralreg.fields.similarity import INTENSITY_LIMIT
+from neuralreg.fields.volume import Volume
+from neuralreg.geometry.grid import Grid
+from neuralreg.preparation.scans import Scan
+
+_NOISE_FLOOR = 0.05
+"""Local contrast below this share of the region's contrast is not amplified."""
+
+
+@dataclass(frozen=True)
+class ScanTensors:
+    """A `Scan` on a device. Intensities have mean 0 and deviation 1 in the region."""
+
+    intensity: Volume
+    region: Volume
+    valid: Volume
+
+    @classmethod
+    def of(cls, scan: Scan, device: torch.device) -> "ScanTensors":
+        intensity, region, valid = (
+            Volume.from_array(sitk.GetArrayViewFromImage(image), Grid.of(image), device)
+            for image in (scan.intensity, scan.region, scan.valid)
+        )
+        deviation, mean = torch.std_mean(intensity.values[region.values > 0])
+        return cls(intensity.holding((intensity.values - mean) / deviation), region, valid)
+
+    def moved(self, world_to_world: np.ndarray) -> "ScanTensors":
+        return ScanTensors(*(volume.moved(world_to_world) for volume in (self.intensity, self.region, self.valid)))
+
+    def near(self, other: "ScanTensors", reach_mm: float) -> "ScanTensors":
+        """With the region cut down to what lies within about this distance of the other's."""
+        region = other.region.blurred(reach_mm / 4, decimate=True)
+        margin = np.ceil(reach_mm / region.grid.spacing_mm).astype(int) + 1
+        padded = Volume(pad(region.values, np.repeat(margin, 2).tolist()), region.grid.padded(margin))
+        nearness = padded.blurred(reach_mm / 3)
+        is_near = nearness.sample(self.region.points_where_set())[0] > 0.002 * nearness.values.max()
+        return replace(self, region=self.region.only_where(is_near))
+
+    def global_contrast(self, blur_mm: float) -> Volume:
+        """Blurred intensities, squeezed into the range that mutual information expects."""
+        blurred = self.intensity.blurred(blur_mm, decimate=True)
+        return blurred.holding(_squeeze(blurred.values / 2))
+
+    def local_contrast(self, blur_mm: float, window_mm: float, fade_mm: float) -> Volume:
+        """Intensities with mean 0 and deviation 1 in every window, fading to 0 outside the region.
+
+        A global correlation of two such images acts as a local one, in which a faint vessel counts like a bright edge.
+        """
+        image = self.intensity.blurred(blur_mm, decimate=True)
+        region = self.region.blurred(blur_mm, decimate=True)
+        weights = region.values + 1e-3
+        total_weight = image.holding(weights).blurred(window_mm).values
+
+        def local_mean(values: Tensor) -> Tensor:
+            return image.holding(values * weights).blurred(window_mm).values / total_weight
+
+        detail = image.values - local_mean(image.values)
+        contrast = detail * (local_mean(detail.square()) + _NOISE_FLOOR**2).rsqrt()
+        # The fade keeps what slides past the region, such as ribs along a lung, from pulling on it.
+        return image.holding(_squeeze(contrast) * region.blurred(fade_mm).values)
+
+
+def _squeeze(values: Tensor) -> Tensor:
+    return INTENSITY_LIMIT * torch.tanh(values / INTENSITY_LIMIT)

@@ -1,0 +1,137 @@
+"""Operations on displacement fields: volumes of three channels, in LPS mm."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool3d, interpolate, pad
+
+from neuralreg.fields.volume import Volume, transform_points
+from neuralreg.geometry.grid import Grid
+from neuralreg.progress import Reporter
+
+_SAFE_DETERMINANT = 0.05
+_INVERSE_TOLERANCE_MM = 0.02
+
+
+def jacobian_determinants(field: Volume, *, from_far_corner: bool = False) -> Tensor:
+    """det(I + ∇u) for each cell between eight voxels, at its first or its opposite corner: [k − 1, j − 1, i − 1]."""
+    corner, neighbour = (slice(1, None), slice(-1)) if from_far_corner else (slice(-1), slice(1, None))
+    u = torch.einsum("ab,bkji->akji", field.values.new_tensor(field.grid.world_to_index[:3, :3]), field.values)
+    edges = []
+    for axis in range(3):
+        k, j, i = (neighbour if other == axis else corner for other in (2, 1, 0))
+        edge = (
+            u[:, corner, corner, corner] - u[:, k, j, i]
+            if from_far_corner
+            else u[:, k, j, i] - u[:, corner, corner, corner]
+        )
+        edge[axis] += 1
+        edges.append(edge)
+    (a, b, c), (d, e, f), (g, h, m) = edges
+    return a * (e * m - f * h) - b * (d * m - f * g) + c * (d * h - e * g)
+
+
+def extended(values: Tensor, known: Tensor) -> Tensor:
+    """Values [channel, k, j, i] continued smoothly from where a [1, k, j, i] mask is true to everywhere else."""
+    if known.all():
+        return values
+    weights = known.float()
+    sums = _halved(torch.cat([values * weights, weights]))
+    coarse = extended(sums[:-1] / sums[-1:].clamp(min=1e-6), sums[-1:] > 0)
+    k, j, i = values.shape[1:]
+    guess = interpolate(coarse[None], scale_factor=2, mode="trilinear")[0, :, :k, :j, :i]
+    values = torch.where(known, values, guess)
+    for _ in range(2):
+        values = torch.where(known, values, _neighbour_mean(values))
+    return values
+
+
+def faded(field: Volume, widths: list[int]) -> Volume:
+    """The field, brought to zero at the grid's edge across that many voxels (i, j, k)."""
+    ramps = []
+    for length, width in zip(field.grid.size, widths, strict=True):
+        positions = torch.arange(length, device=field.values.device)
+        inwards = (torch.minimum(positions, positions.flip(0)) / width).clamp(max=1)
+        ramps.append(inwards.square() * (3 - 2 * inwards))
+    return field.holding(field.values * (ramps[2][:, None, None] * ramps[1][:, None] * ramps[0]))
+
+
+def unfolded(field: Volume, report: Reporter) -> tuple[Volume, Tensor]:
+    """The field smoothed wherever it folds or nearly does, and how far that moved each voxel's target, in mm."""
+    original = field.values
+    interior = pad(torch.ones_like(original[:1, 1:-1, 1:-1, 1:-1]), [1] * 6)
+    for attempt in range(40):
+        report(0)
+        lowest = torch.minimum(jacobian_determinants(field), jacobian_determinants(field, from_far_corner=True))
+        unsafe = lowest < _SAFE_DETERMINANT
+        if not unsafe.any():
+            break
+        sigma_mm = float(field.grid.spacing_mm.max()) * 1.2**attempt
+        nearness = field.holding(pad(unsafe[None].float(), [0, 1] * 3)).blurred(1.5 * sigma_mm).values
+        share = (nearness * 100 * 1.5**attempt).clamp(max=1) * interior
+        field = field.holding(field.values.lerp(field.blurred(sigma_mm).values, share))
+    return field, (field.values - original).square().sum(0).sqrt()
+
+
+def inverted(field: Volume, report: Reporter) -> Volume:
+    """On the same grid, the v for which y + v(y) is the point that x + u(x) sends to y. u is zero at the edge."""
+    centres = voxel_centres(field)
+    if field.values[0].numel() < 50_000:
+        guess = -field.values
+    else:
+        # Most iterations are spent getting near, which a grid of an eighth the size does as well.
+        guess = inverted(field.strided(field.values[:, ::2, ::2, ::2].contiguous(), 2), report).sample(centres)
+    targets = centres.view(-1, 3)
+    sources = targets + guess.flatten(1).T
+    misses = sources + field.sample(sources).T - targets
+    active = torch.arange(len(targets), device=targets.device)
+    points, rates = sources, torch.ones_like(targets[:, :1])
+    for _ in range(60):
+        report(0)
+        unsettled = (misses.square().sum(1) > _INVERSE_TOLERANCE_MM**2).nonzero()[:, 0]
+        if not len(unsettled):
+            break
+        active, points, misses, rates, targets = (
+            each.index_select(0, unsettled) for each in (active, points, misses, rates, targets)
+        )
+        points = points - rates * misses
+        previous, misses = misses, points + field.sample(points).T - targets
+        # A secant step for each point: plain iteration diverges where tissue stretches to twice its length.
+        gain = (previous * (previous - misses)).sum(1, keepdim=True) / previous.square().sum(1, keepdim=True)
+        rates = (rates / gain.clamp(min=0.5)).clamp(0.05, 2)
+        sources.index_copy_(0, active, points)
+    return field.holding((sources.view(*field.grid.shape, 3) - centres).permute(3, 0, 1, 2))
+
+
+def corners_of_cells_with(region: Volume, grid: Grid) -> Volume:
+    """1 at the voxels of a grid between which the region's voxels lie."""
+    corners = Volume(region.values.new_zeros(1, *grid.shape), grid)
+    cells = transform_points(region.values.new_tensor(grid.world_to_index), region.points_where_set()).long()
+    corners.values[0, cells[:, 2], cells[:, 1], cells[:, 0]] = 1
+    values = corners.values
+    for axis in (1, 2, 3):
+        values = torch.maximum(values, values.roll(1, axis))
+    # Thick slices hold more than the cells that their voxels' centres fall in.
+    return corners.holding(torch.maximum(values, region.sample_nearest(voxel_centres(corners))))
+
+
+def voxel_centres(volume: Volume) -> Tensor:
+    """[k, j, i, 3] in mm."""
+    matrix = volume.values.new_tensor(volume.grid.index_to_world)
+    i, j, k = (
+        torch.arange(n, device=matrix.device)[:, None] * matrix[:3, axis] for axis, n in enumerate(volume.grid.size)
+    )
+    return (k[:, None, None] + j[:, None] + matrix[:3, 3]) + i
+
+
+def _halved(values: Tensor) -> Tensor:
+    k, j, i = values.shape[1:]
+    return avg_pool3d(pad(values, [0, i % 2, 0, j % 2, 0, k % 2]), 2)
+
+
+def _neighbour_mean(values: Tensor) -> Tensor:
+    v = pad(values, [1] * 6, "replicate")
+    inner, before, after = slice(1, -1), slice(None, -2), slice(2, None)
+    total = v[:, before, inner, inner] + v[:, after, inner, inner]
+    for j, i in ((before, inner), (after, inner), (inner, before), (inner, after)):
+        total += v[:, inner, j, i]
+    return total / 6

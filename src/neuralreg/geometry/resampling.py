@@ -1,0 +1,63 @@
+"""Putting an image on another grid."""
+
+import itertools
+
+import numpy as np
+import SimpleITK as sitk
+
+from neuralreg.geometry.grid import Grid
+
+
+def resample(
+    image: sitk.Image, grid: Grid, grid_to_image: sitk.Transform | None = None, *, fill: float, nearest: bool = False
+) -> sitk.Image:
+    """The image's values at the grid's points, in its own type. Linear interpolation cannot overshoot and wrap."""
+    rounds = not nearest and sitk.GetArrayViewFromImage(image).dtype.kind in "iu"
+    resampled = sitk.Resample(
+        image,
+        grid.size,
+        sitk.Transform() if grid_to_image is None else grid_to_image,
+        sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear,
+        grid.origin_mm.tolist(),
+        grid.spacing_mm.tolist(),
+        grid.direction.ravel().tolist(),
+        fill,
+        _real_type_for(image) if rounds else image.GetPixelID(),
+    )
+    # ITK truncates when it casts, which would lower every voxel by half a unit.
+    return sitk.Cast(sitk.Round(resampled), image.GetPixelID()) if rounds else resampled
+
+
+def resample_mask(mask: sitk.Image, grid: Grid, grid_to_mask: sitk.Transform | None = None) -> np.ndarray:
+    """A boolean [k, j, i] array."""
+    if grid_to_mask is not None or not Grid.of(mask).matches(grid):
+        mask = resample(mask, grid, grid_to_mask, fill=0, nearest=True)
+    return sitk.GetArrayViewFromImage(mask) > 0
+
+
+def shrink_to(image: sitk.Image, most_voxels: int) -> sitk.Image:
+    """Averages whole blocks of voxels, along the finest axis first, until at most that many are left."""
+    size, spacing, factors = np.array(image.GetSize()), np.array(image.GetSpacing()), np.ones(3, int)
+    while (size // factors).prod() > most_voxels:
+        factors[np.where(size // (factors + 1) >= 4, spacing * (factors + 0.5), np.inf).argmin()] += 1
+    return sitk.BinShrink(image, factors.tolist()) if factors.max() > 1 else image
+
+
+def crop(image: sitk.Image, points_mm: np.ndarray, margin_mm: float) -> sitk.Image | None:
+    """The part of the image around the points (n, 3), or None if they miss it."""
+    grid = Grid.of(image)
+    indices, margin = grid.to_index(points_mm), margin_mm / grid.spacing_mm
+    low = np.floor(indices.min(0) - margin).astype(int).clip(0, None)
+    high = (np.ceil(indices.max(0) + margin).astype(int) + 1).clip(None, grid.size)
+    return None if np.any(high - low < 2) else image[tuple(map(slice, low.tolist(), high.tolist()))]
+
+
+def mask_corners_mm(mask: sitk.Image) -> np.ndarray:
+    """The corners (8, 3) of the box around a mask that is not empty, along the mask's own axes."""
+    voxels = sitk.GetArrayViewFromImage(mask)
+    ranges = [np.flatnonzero(voxels.any(others))[[0, -1]] + [-0.5, 0.5] for others in ((0, 1), (0, 2), (1, 2))]
+    return Grid.of(mask).to_world(np.array(list(itertools.product(*ranges))))
+
+
+def _real_type_for(image: sitk.Image) -> int:
+    return sitk.sitkFloat32 if image.GetSizeOfPixelComponent() <= 2 else sitk.sitkFloat64

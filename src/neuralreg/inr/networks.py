@@ -1,0 +1,101 @@
+"""The two implicit neural representations, stacked so that one matrix product serves both."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from neuralreg.inr.recipes import Recipe
+from neuralreg.settings import Activation
+
+_SIREN_FREQUENCY = 32.0
+
+
+class Derivatives(NamedTuple):
+    displacement_mm: Tensor
+    """(network, point, 3)"""
+    first: Tensor
+    """(network, point, direction, 3): the displacement's derivative along each direction."""
+    second: Tensor | None
+    """Likewise, its second derivative along each direction."""
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkPair:
+    """Displacement as a function of position, both in mm. Along the first axis of every tensor, network 0 maps
+    fixed to moving points (the paper's Φ_F) and network 1 maps moving to fixed points (Φ_B)."""
+
+    layers: list[Tensor]
+    """(network, inputs + 1, outputs); the last row is the bias."""
+    centre_mm: Tensor
+    mm_to_input: Tensor
+    """3 × 3, applied to row vectors."""
+    output_to_mm: Tensor
+    activation: Activation
+
+    @classmethod
+    def initial(
+        cls, recipe: Recipe, activation: Activation, centre_mm: Tensor, half_axes_mm: Tensor, generator: torch.Generator
+    ) -> "NetworkPair":
+        """Random networks for the box with this centre, whose half edges are the rows of `half_axes_mm`."""
+
+        def uniform(inputs: int, outputs: int, limit: float) -> Tensor:
+            weights = limit * (2 * torch.rand(2, inputs + 1, outputs, generator=generator) - 1)
+            return weights.to(centre_mm.device).requires_grad_()
+
+        sine, width = activation is Activation.SINE, recipe.width
+        siren_limit = math.sqrt(6 / width) / _SIREN_FREQUENCY
+        layers = [uniform(3, width, 1 / 3 if sine else 1)]
+        layers += [
+            uniform(width, width, siren_limit if sine else math.sqrt(6 / width)) for _ in range(recipe.depth - 1)
+        ]
+        layers.append(uniform(width, 3, siren_limit if recipe.as_published and sine else 1e-4))
+        output_to_mm = half_axes_mm * (1 if recipe.as_published else 0.25)
+        return cls(layers, centre_mm, torch.linalg.inv(half_axes_mm), output_to_mm, activation)
+
+    def only(self, network: int) -> "NetworkPair":
+        """A stack of just that network."""
+        return replace(self, layers=[layer[network : network + 1] for layer in self.layers])
+
+    def displacement(self, points_mm: Tensor) -> Tensor:
+        """u at points (network, point, 3)."""
+        no_directions = points_mm.new_empty(len(points_mm), 0, 0, 3)
+        return self.derivatives(points_mm, no_directions).displacement_mm
+
+    def gradient(self, points_mm: Tensor, count: int) -> Derivatives:
+        """u at all points, and at the first `count` its derivatives along x, y and z: the transpose of ∇u."""
+        return self.derivatives(points_mm, torch.eye(3, device=points_mm.device).expand(len(points_mm), count, 3, 3))
+
+    def derivatives(self, points_mm: Tensor, directions: Tensor, *, second_order: bool = False) -> Derivatives:
+        """u at points (network, n, 3), and its derivatives at the first m along directions (network, m, direction, 3).
+
+        Derivatives travel forward through the layers, so a loss on them needs no double backward pass.
+        """
+        count = directions.shape[1]
+        values = (points_mm - self.centre_mm) @ self.mm_to_input
+        first = directions @ self.mm_to_input
+        second = torch.zeros_like(first) if second_order else None
+        sine = self.activation is Activation.SINE
+        for layer in self.layers[:-1]:
+            weights, bias = (layer * _SIREN_FREQUENCY if sine else layer).split(layer.shape[1] - 1, 1)
+            sums = torch.baddbmm(bias, values, weights)
+            values = sums.sin() if sine else sums.relu()
+            if count:
+                slope = sums[:, :count, None].cos() if sine else (sums[:, :count, None] > 0)
+                first = _linear(first, weights)
+                if second is not None:
+                    second = _linear(second, weights) * slope
+                    second = second - values[:, :count, None] * first.square() if sine else second
+                first = first * slope
+        weights, bias = (self.layers[-1] @ self.output_to_mm).split(self.layers[-1].shape[1] - 1, 1)
+        return Derivatives(
+            torch.baddbmm(bias, values, weights),
+            _linear(first, weights) if count else first,
+            None if second is None else _linear(second, weights),
+        )
+
+
+def _linear(tangents: Tensor, weights: Tensor) -> Tensor:
+    return torch.bmm(tangents.flatten(1, 2), weights).unflatten(1, tangents.shape[1:3])

@@ -1,0 +1,69 @@
+"""The numbers behind each preset."""
+
+from dataclasses import dataclass, replace
+
+from neuralreg.settings import Preset, Settings
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Lengths scale with the scan: "voxels" are the working voxels' mean size, the extent is the region's length."""
+
+    width: int = 64
+    depth: int = 4
+    steps: int = 300
+    learning_rate: float = 2e-3
+    points: int = 1024
+    """For each step and direction."""
+    regularised_points: int = 128
+    """Derivatives cost three more passes through the network, and a few points estimate their mean well."""
+    cycle_points: int = 256
+    patch_samples: int = 12
+    """Image samples that share one point's displacement, so that each network evaluation sees more image."""
+    patch_voxels: float = 1.25
+    contrast_window_voxels: float = 1.5
+    blurs_per_extent: tuple[float, ...] = (1 / 36, 1 / 72, 1 / 144)
+    steps_per_blur: float = 0.11
+    """The share of all steps that each blur takes. The rest see the sharp images."""
+    jacobian_weight: float = 0.015
+    """α of Eq. 1, for Eq. 3 and 4."""
+    bending_weight: float = 1e-3
+    """α for Eq. 6, in coordinates from -1 to 1. The paper's 10 is divided by its batch size in its authors' code."""
+    cycle_weight: float = 5e-3
+    """β of Eq. 1, for an error in mm averaged over components."""
+    diffusion_weight: float = 0.1
+    """For |∇u|², which the paper does not use."""
+    working_voxels: int = 4_000_000
+    """A larger region is fitted on coarser voxels."""
+    as_published: bool = False
+    """Raw intensities, each image axis scaled to [-1, 1], plain Adam at a constant rate, and a capped Eq. 4."""
+
+
+_RECIPES = {
+    Preset.FAST: Recipe(depth=3, steps=150, points=768, working_voxels=2_000_000),
+    Preset.DEFAULT: Recipe(),
+    Preset.ACCURATE: Recipe(width=96, steps=800, points=2048, cycle_points=512, working_voxels=12_000_000),
+    Preset.PAPER: Recipe(
+        width=256,
+        depth=3,
+        steps=2500,
+        learning_rate=1e-4,
+        points=10_000,
+        regularised_points=10_000,
+        cycle_points=10_000,
+        patch_samples=1,
+        patch_voxels=0,
+        blurs_per_extent=(),
+        jacobian_weight=0.05,
+        cycle_weight=1e-3,
+        diffusion_weight=0,
+        working_voxels=50_000_000,
+        as_published=True,
+    ),
+}
+
+
+def recipe_for(settings: Settings) -> Recipe:
+    recipe = _RECIPES[settings.preset]
+    cycle_weight = recipe.cycle_weight if settings.cycle_consistent else 0
+    return replace(recipe, steps=settings.steps or recipe.steps, cycle_weight=cycle_weight)

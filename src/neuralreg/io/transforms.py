@@ -1,0 +1,36 @@
+"""ITK transform files."""
+
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import SimpleITK as sitk
+
+from neuralreg.errors import InputError
+from neuralreg.io.refusals import naming_input
+
+TransformSource: TypeAlias = sitk.Transform | str | os.PathLike[str]
+_FIELD_SUFFIXES = (".nrrd", ".nii", ".nii.gz", ".mha", ".mhd")
+
+
+def load_transform(source: TransformSource, role: str) -> sitk.Transform:
+    """A 3D transform from an ITK or Slicer transform file, or from a displacement field stored as an image."""
+    with naming_input(role, source):
+        transform = source if isinstance(source, sitk.Transform) else _read(Path(source))
+        if transform.GetDimension() != 3:
+            raise InputError(f"it has {transform.GetDimension()} dimensions; give a 3D transform")
+        if not np.isfinite(transform.TransformPoint((0.0, 0.0, 0.0))).all():
+            raise InputError("it holds values that are not numbers; save it again")
+        return transform
+
+
+def _read(path: Path) -> sitk.Transform:
+    path.stat()  # a missing file gets its own message
+    try:
+        if path.name.lower().endswith(_FIELD_SUFFIXES):
+            field = sitk.ReadImage(path)
+            return sitk.DisplacementFieldTransform(sitk.Cast(field, sitk.sitkVectorFloat64))
+        return sitk.ReadTransform(path)
+    except RuntimeError:
+        raise InputError("ITK cannot read it as a transform; give a .h5, .tfm or displacement field file") from None

@@ -1,0 +1,53 @@
+"""Operations on [k, j, i] masks, with lengths in mm."""
+
+import numpy as np
+from scipy import ndimage
+
+from neuralreg.geometry.grid import Grid
+
+
+def closed(mask: np.ndarray, radius_mm: float, grid: Grid) -> np.ndarray:
+    """The mask, with every dent filled that a ball of this radius cannot enter."""
+    result = mask.copy()
+    sampling = grid.spacing_mm[::-1]
+    margin = np.ceil(radius_mm / sampling).astype(int) + 1
+    for box in ndimage.find_objects(mask.view(np.uint8)):
+        padded = np.pad(mask[box], np.stack([margin, margin], 1))
+        grown = ndimage.distance_transform_edt(~padded, sampling) <= radius_mm
+        shrunk = ndimage.distance_transform_edt(grown, sampling) > radius_mm
+        result[box] |= shrunk[tuple(slice(width, -width) for width in margin)]
+    return result
+
+
+def large_components(mask: np.ndarray, share_of_largest: float) -> np.ndarray:
+    labels, _ = ndimage.label(mask)
+    sizes = np.bincount(labels.ravel())
+    sizes[0] = 0
+    return (sizes > share_of_largest * sizes.max())[labels]
+
+
+def in_plane(axis: int) -> np.ndarray:
+    """The neighbourhood that stays within the slices across this array axis."""
+    structure = ndimage.generate_binary_structure(3, 1)
+    np.moveaxis(structure, axis, 0)[[0, 2]] = False
+    return structure
+
+
+def without_holes(mask: np.ndarray, axis: int) -> np.ndarray:
+    """The mask with the holes filled in each slice across this array axis."""
+    labels, count = ndimage.label(~mask, in_plane(axis))
+    is_open = np.zeros(count + 1, bool)
+    is_open[labels[slice_rims(mask.shape, axis)]] = True
+    return mask | ~is_open[labels]
+
+
+def slice_rims(shape: tuple[int, ...], axis: int) -> np.ndarray:
+    """The outermost voxels of each slice across this array axis."""
+    rims = np.ones(shape, bool)
+    np.moveaxis(rims, axis, 0)[:, 1:-1, 1:-1] = False
+    return rims
+
+
+def array_axis_along(grid: Grid, world_axis: int) -> int:
+    """The array axis that runs closest to a world axis: 0 left, 1 posterior, 2 superior."""
+    return 2 - int(np.abs(grid.direction[world_axis]).argmax())

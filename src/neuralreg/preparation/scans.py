@@ -1,0 +1,142 @@
+"""Each image reduced to what is fitted: its region, at a working resolution."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+
+from neuralreg.errors import InputError
+from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.resampling import crop, mask_corners_mm, resample, resample_mask, shrink_to
+from neuralreg.preparation.survey import Survey
+from neuralreg.settings import Region
+
+_LUNG_WINDOW_HU = (-1000, -100)
+"""Flattens the chest wall, which slides along the lung."""
+_BODY_WINDOW_HU = (-1000, 1000)
+_LUNG_EDGE_HU = -300
+_CROP_MARGIN = 0.06
+_FEWEST_VOXELS = 500
+
+
+@dataclass(frozen=True)
+class Source:
+    """One image of a pair with its optional masks, each on any grid. `name` is "fixed" or "moving"."""
+
+    name: str
+    image: sitk.Image
+    mask: sitk.Image | None = None
+    exclude: sitk.Image | None = None
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Three images on one grid: intensities, the region to fit, and the voxels that hold usable data."""
+
+    intensity: sitk.Image
+    region: sitk.Image
+    valid: sitk.Image
+    region_name: str
+    """"mask", or the `Region` that was found."""
+
+    def through(self, transform: sitk.Transform, grid: Grid) -> "Scan":
+        """This scan pulled onto a grid by a transform from the grid's points to its own."""
+        lowest = float(sitk.GetArrayViewFromImage(self.intensity).min())
+        region, valid = (
+            grid.image(resample_mask(mask, grid, transform).view(np.uint8)) for mask in (self.region, self.valid)
+        )
+        return Scan(resample(self.intensity, grid, transform, fill=lowest), region, valid, self.region_name)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The two lengths from which all others follow, so that one recipe suits a brain, a chest and a mouse."""
+
+    voxel_mm: float
+    extent_mm: float
+
+    @classmethod
+    def of(cls, *scans: Scan) -> "Scale":
+        voxel_mm = max(float(np.prod(scan.region.GetSpacing())) ** (1 / 3) for scan in scans)
+        extent_mm = min(_longest_edge_mm(mask_corners_mm(scan.region)) for scan in scans)
+        # A small region moves as far as its surroundings, and has no finer detail than they have.
+        return cls(voxel_mm, max(extent_mm, 60 * voxel_mm))
+
+
+def prepare_pair(
+    sources: tuple[Source, Source], surveys: tuple[Survey, Survey], region: Region, most_voxels: int, *, window: bool
+) -> tuple[Scan, Scan]:
+    """With `window`, intensities are clipped to the range that matters in the region."""
+    pairs = list(zip(sources, surveys, strict=True))
+    masks_are_lung = [survey.is_mostly_lung(source.mask) for source, survey in pairs if source.mask is not None]
+    if region is Region.AUTO:
+        in_lungs = all(masks_are_lung) if masks_are_lung else any(survey.is_chest_ct for survey in surveys)
+        found = in_lungs and all(survey.lungs[0].any() for source, survey in pairs if source.mask is None)
+        region = Region.LUNGS if found else Region.BODY
+    lung_window = all(masks_are_lung) and (region is Region.LUNGS or len(masks_are_lung) == 2)
+    ct_window = _LUNG_WINDOW_HU if lung_window else _BODY_WINDOW_HU
+    fixed, moving = (_prepare(*pair, region, most_voxels, ct_window if window else None) for pair in pairs)
+    return fixed, moving
+
+
+def _prepare(
+    source: Source, survey: Survey, region: Region, most_voxels: int, ct_window: tuple[int, int] | None
+) -> Scan:
+    outline = _outline(source, survey, region)
+    corners_mm = mask_corners_mm(outline)
+    cropped = crop(survey.image, corners_mm, _CROP_MARGIN * _longest_edge_mm(corners_mm))
+    if cropped is None:
+        raise InputError(f"{source.name} mask: it lies outside the {source.name} image; give that image's own mask")
+    image = survey.in_hounsfield_if_ct(shrink_to(cropped, most_voxels))
+    grid, values = Grid.of(image), sitk.GetArrayFromImage(image)
+
+    valid = np.ones(grid.shape, bool)
+    if survey.valid is not None:
+        valid = resample_mask(Grid.of(survey.image).image(survey.valid.view(np.uint8)), grid)
+    if source.exclude is not None:
+        valid &= ~resample_mask(source.exclude, grid)
+    inside = resample_mask(outline, grid) & valid
+    if source.mask is None and region is Region.LUNGS:
+        inside &= (values < _LUNG_EDGE_HU) | resample_mask(survey.grid.image(survey.lungs[1].view(np.uint8)), grid)
+    _require_content(values[inside], source.name)
+
+    if ct_window:
+        values = values.clip(*(ct_window if survey.intensities.is_ct else _robust_range(values, inside)))
+        _require_content(values[inside], source.name)
+    name = "mask" if source.mask is not None else str(region)
+    return Scan(grid.image(values), grid.image(inside.view(np.uint8)), grid.image(valid.view(np.uint8)), name)
+
+
+def _outline(source: Source, survey: Survey, region: Region) -> sitk.Image:
+    """A mask that holds the region; around lungs it is a coarse voxel too wide."""
+    if source.mask is not None:
+        return source.mask
+    if region is Region.LUNGS:
+        found = survey.lungs[0] | survey.lungs[1]
+    else:
+        found = survey.body if region is Region.BODY else np.ones(survey.grid.shape, bool)
+    if not found.any():
+        why = " (lungs are found only in CT)" if region is Region.LUNGS else ""
+        raise InputError(f"{source.name} image: found no {region} in it{why}; give a mask, or choose another region")
+    outline = survey.grid.image(found.view(np.uint8))
+    return sitk.BinaryDilate(outline, [1, 1, 1], sitk.sitkCross) if region is Region.LUNGS else outline
+
+
+def _require_content(values: np.ndarray, name: str) -> None:
+    if values.size < _FEWEST_VOXELS:
+        raise InputError(
+            f"{name} image: the region to register holds {values.size} voxels, fewer than {_FEWEST_VOXELS}; "
+            "check that its masks belong to it and leave enough"
+        )
+    if values.min() == values.max():
+        raise InputError(f"{name} image: it is constant in the region to register; give a mask that holds structure")
+
+
+def _robust_range(values: np.ndarray, inside: np.ndarray) -> tuple[float, float]:
+    """Wide enough for all tissue, but not for a few wild voxels, which would flatten the rest."""
+    low, high = np.quantile(values[inside][::7], [0.001, 0.999]).tolist()
+    return (2 * low - high, 2 * high - low) if high > low else (-np.inf, np.inf)
+
+
+def _longest_edge_mm(corners_mm: np.ndarray) -> float:
+    return float(np.linalg.norm(corners_mm[[1, 2, 4]] - corners_mm[0], axis=1).max())

@@ -1,0 +1,60 @@
+"""A first, coarse look at an image: what it shows, and where."""
+
+from functools import cached_property
+
+import numpy as np
+import SimpleITK as sitk
+
+from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.resampling import resample_mask, shrink_to
+from neuralreg.preparation.intensities import Intensities
+
+_SURVEY_VOXELS = 500_000
+
+
+class Survey:
+    """Everything is computed when first asked for: with masks given, most of it never is."""
+
+    def __init__(self, image: sitk.Image) -> None:
+        self.intensities = Intensities.of(image)
+        self.image, self.valid = self.intensities.without_padding(image)
+
+    @cached_property
+    def _coarse(self) -> sitk.Image:
+        return self.in_hounsfield_if_ct(shrink_to(self.image, _SURVEY_VOXELS))
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid.of(self._coarse)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return sitk.GetArrayFromImage(self._coarse)
+
+    @cached_property
+    def body(self) -> np.ndarray:
+        from neuralreg.preparation.foreground import find_body  # scipy takes 0.2 s to import
+
+        return find_body(self.values, self.grid, is_ct=self.intensities.is_ct)
+
+    @cached_property
+    def lungs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The aerated and the solid parts. Both are empty unless this is a CT."""
+        from neuralreg.preparation.foreground import find_lungs
+
+        nothing = np.zeros(self.grid.shape, bool)
+        return find_lungs(self.values, self.grid) if self.intensities.is_ct else (nothing, nothing)
+
+    @property
+    def is_chest_ct(self) -> bool:
+        """Lung bases in an abdominal scan, or lungs in a whole-body one, do not make a chest CT."""
+        lung_voxels = self.lungs[0].sum()
+        litres = lung_voxels * self.grid.spacing_mm.prod() / 1e6
+        return bool(litres > 0.3 and lung_voxels > 0.08 * (self.body | self.lungs[0]).sum())
+
+    def is_mostly_lung(self, mask: sitk.Image) -> bool:
+        inside = self.values[resample_mask(mask, self.grid)]
+        return bool(self.intensities.is_ct and np.sum((inside > -980) & (inside < -500)) > 0.5 * inside.size)
+
+    def in_hounsfield_if_ct(self, image: sitk.Image) -> sitk.Image:
+        return sitk.Cast(image, sitk.sitkFloat32) - (self.intensities.water or 0)

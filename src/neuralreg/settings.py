@@ -1,0 +1,100 @@
+"""What a user can choose. The panel, the console and the command line all build this one type."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from numbers import Integral
+from typing import TypeVar
+
+from neuralreg.errors import InputError
+
+_Choice = TypeVar("_Choice", bound=StrEnum)
+
+
+class Preset(StrEnum):
+    FAST = "fast"
+    DEFAULT = "default"
+    ACCURATE = "accurate"
+    PAPER = "paper"
+
+
+class Similarity(StrEnum):
+    AUTO = "auto"
+    NCC = "ncc"
+    NMI = "nmi"
+
+
+class Region(StrEnum):
+    AUTO = "auto"
+    LUNGS = "lungs"
+    BODY = "body"
+    WHOLE = "whole"
+
+
+class Regulariser(StrEnum):
+    JACOBIAN = "jacobian"
+    SYMMETRIC_JACOBIAN = "symmetric-jacobian"
+    BENDING = "bending"
+
+
+class Activation(StrEnum):
+    SINE = "sine"
+    RELU = "relu"
+
+
+_CHOICES: dict[str, type[StrEnum]] = {
+    "preset": Preset,
+    "similarity": Similarity,
+    "region": Region,
+    "regulariser": Regulariser,
+    "activation": Activation,
+}
+
+
+def parse_choice(name: str, value: object, choices: type[_Choice]) -> _Choice:
+    if str(value).lower() not in list(choices):
+        raise InputError(f"{name}: {value!r} is unknown; choose one of {', '.join(choices)}")
+    return choices(str(value).lower())
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each choice may also be given as its string, such as `preset="fast"`."""
+
+    preset: Preset = Preset.DEFAULT
+    similarity: Similarity = Similarity.AUTO
+    region: Region = Region.AUTO
+    """What to register in an image that has no mask."""
+    prealign: bool = True
+    seed: int = 0
+    device: str = "auto"
+    steps: int | None = None
+    """Replaces the preset's number of optimiser steps."""
+
+    # The paper's ablations.
+    regulariser: Regulariser = Regulariser.SYMMETRIC_JACOBIAN
+    cycle_consistent: bool = True
+    """Off, the two networks are fitted independently and the fixed-to-moving one alone gives the transform."""
+    activation: Activation = Activation.SINE
+    inversion_order: int = 2
+    """The order of the Taylor inverse in the consensus (Eq. 8). With 0 the transform is one network's alone."""
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            object.__setattr__(self, name, parse_choice(name, getattr(self, name), choices))
+        for name in ("prealign", "cycle_consistent"):
+            if not isinstance(getattr(self, name), bool):
+                raise InputError(f"{name}: got {getattr(self, name)!r}; give True or False")
+        self._require_integer("seed", 0, 2**32 - 1)
+        self._require_integer("inversion_order", 0, 2)
+        if self.steps is not None:
+            self._require_integer("steps", 1, 100_000)
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(self.device).lower()):
+            raise InputError(f"device: {self.device!r} is unknown; choose auto, cpu, cuda or cuda:N")
+        object.__setattr__(self, "device", str(self.device).lower())
+
+    def _require_integer(self, name: str, lowest: int, highest: int) -> None:
+        value = getattr(self, name)
+        if not isinstance(value, Integral) or not lowest <= int(value) <= highest:
+            raise InputError(f"{name}: got {value!r}; give a whole number from {lowest} to {highest}")
+        object.__setattr__(self, name, int(value))
