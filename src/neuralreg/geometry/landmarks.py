@@ -1,6 +1,7 @@
 """Named points in physical space, their pairing, and the error of a transform at them."""
 
 import itertools
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -47,7 +48,7 @@ class Landmarks:
             raise InputError(f"there are {len(points)} points but {len(given)} labels; give one label for each")
         points.flags.writeable = False
         object.__setattr__(self, "points_mm", points)
-        object.__setattr__(self, "labels", tuple(str(label).strip() or str(n) for n, label in enumerate(given, 1)))
+        object.__setattr__(self, "labels", tuple(_tidy(label) or str(n) for n, label in enumerate(given, 1)))
         invalid = self.placed & ~np.all(np.abs(points) <= MAX_COORDINATE_MM, axis=1)
         if invalid.any():
             names = _listed(_select(self.labels, invalid))
@@ -137,6 +138,11 @@ def pair_landmarks(
         raise InputError(f"{both}: the lists match only with x and y negated in one of them, {_RAS_OR_LPS}")
     labels = _select(fixed.labels, usable)
     return LandmarkPairs(labels, fixed_mm, moving_mm, "label" if by_label else "order", tuple(notes))
+
+
+def _tidy(label: object) -> str:
+    """Labels that look the same must compare equal, however their accents and spaces were typed."""
+    return " ".join(unicodedata.normalize("NFC", str(label)).replace("\0", "").split())
 
 
 def _rows_by_label(*lists: Landmarks) -> list[dict[str, int]]:

@@ -6,6 +6,8 @@ its own header puts it, or the series is refused.
 
 import filecmp
 import itertools
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +41,7 @@ _VOLUME_TAGS = {
     "echo": "0018|0086",
     "trigger time": "0018|1060",
 }
+_START_BYTES = 256  # enough to reach the SOP class in the file meta information
 _SAME_PLACE_MM = 0.01
 _CONVERT = "load it in Slicer's DICOM module and save the volume that you need as NRRD"
 
@@ -94,14 +97,13 @@ def is_dicom(path: Path) -> bool:
 
 def read_dicom_folder(folder: Path, series: str | None, series_option: str) -> sitk.Image:
     """Read the one volume in or below the folder, or the one that `series` names by number, description or UID."""
-    slices, unreadable = _scan(folder)
+    slices, others = _scan(folder)
     if not slices:
         raise InputError("the folder holds no DICOM images; give a DICOM folder, or an image file itself")
     chosen = _choose(_group(slices), series, series_option).slices
-    # Reports and structure sets are unreadable too, but are of another class. A lost end slice would leave no gap.
-    sop_class = chosen[0].tags["sop_class"].encode(errors="replace")
-    for path in unreadable:
-        if path.parent == chosen[0].path.parent and sop_class and sop_class in _file_start(path):
+    # A lost end slice would leave no gap to notice.
+    for path in others:
+        if _is_damaged_neighbour(path, chosen[0]):
             raise InputError(f"{path.name}: {DAMAGED}")
     if any(each.size[2] > 1 for each in chosen):
         raise InputError(f"the series is multi-frame DICOM, whose slice positions cannot be checked; {_CONVERT}")
@@ -115,28 +117,43 @@ def read_dicom_folder(folder: Path, series: str | None, series_option: str) -> s
 
 
 def _file_start(path: Path) -> bytes:
-    """Enough to hold the file meta information, which names the SOP class."""
     with path.open("rb") as file:
-        return file.read(256)
+        return file.read(_START_BYTES)
+
+
+def _is_damaged_neighbour(path: Path, sound: _Slice) -> bool:
+    """Whether an unreadable file was a slice like this one, and not a report, a structure set or no DICOM at all."""
+    if path.parent != sound.path.parent:
+        return False
+    start = _file_start(path)
+    if len(start) < _START_BYTES:
+        return is_dicom(path) or path.suffix == sound.path.suffix != ""
+    return sound.tags["sop_class"].encode() in re.findall(rb"[0-9.]+", start)
 
 
 def _scan(folder: Path) -> tuple[list[_Slice], list[Path]]:
+    """The slices, scouts apart, and the files that are no readable DICOM image."""
     paths = list(itertools.islice(folder.rglob("*"), MAX_FILES + 1))
     if len(paths) > MAX_FILES:
         raise InputError(f"the folder holds more than {MAX_FILES:,} files, which is the limit; give one series' folder")
-    slices, unreadable = [], []
-    for path in sorted(path for path in paths if path.is_file()):
-        if not (is_dicom(path) or sitk.ImageFileReader.GetImageIOFromFileName(str(path)) == "GDCMImageIO"):
-            continue
-        try:
-            header = read_header(path, "GDCMImageIO")
-        except InputError:
-            unreadable.append(path)
+    slices, others = [], []
+    for path in sorted(path for path in paths if path.is_file() and not path.name.startswith(".")):
+        header = _image_header(path)
+        if header is None:
+            others.append(path)
             continue
         tags = {name: _tag_text(header, key) for name, key in (_TAGS | _VOLUME_TAGS).items()}
         if "LOCALIZER" not in tags["image_type"]:
             slices.append(_Slice(path, header.GetSize(), header.GetNumberOfComponents(), tags))
-    return slices, unreadable
+    return slices, others
+
+
+def _image_header(path: Path) -> sitk.ImageFileReader | None:
+    # Old files lack the DICM mark, and then only GDCM can tell.
+    if is_dicom(path) or sitk.ImageFileReader.GetImageIOFromFileName(str(path)) == "GDCMImageIO":
+        with suppress(InputError):
+            return read_header(path, "GDCMImageIO")
+    return None
 
 
 def _tag_text(header: sitk.ImageFileReader, key: str) -> str:

@@ -6,7 +6,7 @@ from neuralreg.errors import InputError
 from neuralreg.geometry.landmarks import check_point_count
 from neuralreg.io.point_list import PointList
 
-_START = re.compile(r"\s*(point|index)\s*\n\s*([0-9]{1,9})\s", re.IGNORECASE)
+_START = re.compile(r"\s*(point|index)[ \t]*\n\s*([0-9]{1,9})\s", re.IGNORECASE)
 
 
 def is_elastix(text: str) -> bool:

@@ -104,7 +104,7 @@ def write_image(image: sitk.Image, path: str | os.PathLike[str], *, compress: bo
         written = scratch.with_name(f"image{suffix}")
         try:
             sitk.WriteImage(image, str(written), compress, 1 if compress else -1)
-            whole = _is_whole(written, image, compress)
+            whole = _has_room_to_grow(written)
         except RuntimeError:
             whole = False
         if not whole:
@@ -112,8 +112,8 @@ def write_image(image: sitk.Image, path: str | os.PathLike[str], *, compress: bo
         written.replace(scratch)
 
 
-def _is_whole(path: Path, image: sitk.Image, compress: bool) -> bool:
-    """Some of ITK's writers say nothing when the disk fills, which it still is if one more byte will not fit."""
+def _has_room_to_grow(path: Path) -> bool:
+    """Some of ITK's writers say nothing when the disk fills. A file that was cut short will not take one more byte."""
     length = path.stat().st_size
     try:
         with path.open("ab") as file:

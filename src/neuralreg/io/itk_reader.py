@@ -36,4 +36,6 @@ def _refusing_failure() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
+        if "Failed to allocate" in str(error) or "bad_alloc" in str(error):
+            raise MemoryError("there is not enough memory for the image") from error
         raise InputError(f"it cannot be read: a data file that it names is missing, or {DAMAGED}") from error

@@ -4,10 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from neuralreg.errors import InputError
 from neuralreg.geometry.landmarks import Landmarks
 from neuralreg.io.atomic import atomic_write
-from neuralreg.io.point_list import UNPLACED, PointList, stated_space
+from neuralreg.io.point_list import UNPLACED, PointList, is_placed, quoted, stated_space
 
 # Slicer takes the format's version from this name, and does not fetch it.
 _SCHEMA = (
@@ -59,6 +61,11 @@ def _point_list(markups: list[dict[str, Any]]) -> PointList:
 
 
 def _position_mm(point: dict[str, Any], unit_mm: float) -> tuple[float, ...]:
-    if point.get("positionStatus", "defined").lower() != "defined" or not point.get("position"):
+    where = f"the point {quoted(str(point.get('label', '')))}"
+    position = point.get("position")
+    if not (is_placed(point.get("positionStatus", ""), "positionstatus", where) and position):
         return UNPLACED
-    return tuple(float(value) * unit_mm for value in list.copy(point["position"]))
+    try:
+        return tuple(np.array(position, float).reshape(3) * unit_mm)
+    except (TypeError, ValueError):
+        raise InputError(f"{where} has {quoted(str(position))} as its position; give three numbers") from None

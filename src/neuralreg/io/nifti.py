@@ -35,6 +35,8 @@ _SCANNER_SPACE = 1
 class _Header:
     grid: Grid
     shape: tuple[int, ...]
+    """As stored."""
+    channels_apart: bool
     dtype: np.dtype
     offset: int
     slope: float
@@ -75,6 +77,10 @@ def _parse_header(raw: bytes) -> _Header:
     if datatype not in _SCALAR_TYPES | _COLOUR_CHANNELS:
         raise InputError(f"its voxels (NIfTI type {datatype}) are not plain real numbers; save it as a scalar volume")
     channels = _COLOUR_CHANNELS.get(datatype, 1)
+    # Colour voxels keep their channels together; a fifth axis holds them one volume after another.
+    channels_apart = rank == 5 and channels == 1 and dims[4] > 1
+    if channels_apart:
+        rank, channels = 4, dims[4]
     check_size(dims[:rank], channels)
 
     voxel_size, sform = np.array(pixdim[1:4]), np.reshape(placement[6:], (3, 4))
@@ -99,12 +105,12 @@ def _parse_header(raw: bytes) -> _Header:
             "resample it to a rectangular grid, or give the original DICOM folder"
         )
 
-    if not (math.isfinite(slope) and math.isfinite(intercept)) or slope == 0 or channels > 1:
+    if not (math.isfinite(slope) and math.isfinite(intercept)) or slope == 0 or datatype in _COLOUR_CHANNELS:
         slope, intercept = 1.0, 0.0
     dtype = np.dtype(order + _SCALAR_TYPES.get(datatype, "u1"))
     verbatim = dtype.isnative and (slope, intercept) == (1, 0) and not is_sheared(grid.direction, 1e-5)
-    shape = grid.shape if channels == 1 else (*grid.shape, channels)
-    return _Header(grid, shape, dtype, max(int(offset), _HEADER_BYTES + 4), slope, intercept, verbatim)
+    shape = grid.shape if channels == 1 else (channels, *grid.shape) if channels_apart else (*grid.shape, channels)
+    return _Header(grid, shape, channels_apart, dtype, max(int(offset), _HEADER_BYTES + 4), slope, intercept, verbatim)
 
 
 def _rotation(b: float, c: float, d: float) -> np.ndarray:
@@ -116,7 +122,7 @@ def _rotation(b: float, c: float, d: float) -> np.ndarray:
 
 
 def _read_confirmed_with_itk(path: Path, header: _Header, before_voxels: bytes) -> sitk.Image | None:
-    """ITK inflates half as fast again as Python does. None unless gzip's trailer confirms what it read."""
+    """Python takes half as long again as ITK to inflate a file. None unless gzip's trailer confirms what it read."""
     with path.open("rb") as file:
         file.seek(-8, 2)
         checksum, length = struct.unpack("<2I", file.read())
@@ -144,4 +150,4 @@ def _read_voxels(stream: BufferedIOBase, header: _Header) -> np.ndarray:
         voxels = voxels.astype(np.promote_types(voxels.dtype, np.float32), copy=False)
         voxels *= header.slope
         voxels += header.intercept
-    return voxels
+    return np.moveaxis(voxels, 0, -1) if header.channels_apart else voxels

@@ -1,6 +1,7 @@
 """Points as a file gives them, and their way into LPS mm."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,9 +9,16 @@ from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import RAS_TO_LPS, Landmarks
 
-SPACES = ("lps", "ras", "voxel0", "voxel1")
+MM_SPACES, VOXEL_SPACES = ("lps", "ras"), ("voxel0", "voxel1")
+SPACES = MM_SPACES + VOXEL_SPACES
 MAX_FILE_BYTES = 64 * 2**20
 UNPLACED = (math.nan,) * 3
+
+# For each of Slicer's two fields, the values that mean placed, and those that mean not placed.
+_STATUS_VALUES = {
+    "defined": (("1", "true", "yes"), ("0", "false", "no")),
+    "positionstatus": (("defined", "2"), ("undefined", "preview", "missing", "0", "1", "3")),
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,17 @@ def stated_space(name: str) -> tuple[str, ...]:
     if name.lower() not in spaces:
         raise InputError(f"its coordinate system is {name!r}; save the points in LPS or RAS")
     return (spaces[name.lower()],)
+
+
+def is_placed(status: str, field: str, where: str) -> bool:
+    """Read one of Slicer's status fields, named in lower case. A point without a status is placed."""
+    value = re.sub(r"[.,]0+$", "", status.strip().lower())
+    if not value:
+        return True
+    placed, unplaced = _STATUS_VALUES[field]
+    if value not in placed + unplaced:
+        raise InputError(f"{where} has {quoted(status)} as {field}; write {placed[0]} or {unplaced[0]}")
+    return value in placed
 
 
 def quoted(text: str) -> str:
