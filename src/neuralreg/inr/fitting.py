@@ -18,7 +18,7 @@ from neuralreg.progress import Reporter
 from neuralreg.settings import Activation, Regulariser, Similarity
 
 _WARM_UP_STEPS = 20
-_INFORMATION_WEIGHT = 4.0
+_INFORMATION_WEIGHT = 3.0
 """Gives mutual information about the pull that correlation has against the regularisers."""
 
 
@@ -73,14 +73,14 @@ class Fit:
             overlap.append(
                 self.scans[source].valid.sample_nearest(patch) * self.scans[target].valid.sample_nearest(mapped)
             )
-        samples = torch.cat(own), torch.cat(other), torch.cat(overlap)
+        samples = torch.stack(own), torch.stack(other), torch.stack(overlap)
         if self.similarity is Similarity.NMI:
-            return _INFORMATION_WEIGHT * normalised_mutual_information(*samples)
-        return normalised_cross_correlation(*samples)
+            return _INFORMATION_WEIGHT * normalised_mutual_information(*samples).mean(1)
+        return normalised_cross_correlation(*samples).mean(1)
 
     def _regularisation(self, networks: NetworkPair, points_mm: Tensor, gradient: Tensor) -> Tensor:
         recipe = self.recipe
-        diffusion = recipe.diffusion_weight * gradient.square().sum((-2, -1))
+        diffusion = recipe.diffusion_weight * losses.diffusion_penalty(gradient)
         if self.regulariser is Regulariser.BENDING:
             energy = losses.bending_energy(networks, points_mm[:, : recipe.regularised_points])
             return diffusion + recipe.bending_weight * energy
@@ -108,7 +108,11 @@ class Fit:
         if self.recipe.as_published:
             return scan.global_contrast(0) if self.similarity is Similarity.NMI else scan.intensity
         window_mm = self.recipe.contrast_window_voxels * self.scale.voxel_mm + 2 * blur_mm
-        return scan.local_contrast(blur_mm, window_mm, self.scale.voxel_mm)
+        local = scan.local_contrast(blur_mm, window_mm, self.scale.voxel_mm)
+        if self.similarity is Similarity.NCC:
+            return local
+        # Two modalities agree on where the edges are, and also on which tissue is which. Each alone is weaker.
+        return local.holding(torch.cat([local.values, scan.global_contrast(blur_mm).values]))
 
     def _patch_offsets(self, blur_mm: float) -> Tensor:
         """A stock of patches (patch, sample, 3). Each is symmetric, so strain across it biases nothing."""

@@ -8,6 +8,7 @@ from neuralreg.inr.networks import NetworkPair
 _PENALTY_CAP = 10.0
 """τ of Eq. 4."""
 _LINEAR_BELOW = 0.1
+_SMALL_STRAIN = 0.15
 _AXES_THEN_DIAGONALS = [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [0, 1, 1], [1, 0, 1]]
 
 
@@ -29,6 +30,12 @@ def symmetric_jacobian_penalty(determinant: Tensor, *, capped: bool) -> Tensor:
     if capped:
         return penalty.clamp(max=_PENALTY_CAP)
     return penalty + (_LINEAR_BELOW**-2 - 1) * (floored - determinant)
+
+
+def diffusion_penalty(displacement_gradient: Tensor) -> Tensor:
+    """|∇u|² for small strain. It grows only linearly beyond that, so that organs can slide along a wall."""
+    squared_strain = displacement_gradient.square().sum((-2, -1))
+    return 2 * _SMALL_STRAIN * ((squared_strain + _SMALL_STRAIN**2).sqrt() - _SMALL_STRAIN)
 
 
 def bending_energy(networks: NetworkPair, points_mm: Tensor) -> Tensor:

@@ -8,6 +8,8 @@ from neuralreg.preparation import morphology
 
 LUNG_BELOW_HU = -400
 _GAS_BELOW_HU = -975
+_LARGEST_TUMOUR = 0.04
+"""As a share of its lung. The hollows of the heart and the diaphragm are larger."""
 _LEFT, _SUPERIOR = 0, 2
 
 
@@ -31,13 +33,38 @@ def find_lungs(hounsfield: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarr
     aerated = morphology.large_components(inner_air & (hounsfield < LUNG_BELOW_HU), 0.1)
     if not aerated.any() or np.median(hounsfield[aerated]) < _GAS_BELOW_HU:
         return np.zeros_like(aerated), np.zeros_like(aerated)
-    radius_mm = 0.2 * float(aerated.sum() * grid.spacing_mm.prod()) ** (1 / 3)
-    outline = np.zeros_like(aerated)
-    # Each lung alone, or the closing would swallow the heart and the spine.
-    for lung in _each_lung(aerated, morphology.array_axis_along(grid, _LEFT)):
-        outline |= morphology.closed(lung, radius_mm, grid)
-    lumps = ndimage.binary_opening(outline & ~aerated)
-    return aerated, ndimage.binary_erosion(outline, border_value=1) | (ndimage.binary_dilation(lumps) & outline)
+    aerated |= _parenchyma_joined_to(aerated, hounsfield)
+    solid = np.zeros_like(aerated)
+    radius_mm = 0.17 * float(aerated.sum() * grid.spacing_mm.prod()) ** (1 / 3)
+    # Each lung alone and without the airways, or the mediastinum would count as a dent.
+    for lung in _each_lung(_without_airways(aerated), morphology.array_axis_along(grid, _LEFT)):
+        outline, hull = morphology.closed(lung, radius_mm, grid), morphology.convex_hull(lung)
+        solid |= ndimage.binary_erosion(outline, border_value=1)
+        solid |= _lumps(outline & ~aerated, np.inf) | _lumps(hull & ~aerated, _LARGEST_TUMOUR * lung.sum())
+    return aerated, solid
+
+
+def _parenchyma_joined_to(lungs: np.ndarray, hounsfield: np.ndarray) -> np.ndarray:
+    """Where a padded image cuts a lung open, it runs into the outside air, but is still denser than that."""
+    lung_like = (hounsfield > max(hounsfield.min(), -1000) + 40) & (hounsfield < LUNG_BELOW_HU)
+    labels, count = ndimage.label(ndimage.binary_erosion(lung_like))
+    is_joined = np.bincount(labels[lungs], minlength=count + 1) > 0
+    is_joined[0] = False
+    return ndimage.binary_dilation(is_joined[labels], iterations=2, mask=lung_like)
+
+
+def _without_airways(lungs: np.ndarray) -> np.ndarray:
+    core = ndimage.binary_erosion(ndimage.binary_closing(lungs) | lungs, iterations=3, border_value=1)
+    return ndimage.binary_dilation(morphology.large_components(core, 0.05), iterations=5, mask=lungs)
+
+
+def _lumps(dents: np.ndarray, most_voxels: float) -> np.ndarray:
+    """The thick dents up to a size, with a voxel to spare. Thin ones are the chest wall's own ripples."""
+    labels, _ = ndimage.label(ndimage.binary_erosion(dents))
+    sizes = np.bincount(labels.ravel())
+    is_lump = (sizes <= most_voxels) & (sizes > 1)
+    is_lump[0] = False
+    return ndimage.binary_dilation(ndimage.binary_dilation(is_lump[labels], iterations=2, mask=dents))
 
 
 def _solid_tissue(hounsfield: np.ndarray) -> np.ndarray:

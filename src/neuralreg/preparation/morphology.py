@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import ConvexHull
 
 from neuralreg.geometry.grid import Grid
 
@@ -17,6 +18,17 @@ def closed(mask: np.ndarray, radius_mm: float, grid: Grid) -> np.ndarray:
         shrunk = ndimage.distance_transform_edt(grown, sampling) > radius_mm
         result[box] |= shrunk[tuple(slice(width, -width) for width in margin)]
     return result
+
+
+def convex_hull(mask: np.ndarray) -> np.ndarray:
+    if not ndimage.binary_erosion(mask).any():  # flat or empty
+        return mask
+    facets = ConvexHull(np.argwhere(mask & ~ndimage.binary_erosion(mask))).equations
+    k, j, i = np.ogrid[tuple(map(slice, mask.shape))]
+    # Each facet bounds a row of voxels on one side.
+    slopes = np.where(facets[:, 2] == 0, 1e-9, facets[:, 2])
+    bounds = (1e-3 - facets[:, 3] - k * facets[:, 0] - j * facets[:, 1]) / slopes
+    return (i >= bounds[..., slopes < 0].max(-1, keepdims=True)) & (i <= bounds[..., slopes > 0].min(-1, keepdims=True))
 
 
 def large_components(mask: np.ndarray, share_of_largest: float) -> np.ndarray:

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from backend.helpers import with_voxels
+from neuralreg import InputError
+from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.resampling import resample_mask
+from neuralreg.preparation.intensities import Intensities
+from neuralreg.preparation.scans import Source, prepare_pair
+from neuralreg.preparation.survey import Survey
+from neuralreg.settings import Region
+
+
+def found_region(image, region=Region.AUTO, **masks):
+    sources = Source("fixed", image, **masks), Source("moving", image)
+    scans = prepare_pair(sources, (Survey(image), Survey(image)), region, 4_000_000, window=True)
+    return [scan.region_name for scan in scans], resample_mask(scans[0].region, Grid.of(image))
+
+
+def dice(first, second):
+    return 2 * np.sum(first & second) / (first.sum() + second.sum())
+
+
+def padded_with(voxels, value):
+    voxels = voxels.astype(np.float32 if np.isnan(value) else np.int16)
+    voxels[:, :2] = value
+    return voxels
+
+
+@pytest.fixture
+def lungs(chest):
+    return sitk.GetArrayFromImage(chest.fixed_mask) > 0
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        lambda hu: hu,
+        lambda hu: (hu + 1024).clip(0).astype(np.uint16),
+        lambda hu: padded_with(hu, -3024),
+        lambda hu: padded_with(hu + 1024, -2000),
+        lambda hu: padded_with(hu, np.nan),
+    ],
+    ids=["HU", "HU + 1024", "padded", "HU + 1024, padded", "NaN"],
+)
+def test_lungs_are_found_however_a_ct_is_stored(chest, lungs, store):
+    image = with_voxels(chest.fixed, store(sitk.GetArrayFromImage(chest.fixed)))
+    names, region = found_region(image)
+    intensities = Intensities.of(image)
+    assert names == ["lungs", "lungs"] and dice(region, lungs) > 0.88
+    assert intensities.background - intensities.water == -1000
+
+
+def test_a_tumour_on_the_chest_wall_belongs_to_the_lung(chest, lungs):
+    grid, voxels = Grid.of(chest.fixed), sitk.GetArrayFromImage(chest.fixed)
+    points = grid.points_mm(lungs)
+    level = points[np.abs(points[:, 2] - np.median(points[:, 2])) < 3]
+    tumour = np.zeros_like(lungs)
+    tumour[lungs] = np.linalg.norm(points - level[level[:, 0].argmin()], axis=1) < 24
+    voxels[tumour] = 40
+    assert found_region(grid.image(voxels))[1][tumour].mean() > 0.95
+
+
+def test_other_scans_get_their_body(chest):
+    voxels = sitk.GetArrayFromImage(chest.fixed)
+    names, region = found_region(with_voxels(chest.fixed, (voxels + 1000).clip(0) / 7))
+    assert names == ["body", "body"]
+    assert region[voxels > -200].mean() > 0.99 and not region[:, 0, 0].any()
+
+
+def test_the_user_can_choose_and_leave_out(chest, lungs):
+    assert found_region(chest.fixed, Region.WHOLE)[1].all()
+    names, region = found_region(chest.fixed, Region.BODY, exclude=chest.fixed_mask)
+    assert names == ["body", "body"] and region.any() and not region[lungs].any()
+
+
+def test_a_single_mask_decides_the_other_image_s_region(chest, lungs):
+    soft_tissue = (sitk.GetArrayViewFromImage(chest.fixed) > -100) & ~lungs
+    assert found_region(chest.fixed, mask=chest.fixed_mask)[0] == ["mask", "lungs"]
+    assert found_region(chest.fixed, mask=with_voxels(chest.fixed, soft_tissue.view(np.uint8)))[0] == ["mask", "body"]
+
+
+def test_a_mask_may_lie_on_another_grid(chest, lungs):
+    assert np.array_equal(found_region(chest.fixed, mask=sitk.DICOMOrient(chest.fixed_mask, "IRA"))[1], lungs)
+
+
+def test_impossible_regions_are_refused(chest):
+    far_mask = sitk.Image(chest.fixed_mask)
+    far_mask.SetOrigin((5000, 0, 0))
+    with pytest.raises(InputError, match="fixed mask: it lies outside"):
+        found_region(chest.fixed, mask=far_mask)
+    with pytest.raises(InputError, match="holds 0 voxels"):
+        found_region(chest.fixed, mask=chest.fixed_mask, exclude=chest.fixed_mask)
+    with pytest.raises(InputError, match="only in CT"):
+        found_region(sitk.Abs(chest.fixed) / 9, Region.LUNGS)

@@ -1,0 +1,166 @@
+"""Whole registrations of a phantom whose true motion is known."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import torch
+
+from backend.helpers import BAREST, QUICK, chest_error, mapped, mean_error, placed_by, with_voxels
+from neuralreg import Cancelled, InputError, Settings, register
+from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.transforms import displacement_on, field_transform
+from neuralreg.phantoms.breathing import breathing_phantom
+
+FAR = sitk.Euler3DTransform((0, 0, 0), 0.25, -0.15, 0.35, (140, -60, 300))
+
+
+def test_recovers_the_true_motion(chest, chest_result):
+    assert chest_result.landmark_errors.before_mm.mean() > 6
+    assert chest_error(chest_result, chest) < 1
+    assert chest_result.record["landmarks"]["mean_after_mm"] == pytest.approx(chest_error(chest_result, chest))
+    assert (chest_result.verdict, chest_result.reasons, chest_result.record["similarity"]) == ("ok", (), "ncc")
+
+
+def test_the_transform_never_folds_and_its_inverse_undoes_it(chest, chest_result):
+    grid = Grid.around(Grid.of(chest.fixed).corners_mm(), 4, np.eye(3), 60)
+    field = grid.image(displacement_on(chest_result.fixed_to_moving, grid))
+    assert sitk.GetArrayFromImage(sitk.DisplacementFieldJacobianDeterminant(field)).min() > 0
+    points = chest.fixed_landmarks.points_mm
+    assert mean_error(chest_result.moving_to_fixed, mapped(chest_result.fixed_to_moving, points), points) < 0.05
+
+
+def test_the_warped_image_goes_through_the_transform(chest, chest_result):
+    expected = sitk.Resample(
+        chest.moving, chest.fixed, chest_result.fixed_to_moving, sitk.sitkLinear, -1000, sitk.sitkFloat64
+    )
+    assert chest_result.warped.GetPixelID() == chest.moving.GetPixelID()
+    np.testing.assert_allclose(*map(sitk.GetArrayFromImage, (chest_result.warped, expected)), atol=0.501)
+
+
+def test_uncertainty_exists_only_where_it_was_estimated(chest, chest_result):
+    assert np.nanmedian(chest_result.uncertainty_at(chest.fixed_landmarks.points_mm)) < 1
+    assert np.isnan(chest_result.uncertainty_at([chest.fixed.GetOrigin(), (9e3, 0, 0)])).all()
+    mean_mm = np.nanmean(sitk.GetArrayViewFromImage(chest_result.uncertainty))
+    assert chest_result.record["qc"]["mean_uncertainty_mm"] == pytest.approx(mean_mm, rel=0.05)
+
+
+def test_the_seed_alone_decides_the_result_and_inputs_stay_unchanged(chest, chest_result):
+    points, before = chest.fixed_landmarks.points_mm, sitk.Hash(chest.moving)
+    without_landmarks = register(chest.fixed, chest.moving, settings=QUICK)
+    other_seed = register(chest.fixed, chest.moving, settings=replace(QUICK, seed=1))
+    expected = mapped(chest_result.fixed_to_moving, points)
+    assert np.array_equal(mapped(without_landmarks.fixed_to_moving, points), expected)
+    assert 0 < mean_error(other_seed.fixed_to_moving, points, expected) < 1
+    assert sitk.Hash(chest.moving) == before
+
+
+def test_distant_oblique_images_on_different_grids(chest):
+    turn = sitk.Euler3DTransform((0, 0, 0), 0.3, 0, 0.2, (-30, 20, -900))
+    fixed = placed_by(sitk.DICOMOrient(chest.fixed, "ASR"), turn)
+    moving = placed_by(placed_by(sitk.BinShrink(breathing_phantom(3.0).moving, [1, 1, 2]), FAR), turn)
+    result = register(fixed, moving, settings=QUICK)
+    targets = mapped(turn, mapped(FAR, chest.moving_landmarks.points_mm))
+    assert mean_error(result.fixed_to_moving, mapped(turn, chest.fixed_landmarks.points_mm), targets) < 1.2
+    assert result.record["prealigned"]
+
+
+def test_prealignment_leaves_an_aligned_pair_alone(chest):
+    result = register(chest.fixed, chest.fixed, settings=replace(QUICK, steps=40))
+    points = chest.fixed_landmarks.points_mm
+    assert not result.record["prealigned"] and mean_error(result.fixed_to_moving, points, points) < 0.2
+
+
+@pytest.mark.parametrize("linear", [True, False])
+def test_the_result_includes_the_initial_transform(chest, linear):
+    grid = Grid.of(chest.fixed)
+    sway = 4 * np.sin(grid.points_mm(np.ones(grid.shape, bool))[:, ::-1] / 70).reshape(*grid.shape, 3)
+    initial = FAR if linear else sitk.CompositeTransform([FAR, field_transform(sway, grid)])
+    result = register(
+        chest.fixed, placed_by(chest.moving, FAR), initial=initial, settings=replace(QUICK, prealign=False)
+    )
+    points, targets = chest.fixed_landmarks.points_mm, mapped(FAR, chest.moving_landmarks.points_mm)
+    assert mean_error(result.fixed_to_moving, points, targets) < 1.2
+    assert mean_error(result.moving_to_fixed, mapped(result.fixed_to_moving, points), points) < 0.1
+
+
+def test_another_modality_needs_no_option(chest):
+    hounsfield = sitk.GetArrayViewFromImage(chest.moving)
+    other = (
+        np.interp(hounsfield, [-1000, -950, -850, -300, 40, 400], [0, 200, 250, 60, 20, 160]).round().astype(np.uint8)
+    )
+    masks = {"fixed_mask": chest.fixed_mask, "moving_mask": chest.moving_mask}
+    result = register(chest.fixed, with_voxels(chest.moving, other), settings=QUICK, **masks)
+    assert result.record["similarity"] == "nmi" and chest_error(result, chest) < 1.5
+
+
+@pytest.mark.parametrize(
+    "ablation",
+    [{"regulariser": "jacobian"}, {"regulariser": "bending"}, {"activation": "relu"}, {"cycle_consistent": False}],
+    ids=str,
+)
+def test_each_of_the_papers_variants_registers(chest, chest_result, ablation):
+    error = chest_error(register(chest.fixed, chest.moving, settings=replace(QUICK, **ablation)), chest)
+    assert error < 2 and error != chest_error(chest_result, chest)
+
+
+def test_a_pair_with_no_true_answer_is_not_ok(chest):
+    mirrored = with_voxels(chest.moving, sitk.GetArrayFromImage(chest.moving)[:, :, ::-1])
+    result = register(chest.fixed, mirrored, settings=QUICK)
+    assert result.verdict != "ok" and result.reasons
+
+
+def test_progress_rises_to_one(chest):
+    reports = []
+    register(chest.fixed, chest.moving, settings=BAREST, on_progress=reports.append)
+    fractions = [report.fraction for report in reports]
+    assert np.diff(fractions).min() > -1e-9 and fractions[-1] == 1
+
+
+def test_cancelling_stops_at_the_next_step(chest):
+    stages = []
+    with pytest.raises(Cancelled):
+        register(
+            chest.fixed,
+            chest.moving,
+            on_progress=lambda now: stages.append(now.stage),
+            is_cancelled=lambda: stages.count("Fitting") == 3,
+        )
+    assert stages[-4:] == ["Pre-aligning", "Fitting", "Fitting", "Fitting"]
+
+
+def test_impossible_requests_are_refused(chest):
+    with pytest.raises(InputError, match="do not overlap"):
+        register(
+            chest.fixed,
+            placed_by(chest.moving, sitk.Euler3DTransform((0, 0, 0), 0, 0, 0, (0, 0, 900))),
+            settings=BAREST,
+        )
+    with pytest.raises(InputError, match="only one list"):
+        register(chest.fixed, chest.moving, fixed_landmarks=chest.fixed_landmarks)
+    with pytest.raises(InputError, match="flattens"):
+        register(chest.fixed, chest.moving, initial=sitk.ScaleTransform(3, (1, 1, 0)))
+    with pytest.raises(InputError, match="device: cuda:99 does not work"):
+        register(chest.fixed, chest.moving, settings=Settings(device="cuda:99"))
+
+
+@pytest.mark.parametrize(
+    "bad", [{"preset": "best"}, {"seed": -1}, {"steps": 2.5}, {"device": "tpu"}, {"prealign": "no"}]
+)
+def test_bad_settings_are_named(bad):
+    with pytest.raises(InputError, match=f"^{next(iter(bad))}: "):
+        Settings(**bad)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_cuda_agrees_with_the_cpu(chest):
+    cpu, cuda = (register(chest.fixed, chest.moving, settings=replace(QUICK, device=name)) for name in ("cpu", "cuda"))
+    assert chest_error(cuda, chest) == pytest.approx(chest_error(cpu, chest), abs=0.1)
+
+
+def test_the_package_and_its_command_import_without_torch():
+    code = "import sys, neuralreg.cli.main, neuralreg.phantoms.breathing; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
