@@ -1,0 +1,95 @@
+"""The scripted module. Slicer runs this file at every start-up, so the backend is imported only when it is used."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleTest,
+    ScriptedLoadableModuleWidget,
+)
+
+from INRRegistrationLib.logic import INRRegistrationLogic
+
+# In a source checkout the shared packages lie in src/. Once built, they lie beside this file.
+SOURCE_FOLDER = Path(__file__).resolve().parents[1] / "src"
+if (SOURCE_FOLDER / "neuralreg_slicer").is_dir() and str(SOURCE_FOLDER) not in sys.path:
+    sys.path.insert(0, str(SOURCE_FOLDER))
+
+
+class INRRegistration(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        parent.title = _("INR Registration")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Registration")]
+        parent.dependencies = []
+        parent.contributors = ["NeuralRegistration contributors"]
+        parent.helpText = _(
+            "Aligns two volumes deformably, and shows how uncertain the alignment is. Choose a fixed and a moving "
+            "volume and press Apply. To try it, load the breathing phantom in Sample Data. "
+            "This is research software, not a medical device."
+        )
+        parent.acknowledgementText = _(
+            "The method is registration with cycle-consistent implicit neural representations."
+        )
+        vars(sys.modules["__main__"])["INRRegistrationLogic"] = INRRegistrationLogic  # for the Python console
+        slicer.app.connect("startupCompleted()", self._register_sample_data)
+
+    def _register_sample_data(self) -> None:
+        import SampleData
+
+        SampleData.SampleDataLogic.registerCustomSampleDataSource(
+            category="NeuralRegistration",
+            sampleName="BreathingPhantom",
+            uris="generated",  # required, but the custom downloader never reads it
+            fileNames="BreathingPhantom",
+            nodeNames="BreathingPhantom",
+            customDownloader=lambda source: INRRegistrationLogic().load_demo(),
+            thumbnailFileName=self.resourcePath("Icons/INRRegistrationPhantom.png"),
+        )
+
+
+class INRRegistrationWidget(ScriptedLoadableModuleWidget):
+    def setup(self) -> None:
+        from INRRegistrationLib.panel import Panel
+
+        super().setup()
+        self.logic = INRRegistrationLogic()
+        self.panel = Panel(self.layout, self.logic)
+
+    def cleanup(self) -> None:
+        self.panel.cleanup()
+
+
+class INRRegistrationTest(ScriptedLoadableModuleTest):
+    def setUp(self) -> None:
+        slicer.mrmlScene.Clear()
+
+    def runTest(self) -> None:
+        self.setUp()
+        self.test_landmarks_follow_the_breathing_phantom()
+
+    def test_landmarks_follow_the_breathing_phantom(self) -> None:
+        import numpy as np
+
+        self.delayDisplay("Registering the breathing phantom")
+        logic = INRRegistrationLogic()
+        demo = logic.load_demo(spacing_mm=5.0)
+
+        def mean_distance_mm() -> float:
+            lists = demo["fixed_landmarks"], demo["moving_landmarks"]
+            fixed, moving = (slicer.util.arrayFromMarkupsControlPoints(points, world=True) for points in lists)
+            return float(np.linalg.norm(fixed - moving, axis=1).mean())
+
+        before_mm = mean_distance_mm()
+        result = logic.register(**demo, preset="fast")
+        self.assertNotEqual(result.verdict, "failed", result.reasons)
+        logic.follow(result, [demo["moving_landmarks"]])
+        self.assertLess(mean_distance_mm(), before_mm / 2)
+        logic.undo_follow(result)
+        self.assertAlmostEqual(mean_distance_mm(), before_mm)
+        self.delayDisplay("Test passed")

@@ -1,0 +1,48 @@
+import sys
+from pathlib import Path
+
+import pytest
+import slicer
+
+from standins import application, widgets
+
+application.start()  # before the test modules are collected, because the code under test imports `qt`
+
+
+@pytest.fixture(autouse=True)
+def tidy_slicer(monkeypatch):
+    """Each test starts with an empty scene, and fails if it leaves a file or if a slot or an observer raised."""
+    slicer.mrmlScene.Clear()
+    widgets.ctkMessageBox.shown.clear()
+    widgets.ctkMessageBox.answers.clear()
+    swallowed = []
+    monkeypatch.setattr(sys, "excepthook", lambda kind, error, traceback: swallowed.append(error))
+    yield
+    if swallowed:
+        raise swallowed[0]
+    assert not list(Path(slicer.app.temporaryPath).iterdir())
+
+
+@pytest.fixture
+def logic():
+    return sys.modules["INRRegistration"].INRRegistrationLogic()
+
+
+@pytest.fixture
+def panel(tidy_slicer):
+    widget = application.open_panel("INRRegistration")
+    yield widget.panel
+    application.close_panel(widget)
+
+
+@pytest.fixture(scope="session")
+def shared_view():
+    from standins.slice_view import SliceView
+
+    return SliceView()
+
+
+@pytest.fixture
+def view(shared_view):
+    shared_view.node.SetOrientationToAxial()
+    return shared_view

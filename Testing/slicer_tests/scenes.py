@@ -1,0 +1,205 @@
+"""Small scenes with known answers. Nothing here uses the product's conversions to say what is right."""
+
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+import vtk
+from scipy.spatial.transform import Rotation
+
+from neuralreg_slicer.inputs import Inputs
+from neuralreg_slicer.run import OUTPUT_FOLDER, Run
+from standins.pythonqt import unwrap
+
+FLIP = np.array([-1.0, -1.0, 1.0])
+POINTS_RAS = np.random.default_rng(0).uniform(-12, 12, (8, 3))
+
+
+def wait_until(condition, limit_s=120):
+    """The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + limit_s
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        slicer.app.processEvents()
+        time.sleep(0.005)
+
+
+def node_ids():
+    return {node.GetID() for node in slicer.mrmlScene.GetNodes()}
+
+
+def placed(array, spacing, degrees):
+    """An image on an oblique grid around the world's origin."""
+    image = sitk.GetImageFromArray(array, isVector=array.ndim == 4)
+    direction = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix()
+    image.SetSpacing(spacing)
+    image.SetDirection(direction.ravel().tolist())
+    image.SetOrigin((-direction @ (np.array(spacing) * (np.array(image.GetSize()) - 1) / 2)).tolist())
+    return image
+
+
+def voxel_centres_lps(image):
+    source = sitk.PhysicalPointSource(
+        sitk.sitkVectorFloat64, image.GetSize(), image.GetOrigin(), image.GetSpacing(), image.GetDirection()
+    )
+    return sitk.GetArrayFromImage(source)
+
+
+def ramp(points_lps):
+    """Linear, so that interpolation is exact, and different along every axis."""
+    return points_lps @ [1.0, 2.0, -3.0] + 500
+
+
+def ramp_image(degrees=(10, -20, 30)):
+    image = placed(np.zeros((24, 28, 32), np.float32), (2.0, 2.5, 3.0), degrees)
+    return placed(ramp(voxel_centres_lps(image)).astype(np.float32), (2.0, 2.5, 3.0), degrees)
+
+
+def bump_field():
+    """A smooth displacement of up to 5 mm, on an oblique grid."""
+    geometry = (4.0, 3.0, 5.0), (-15, 5, 20)
+    points = voxel_centres_lps(placed(np.zeros((32, 48, 40)), *geometry))
+    bump = np.exp(-(points**2).sum(-1, keepdims=True) / (2 * 20**2))
+    return sitk.DisplacementFieldTransform(placed(bump * [4.0, -3.0, 2.0], *geometry))
+
+
+def known_transform(shift=(3.0, -2.0, 4.0)):
+    """Shaped like a result: an affine after a field."""
+    affine = sitk.AffineTransform([1.03, 0.05, 0, -0.04, 0.98, 0.02, 0.01, 0, 1.02], shift, (5, 0, -5))
+    return sitk.CompositeTransform([affine, bump_field()])
+
+
+def map_ras(transform, points_ras):
+    return np.array([transform.TransformPoint(point) for point in (points_ras * FLIP).tolist()]) * FLIP
+
+
+def load_volume(image, name, label_map=False):
+    """Through a file and Slicer's own reader."""
+    with tempfile.TemporaryDirectory() as folder:
+        sitk.WriteImage(image, f"{folder}/image.nrrd")
+        volume = slicer.util.loadVolume(f"{folder}/image.nrrd", {"name": name, "labelmap": label_map})
+    slicer.mrmlScene.RemoveNode(volume.GetStorageNode())
+    return volume
+
+
+def load_transform(transform, name="parent"):
+    with tempfile.TemporaryDirectory() as folder:
+        sitk.WriteTransform(transform, f"{folder}/{name}.h5")
+        node = slicer.util.loadTransform(f"{folder}/{name}.h5")
+    slicer.mrmlScene.RemoveNode(node.GetStorageNode())
+    return node
+
+
+def rigid(degrees=(5, -10, 15), shift=(4.0, -3.0, 2.0)):
+    return sitk.Euler3DTransform((0, 0, 0), *np.radians(degrees), shift)
+
+
+def parent_of_kind(kind):
+    """A transform node, and the ITK transform from the world to its children's space."""
+    if kind == "none":
+        return None, sitk.Transform(3, sitk.sitkIdentity)
+    inner = known_transform() if "non-linear" in kind else rigid()
+    if kind == "composite linear":
+        inner = sitk.CompositeTransform([inner, rigid((3, 0, -6), (-2.0, 1.0, 1.0))])
+    node = load_transform(inner)
+    if "chained" not in kind:
+        return node, inner
+    outer = rigid((-8, 4, 0), (0.0, 5.0, -3.0))
+    put_under(load_transform(outer, "grandparent"), node)
+    return node, sitk.CompositeTransform([inner, outer])
+
+
+PARENT_KINDS = ["none", "linear", "chained", "composite linear", "non-linear", "chained non-linear"]
+
+
+def put_under(parent, *nodes):
+    for node in nodes:
+        node.SetAndObserveTransformNodeID(parent.GetID() if parent else None)
+
+
+def add_points(points_ras=POINTS_RAS, name="points"):
+    markups = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", name)
+    slicer.util.updateMarkupsControlPointsFromArray(markups, np.asarray(points_ras))
+    return markups
+
+
+def world_points(markups):
+    return slicer.util.arrayFromMarkupsControlPoints(markups, world=True)
+
+
+def add_balls(reference, **centres_ras):
+    """A segmentation with one ball of 8 mm radius for each name, painted on the reference volume's voxels."""
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", "contours")
+    node.CreateDefaultDisplayNodes()
+    node.SetReferenceImageGeometryParameterFromVolumeNode(reference)
+    points = voxel_centres_ras(reference)
+    for number, (name, centre) in enumerate(centres_ras.items()):
+        segment_id = node.GetSegmentation().AddEmptySegment(f"id{number}", name, (0.2 + 0.3 * number, 0.5, 0.1))
+        inside = np.linalg.norm(points - centre, axis=-1) < 8
+        slicer.util.updateSegmentBinaryLabelmapFromArray(inside.astype(np.uint8), node, segment_id, reference)
+    node.GetSegmentation().CollapseBinaryLabelmaps(False)  # as in a loaded file: segments share a layer if they can
+    return node
+
+
+def voxel_centres_ras(volume):
+    matrix = vtk.vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(matrix)
+    ijk_to_ras = slicer.util.arrayFromVTKMatrix(matrix)
+    indices = np.moveaxis(np.indices(slicer.util.arrayFromVolume(volume).shape)[::-1], 0, -1)
+    return indices @ ijk_to_ras[:3, :3].T + ijk_to_ras[:3, 3]
+
+
+def add_pair():
+    return load_volume(ramp_image((0, 0, 0)), "fixed"), load_volume(ramp_image(), "moving")
+
+
+def banded_uncertainty(image):
+    """From the patient's left to right: not estimated, then 0.1 mm, then 3 mm."""
+    left = voxel_centres_lps(image)[..., 0]
+    bands = sitk.GetImageFromArray(np.select([left > 10, left > -10], [np.nan, 0.1], 3.0).astype(np.float32))
+    bands.CopyInformation(image)
+    return bands
+
+
+def add_result(fixed, moving, transform=None, verdict="ok", reasons=(), outputs=None, **inputs):
+    """A result with a known transform, brought into the scene from a result folder as a worker's would be."""
+    transform = transform or known_transform()
+    run = Run("INRRegistration", Inputs(fixed, moving, **inputs), {}, outputs)
+    with tempfile.TemporaryDirectory() as name:
+        run.prepare(Path(name))
+        fixed_image, moving_image = (sitk.ReadImage(f"{name}/{role}.nrrd") for role in ("fixed", "moving"))
+        folder = Path(name) / OUTPUT_FOLDER
+        folder.mkdir()
+        sitk.WriteTransform(transform, folder / "transform.h5")
+        sitk.WriteImage(sitk.Resample(moving_image, fixed_image, transform), folder / "warped.nrrd")
+        sitk.WriteImage(banded_uncertainty(fixed_image), folder / "uncertainty.nrrd")
+        qc = {"verdict": verdict, "reasons": list(reasons), "mean_uncertainty_mm": 0.4}
+        record = {"format_version": 1, "qc": qc, "landmarks": None}
+        (folder / "result.json").write_text(json.dumps(record))
+        return run.collect(Path(name), {"labels": ["a", "b"], "before_mm": [5.0, 6.0], "after_mm": [0.5, 0.25]})
+
+
+def resampled_by_slicer(volume, reference):
+    """The volume, with its parent transforms, on the reference's voxels."""
+    node = slicer.modules.volumes.logic().ResampleVolumeToReferenceVolume(volume, reference)
+    return slicer.util.arrayFromVolume(node)
+
+
+def save_and_reload(folder):
+    path = str(folder / "scene.mrb")
+    assert slicer.util.saveScene(path)
+    slicer.mrmlScene.Clear()
+    slicer.util.loadScene(path)
+
+
+def press_apply(panel):
+    panel.job_box.apply_button.click()
+    wait_until(lambda: panel.job_box.job is None)
+
+
+def pick(selector, node):
+    unwrap(selector).pick(node)

@@ -1,0 +1,93 @@
+"""Installing torch, against a recorded PyTorchUtils and a pretended list of installed packages."""
+
+import sys
+import types
+from importlib import metadata
+
+import pytest
+import slicer
+
+from neuralreg_slicer import torch_setup
+from neuralreg_slicer.errors import SetupError
+from neuralreg_slicer.torch_setup import ensure_torch
+from slicer_tests import scenes
+from standins.widgets import ctkMessageBox
+
+
+@pytest.fixture
+def computer(monkeypatch):
+    """A Slicer with NumPy 2 and no torch. Installing gives `torch_on_offer`, and is recorded in `installs`."""
+    state = types.SimpleNamespace(packages={"numpy": "2.4.6"}, installs=[], torch_on_offer="2.13.0+cpu")
+
+    def version(package):
+        if package not in state.packages:
+            raise metadata.PackageNotFoundError(package)
+        return state.packages[package]
+
+    class PyTorchUtilsLogic:
+        def installTorch(self, askConfirmation=False, forceComputationBackend=None, torchVersionRequirement=None):
+            state.installs.append(f"torch{torchVersionRequirement}")
+            state.packages["torch"] = state.torch_on_offer
+
+    def pip_install(requirements):
+        state.installs.append(requirements)
+        state.packages["numpy"] = "1.26.4"
+
+    monkeypatch.setattr(metadata, "version", version)
+    monkeypatch.setattr(torch_setup, "np", types.SimpleNamespace(__version__="2.4.6"))
+    monkeypatch.setattr(torch_setup, "_is_mac", lambda: False)
+    monkeypatch.setattr(slicer.util, "pip_install", pip_install)
+    monkeypatch.setitem(sys.modules, "PyTorchUtils", types.SimpleNamespace(PyTorchUtilsLogic=PyTorchUtilsLogic))
+    return state
+
+
+@pytest.mark.parametrize("before", [{}, {"torch": "1.13.1"}])
+def test_torch_is_installed_once_and_with_consent(computer, before):
+    computer.packages |= before
+    ctkMessageBox.answers.append(True)
+    ensure_torch()
+    ensure_torch()
+    assert computer.installs == ["torch>=2.2"] and len(ctkMessageBox.shown) == 1
+
+
+def test_declining_at_the_first_apply_installs_and_starts_nothing(computer, panel, logic):
+    logic.load_demo(10.0)
+    assert not ctkMessageBox.shown
+    scenes.press_apply(panel)
+    assert "PyTorch" in ctkMessageBox.shown[0]
+    assert "cannot run without" in panel.job_box.status_label.text
+    assert computer.installs == [] and panel.job_box.apply_button.enabled
+
+
+def test_a_mac_also_gets_the_older_numpy_and_needs_a_restart(computer, monkeypatch):
+    monkeypatch.setattr(torch_setup, "_is_mac", lambda: True)
+    computer.torch_on_offer = "2.2.2"
+    ctkMessageBox.answers.append(True)
+    for _ in range(2):
+        with pytest.raises(SetupError, match="restart Slicer"):
+            ensure_torch()
+    torch_setup.np.__version__ = "1.26.4"
+    ensure_torch()
+    assert computer.installs == ["torch>=2.2", "numpy<2"]
+    [question] = ctkMessageBox.shown
+    assert "NumPy" in question
+
+
+def test_numpy_is_not_replaced_without_consent(computer):
+    computer.packages["torch"] = "2.2.2"
+    with pytest.raises(SetupError, match="cannot run without"):
+        ensure_torch()
+    assert computer.installs == []
+
+
+def test_a_missing_pytorch_extension_is_named(computer, monkeypatch):
+    monkeypatch.delitem(sys.modules, "PyTorchUtils")
+    with pytest.raises(SetupError, match="Extensions Manager"):
+        ensure_torch()
+
+
+def test_an_installation_that_brings_no_usable_torch_is_reported(computer):
+    computer.torch_on_offer = "1.8.0"
+    ctkMessageBox.answers.append(True)
+    with pytest.raises(SetupError, match="could not be installed"):
+        ensure_torch()

@@ -1,0 +1,1 @@
+"""What the extension's Slicer modules share. This file imports nothing, because the worker has no `slicer`."""

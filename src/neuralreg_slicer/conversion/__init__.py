@@ -1,0 +1,1 @@
+"""Between MRML nodes (RAS, under parent transforms) and the backend's types (LPS, in world space)."""

@@ -1,0 +1,33 @@
+"""RAS and LPS differ by the signs of x and y, so one flip converts either way."""
+
+import numpy as np
+import slicer
+import vtk
+
+from neuralreg.geometry.landmarks import RAS_TO_LPS
+from neuralreg_slicer.scene import Node
+
+FLIP = np.diag([*RAS_TO_LPS, 1.0])
+
+
+def flip_points(points: np.ndarray) -> np.ndarray:
+    """Points or displacements (..., 3), in the other convention."""
+    return points * RAS_TO_LPS
+
+
+def to_world(node: Node) -> vtk.vtkAbstractTransform:
+    """The whole chain of a node's parent transforms, from its own RAS to the world's."""
+    transform = vtk.vtkGeneralTransform()
+    if parent := node.GetParentTransformNode():
+        parent.GetTransformToWorld(transform)
+    return merged_if_linear(transform)
+
+
+def merged_if_linear(transform: vtk.vtkAbstractTransform) -> vtk.vtkAbstractTransform:
+    """A node that holds a chain of linear parts calls itself linear, but then gives the identity as its matrix."""
+    linear = vtk.vtkTransform()
+    if not slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(transform, linear):
+        return transform
+    merged = vtk.vtkTransform()
+    merged.SetMatrix(linear.GetMatrix())
+    return merged

@@ -1,0 +1,66 @@
+"""Masks, from label maps and segmentations."""
+
+from typing import TypeAlias
+
+import SimpleITK as sitk
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+from neuralreg.errors import InputError
+from neuralreg_slicer.conversion.frames import to_world
+from neuralreg_slicer.conversion.volumes import image_from_volume, image_from_voxels
+from neuralreg_slicer.scene import Node
+
+Mask: TypeAlias = Node | tuple[Node, str]
+"""A label map, a segmentation (all its segments), or a segmentation with one segment's ID or name."""
+
+BINARY_LABEL_MAP = "Binary labelmap"
+
+
+def split_mask(mask: Mask) -> tuple[Node, str]:
+    """The node, and the segment's ID or name, which is empty for the whole node."""
+    return mask if isinstance(mask, tuple) else (mask, "")
+
+
+def segment_names(segmentation_node: Node) -> dict[str, str]:
+    """Each segment's name, by its ID."""
+    segmentation = segmentation_node.GetSegmentation()
+    return {segment_id: segmentation.GetSegment(segment_id).GetName() for segment_id in segmentation.GetSegmentIDs()}
+
+
+def image_from_mask(mask: Mask) -> sitk.Image:
+    """An image in world space that is non-zero inside the mask. The node is not changed."""
+    node, segment = split_mask(mask)
+    if node.IsA("vtkMRMLSegmentationNode"):
+        return _image_from_segments(node, [_segment_id(node, segment)] if segment else list(segment_names(node)))
+    if segment:
+        raise InputError(_('"{name}" is no segmentation, so it has no segments.').format(name=node.GetName()))
+    return image_from_volume(node)
+
+
+def _segment_id(node: Node, id_or_name: str) -> str:
+    names = segment_names(node)
+    matches = [id_or_name] if id_or_name in names else [key for key, name in names.items() if name == id_or_name]
+    if len(matches) != 1:
+        text = _('"{name}" has {count} segments called "{segment}". Choose one that exists, or give its ID.')
+        raise InputError(text.format(name=node.GetName(), count=len(matches), segment=id_or_name))
+    return matches[0]
+
+
+def _image_from_segments(node: Node, segment_ids: list[str]) -> sitk.Image:
+    # A copy, because contours and surfaces have to be converted to a label map first.
+    copy = slicer.vtkMRMLSegmentationNode()
+    copy.GetSegmentation().DeepCopy(node.GetSegmentation())
+    for unwanted in set(segment_names(node)) - set(segment_ids):
+        copy.GetSegmentation().RemoveSegment(unwanted)
+    merged = slicer.vtkOrientedImageData()
+    if segment_ids and copy.GetSegmentation().CreateRepresentation(BINARY_LABEL_MAP):
+        copy.GenerateMergedLabelmapForAllSegments(merged, slicer.vtkSegmentation.EXTENT_UNION_OF_SEGMENTS_PADDED)
+    if merged.IsEmpty() or merged.GetScalarRange()[1] == 0:
+        text = _('The mask chosen from "{name}" is empty. Paint it, or choose another.')
+        raise InputError(text.format(name=node.GetName()))
+    slicer.vtkOrientedImageDataResample.TransformOrientedImage(merged, to_world(node))  # as hardening does
+    ijk_to_ras = vtk.vtkMatrix4x4()
+    merged.GetImageToWorldMatrix(ijk_to_ras)
+    return image_from_voxels(merged, ijk_to_ras)

@@ -1,0 +1,96 @@
+"""Transform nodes and ITK transforms.
+
+An ITK transform maps fixed points to moving points. That is the "from parent" direction of a node under which the
+moving image lies on the fixed one.
+"""
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+import vtk
+from vtk.util import numpy_support
+
+from neuralreg.geometry.grid import Grid, apply_affine
+from neuralreg.geometry.transforms import affine_transform, chain, field_transform, map_points
+from neuralreg_slicer.conversion.frames import FLIP, flip_points, merged_if_linear
+from neuralreg_slicer.scene import Node, add_node
+
+SAMPLING_MARGIN_MM = 30.0
+MAX_SAMPLES = 2_000_000
+
+
+def add_transform(fixed_to_moving: sitk.Transform, name: str) -> Node:
+    """A new node for a transform made of linear parts and displacement fields."""
+    node = add_node("vtkMRMLTransformNode", name)
+    node.SetAndObserveTransformFromParent(merged_if_linear(_vtk_from_itk(fixed_to_moving)))
+    return node
+
+
+def transform_from_node(node: Node, fixed_grid: Grid) -> sitk.Transform:
+    """The node with all its parents. ITK has no match for many non-linear chains, so those are sampled."""
+    from_world = vtk.vtkGeneralTransform()
+    node.GetTransformFromWorld(from_world)
+    if isinstance(merged := merged_if_linear(from_world), vtk.vtkTransform):
+        return affine_transform(FLIP @ slicer.util.arrayFromVTKMatrix(merged.GetMatrix()) @ FLIP)
+
+    grid = _sampling_grid(fixed_grid)
+    displacements = vtk.vtkImageData()
+    displacements.SetDimensions(*grid.size)
+    ijk_to_ras = slicer.util.vtkMatrixFromArray(FLIP @ grid.index_to_world)
+    slicer.vtkSlicerTransformLogic.GetTransformedPointSamplesAsVectorImage(displacements, node, ijk_to_ras, False)
+    points = grid.points_mm(np.ones(grid.shape, bool))
+    mapped = points + flip_points(numpy_support.vtk_to_numpy(displacements.GetPointData().GetScalars()))
+
+    # ITK's field is zero beyond its grid. With the linear part split off, points out there still go about right.
+    linear = np.eye(4)
+    linear[:3] = np.linalg.lstsq(np.column_stack([points, np.ones(len(points))]), mapped, rcond=None)[0].T
+    remainder = apply_affine(np.linalg.inv(linear), mapped) - points
+    return chain(field_transform(remainder.reshape(*grid.shape, 3), grid), affine_transform(linear))
+
+
+def copy_of(transform: vtk.vtkAbstractTransform) -> vtk.vtkAbstractTransform:
+    """A copy that later changes to the original do not reach, which VTK's own DeepCopy does not give."""
+    copy = transform.MakeTransform()
+    slicer.vtkMRMLTransformNode.DeepCopyTransform(copy, transform)
+    return copy
+
+
+def _sampling_grid(fixed_grid: Grid) -> Grid:
+    extent_mm = np.array(fixed_grid.size) * fixed_grid.spacing_mm + 2 * SAMPLING_MARGIN_MM
+    spacing_mm = max(fixed_grid.spacing_mm.min(), np.cbrt(extent_mm.prod() / MAX_SAMPLES))
+    return Grid.around(fixed_grid.corners_mm(), spacing_mm, fixed_grid.direction, SAMPLING_MARGIN_MM)
+
+
+def _vtk_from_itk(transform: sitk.Transform) -> vtk.vtkAbstractTransform:
+    transform = transform.Downcast()
+    if isinstance(transform, sitk.CompositeTransform):
+        parts = vtk.vtkGeneralTransform()
+        for n in range(transform.GetNumberOfTransforms()):  # both libraries apply the last one first
+            parts.Concatenate(_vtk_from_itk(transform.GetNthTransform(n)))
+        return parts
+    if isinstance(transform, sitk.DisplacementFieldTransform):
+        return _vtk_grid_transform(transform.GetDisplacementField())
+    if not transform.IsLinear():
+        raise TypeError(f"A {transform.GetName()} cannot be converted")
+    origin, *axis_ends = map_points(transform, np.vstack([np.zeros(3), np.eye(3)]))
+    matrix = np.eye(4)
+    matrix[:3] = np.column_stack([*(axis_ends - origin), origin])
+    linear = vtk.vtkTransform()
+    linear.SetMatrix(slicer.util.vtkMatrixFromArray(FLIP @ matrix @ FLIP))
+    return linear
+
+
+def _vtk_grid_transform(field: sitk.Image) -> vtk.vtkAbstractTransform:
+    grid = Grid.of(field)
+    displacements_ras = flip_points(sitk.GetArrayViewFromImage(field)).reshape(-1, 3)
+    image = vtk.vtkImageData()
+    image.SetDimensions(*grid.size)
+    image.SetSpacing(*grid.spacing_mm)
+    image.SetOrigin(*flip_points(grid.origin_mm))
+    image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(displacements_ras, deep=True))
+    direction = np.eye(4)
+    direction[:3, :3] = grid.direction
+    transform = slicer.vtkOrientedGridTransform()
+    transform.SetDisplacementGridData(image)
+    transform.SetGridDirectionMatrix(slicer.util.vtkMatrixFromArray(FLIP @ direction))
+    return transform

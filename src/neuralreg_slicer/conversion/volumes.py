@@ -1,0 +1,53 @@
+"""Volume nodes and images."""
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+import vtk
+from slicer.i18n import tr as _
+from vtk.util import numpy_support
+
+from neuralreg.errors import InputError
+from neuralreg.geometry.grid import Grid, apply_affine
+from neuralreg_slicer.conversion.frames import FLIP, to_world
+from neuralreg_slicer.scene import Node, add_node
+
+
+def image_from_volume(volume: Node) -> sitk.Image:
+    """The volume as it lies in the world. The node is not changed."""
+    voxels = volume.GetImageData()
+    if voxels is None or voxels.GetPointData().GetScalars() is None or voxels.GetNumberOfScalarComponents() != 1:
+        text = _('"{name}" is empty or has several values a voxel. Choose a scalar volume.')
+        raise InputError(text.format(name=volume.GetName()))
+    # Slicer hardens a copy, so the outcome is that of hardening by hand. ApplyTransform, which would need no scene,
+    # crops whatever a non-linear transform moves outwards.
+    private_scene = slicer.vtkMRMLScene()
+    copy = private_scene.AddNewNodeByClass(volume.GetClassName())
+    copy.CopyOrientation(volume)
+    shared_voxels = vtk.vtkImageData()
+    shared_voxels.ShallowCopy(voxels)
+    copy.SetAndObserveImageData(shared_voxels)
+    copy.ShiftImageDataExtentToZeroStart()
+    parent = private_scene.AddNewNodeByClass("vtkMRMLTransformNode")
+    parent.SetAndObserveTransformToParent(to_world(volume))
+    copy.SetAndObserveTransformNodeID(parent.GetID())
+    copy.HardenTransform()
+    ijk_to_ras = vtk.vtkMatrix4x4()
+    copy.GetIJKToRASMatrix(ijk_to_ras)
+    return image_from_voxels(copy.GetImageData(), ijk_to_ras)
+
+
+def image_from_voxels(voxels: vtk.vtkImageData, ijk_to_ras: vtk.vtkMatrix4x4) -> sitk.Image:
+    index_to_world = FLIP @ slicer.util.arrayFromVTKMatrix(ijk_to_ras)
+    spacing_mm = np.linalg.norm(index_to_world[:3, :3], axis=0)
+    origin_mm = apply_affine(index_to_world, np.array(voxels.GetExtent()[::2]))  # a segment's indices start anywhere
+    grid = Grid(voxels.GetDimensions(), spacing_mm, origin_mm, index_to_world[:3, :3] / spacing_mm)
+    return grid.image(numpy_support.vtk_to_numpy(voxels.GetPointData().GetScalars()).reshape(grid.shape))
+
+
+def add_volume(image: sitk.Image, name: str, class_name: str = "vtkMRMLScalarVolumeNode") -> Node:
+    """A new node with a copy of the image. It has no display node yet."""
+    volume = add_node(class_name, name)
+    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(FLIP @ Grid.of(image).index_to_world))
+    slicer.util.updateVolumeFromArray(volume, sitk.GetArrayViewFromImage(image))
+    return volume

@@ -1,0 +1,1 @@
+"""Work that runs in a PythonSlicer child process. A thread would stall: PythonQt keeps the GIL while Qt idles."""

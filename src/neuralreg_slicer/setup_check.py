@@ -1,0 +1,33 @@
+"""A tiny registration in the real worker, to tell whether this computer is ready."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from neuralreg_slicer.errors import SetupError
+from neuralreg_slicer.jobs.job import Job, Status
+
+MAX_REMAINING_ERROR = 0.7
+
+
+def start_setup_check(
+    device: str, on_progress: Callable[[Status], None] | None, on_done: Callable[[Job[str]], None] | None
+) -> Job[str]:
+    """The job's result is a sentence for the user. The scene is not touched."""
+    task = "neuralreg_slicer.jobs.tasks:check_setup"
+    return Job(task, lambda folder: {"device": device}, _judge, on_progress=on_progress, on_done=on_done)
+
+
+def _judge(folder: Path, facts: dict[str, Any]) -> str:
+    summary = _("PyTorch {torch} on {device} took a test phantom's error from {before} mm to {after} mm.").format(
+        torch=facts["torch"],
+        device=facts["device"],
+        before=f"{facts['before_mm']:.1f}",
+        after=f"{facts['after_mm']:.1f}",
+    )
+    if not facts["after_mm"] < MAX_REMAINING_ERROR * facts["before_mm"]:
+        text = _("The set-up gives wrong answers. {summary} Choose the CPU under Advanced, or reinstall PyTorch.")
+        raise SetupError(text.format(summary=summary))
+    return _("The set-up works. {summary}").format(summary=summary)

@@ -1,0 +1,98 @@
+"""Single controls, set up the way every panel wants them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import ctk
+import qt
+import slicer
+
+Widget: TypeAlias = Any
+"""A PythonQt widget or layout."""
+
+
+def section(layout: Widget, title: str, collapsed: bool = False) -> Widget:
+    """Add a collapsible section to a layout, and return the form inside it."""
+    box = ctk.ctkCollapsibleButton()
+    box.text = title
+    form = qt.QFormLayout(box)
+    box.collapsed = collapsed
+    layout.addWidget(box)
+    return form
+
+
+def add_row(form: Widget, title: str, control: Widget, tool_tip: str) -> Widget:
+    """Add a titled row to a form, and return its control."""
+    label = qt.QLabel(title)
+    label.toolTip = control.toolTip = tool_tip
+    form.addRow(label, control)
+    return control
+
+
+def side_by_side(*controls: Widget) -> Widget:
+    row = qt.QWidget()
+    layout = qt.QHBoxLayout(row)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for control in controls:
+        layout.addWidget(control, 1)
+    return row
+
+
+def plain_label() -> Widget:
+    """A label for messages. They quote node names, which a label would otherwise read as HTML."""
+    label = qt.QLabel()
+    label.setTextFormat(qt.Qt.PlainText)
+    label.wordWrap = True
+    label.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
+    show_text(label, "")
+    return label
+
+
+def show_text(label: Widget, text: str) -> None:
+    label.text = text
+    label.visible = bool(text)
+
+
+def button(text: str, tool_tip: str, on_click: Callable[[], None]) -> Widget:
+    control = qt.QPushButton(text)
+    control.toolTip = tool_tip
+    control.connect("clicked()", on_click)
+    return control
+
+
+def check_box(text: str, tool_tip: str) -> Widget:
+    control = qt.QCheckBox(text)
+    control.toolTip = tool_tip
+    return control
+
+
+def choice(titles: Mapping[Any, str]) -> Widget:
+    """A drop-down list of the titles. Its `currentData` is the chosen key, as a string."""
+    control = qt.QComboBox()
+    for value, title in titles.items():
+        control.addItem(title, str(value))
+    return control
+
+
+def slider(maximum: float, suffix: str, on_change: Callable[[float], None]) -> Widget:
+    control = ctk.ctkSliderWidget()
+    control.minimum = 0.0
+    control.maximum = maximum
+    control.decimals = 2
+    control.singleStep = 0.05
+    control.pageStep = 0.25
+    control.suffix = suffix
+    control.connect("valueChanged(double)", on_change)
+    return control
+
+
+def node_selector(node_classes: Sequence[str], subclasses: bool = True, several: bool = False) -> Widget:
+    """A selector that never picks, makes or deletes a node by itself."""
+    selector = slicer.qMRMLCheckableNodeComboBox() if several else slicer.qMRMLNodeComboBox()
+    selector.nodeTypes = list(node_classes)
+    selector.showChildNodeTypes = subclasses
+    selector.noneEnabled = not several
+    selector.addEnabled = False
+    selector.removeEnabled = False
+    selector.setMRMLScene(slicer.mrmlScene)
+    return selector

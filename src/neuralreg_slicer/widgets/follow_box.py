@@ -1,0 +1,65 @@
+"""Choosing nodes to follow a result, and undoing that."""
+
+import slicer
+from slicer.i18n import tr as _
+
+from neuralreg.errors import InputError
+from neuralreg_slicer.follow import Onto, follow, followers, undo_follow
+from neuralreg_slicer.result import Result
+from neuralreg_slicer.widgets import controls
+from neuralreg_slicer.widgets.controls import Widget
+
+FOLLOWER_CLASSES = ["vtkMRMLVolumeNode", "vtkMRMLSegmentationNode", "vtkMRMLModelNode", "vtkMRMLMarkupsNode"]
+
+
+class FollowBox:
+    def __init__(self, layout: Widget) -> None:
+        self._result: Result | None = None
+        form = controls.section(layout, _("Move other nodes with the result"), collapsed=True)
+        self.nodes = controls.add_row(
+            form,
+            _("Nodes:"),
+            controls.node_selector(FOLLOWER_CLASSES, several=True),
+            _("Tick the contours, dose volumes, models or points to move. Their contents are not changed."),
+        )
+        self.direction = controls.add_row(
+            form,
+            _("Direction:"),
+            controls.choice({Onto.FIXED: _("From moving onto fixed"), Onto.MOVING: _("From fixed onto moving")}),
+            _("Which image the nodes belong to now, and which they should lie on."),
+        )
+        self.follow_button = controls.button(_("Follow"), _("Move the ticked nodes with the result."), self._follow)
+        self.undo_button = controls.button(_("Undo"), _("Put back every node that follows this result."), self._undo)
+        self.status_label = controls.plain_label()
+        form.addRow(controls.side_by_side(self.follow_button, self.undo_button))
+        form.addRow(self.status_label)
+        self.nodes.connect("checkedNodesChanged()", self._refresh)
+
+    def set_result(self, result: Result | None) -> None:
+        self._result = result
+        self._refresh()
+
+    def _follow(self) -> None:
+        assert self._result
+        question = _(
+            "This registration FAILED, so the nodes will probably end up in the wrong place. Move them anyway?"
+        )
+        if self._result.verdict == "failed" and not slicer.util.confirmOkCancelDisplay(question):
+            return
+        try:
+            follow(self._result, self.nodes.checkedNodes(), self.direction.currentData, allow_failed=True)
+        except InputError as error:
+            controls.show_text(self.status_label, str(error))
+        else:
+            self._refresh()
+
+    def _undo(self) -> None:
+        assert self._result
+        undo_follow(self._result)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        names = [node.GetName() for node in followers(self._result)] if self._result else []
+        self.follow_button.enabled = self._result is not None and len(self.nodes.checkedNodes()) > 0
+        self.undo_button.enabled = bool(names)
+        controls.show_text(self.status_label, _("Following: {names}").format(names=", ".join(names)) if names else "")

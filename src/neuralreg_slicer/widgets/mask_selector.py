@@ -1,0 +1,67 @@
+"""Choosing a label map, a segmentation, or one of its segments."""
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+from slicer.util import VTKObservationMixin
+
+from neuralreg_slicer.conversion.masks import Mask, segment_names
+from neuralreg_slicer.widgets import controls
+from neuralreg_slicer.widgets.parameters import Parameters
+
+SEGMENT_LIST_CHARACTERS = 10
+
+
+class MaskSelector(VTKObservationMixin):
+    def __init__(self, name: str, parameters: Parameters) -> None:
+        super().__init__()
+        self._parameters = parameters
+        self._segment_id = ""
+        self.nodes = controls.node_selector(["vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode"])
+        self.segments = qt.QComboBox()
+        self.segments.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
+        self.segments.minimumContentsLength = SEGMENT_LIST_CHARACTERS
+        self.widget = controls.side_by_side(self.nodes, self.segments)
+
+        self.nodes.connect("currentNodeChanged(vtkMRMLNode*)", self._on_node_changed)
+        self.segments.connect("currentIndexChanged(int)", self._on_segment_chosen)
+        parameters.bind_selector(name, self.nodes)
+        parameters.bind_value(f"{name}_segment", lambda: self._segment_id, self._set_segment_id, "")
+        self._list_segments()
+
+    @property
+    def mask(self) -> Mask | None:
+        node = self.nodes.currentNode()
+        return (node, self._segment_id) if node and self._segment_id else node
+
+    def _on_node_changed(self) -> None:
+        self.removeObservers()
+        if self._has_segments():
+            events = slicer.vtkSegmentation
+            for event in (events.SegmentAdded, events.SegmentRemoved, events.SegmentModified):
+                self.addObserver(self.nodes.currentNode(), event, self._list_segments)
+        self._set_segment_id("")
+
+    def _on_segment_chosen(self) -> None:
+        self._segment_id = self.segments.currentData
+        self._parameters.save()
+
+    def _set_segment_id(self, segment_id: str) -> None:
+        self._segment_id = segment_id
+        self._list_segments()
+
+    def _has_segments(self) -> bool:
+        node = self.nodes.currentNode()
+        return bool(node and node.IsA("vtkMRMLSegmentationNode"))
+
+    def _list_segments(self, *event: object) -> None:
+        names = {"": _("All segments"), **(segment_names(self.nodes.currentNode()) if self._has_segments() else {})}
+        # A deleted segment stays chosen, and is refused at Apply: falling back to another would go unnoticed.
+        names.setdefault(self._segment_id, _("(deleted segment)"))
+        self.segments.blockSignals(True)
+        self.segments.clear()
+        for segment_id, name in names.items():
+            self.segments.addItem(name, segment_id)
+        self.segments.currentIndex = list(names).index(self._segment_id)
+        self.segments.blockSignals(False)
+        self.segments.visible = self._has_segments()
