@@ -140,8 +140,30 @@ def test_a_result_that_builds_on_an_undone_one_is_refused(logic):
     logic.follow(first, [moving])
     second = add_result(fixed, moving, SECOND)
     logic.undo_follow(first)
+    with pytest.raises(InputError, match="has been moved"):
+        logic.follow(second, [moving])
+    logic.follow(add_result(fixed, moving), [moving])
     with pytest.raises(InputError, match="follow that first"):
         logic.follow(second, [moving])
+
+
+def test_a_result_is_refused_once_its_volumes_have_been_moved(logic):
+    fixed, moving = scenes.add_pair()
+    result, points, parent = add_result(fixed, moving), add_points(), scenes.load_transform(scenes.rigid())
+    scenes.put_under(parent, fixed, moving, points)
+    with pytest.raises(InputError, match="has been moved"):
+        logic.follow(result, [points])
+
+
+@pytest.mark.parametrize("harden", [False, True])
+def test_nodes_can_follow_after_the_moving_volume_has(logic, harden):
+    fixed, moving = scenes.add_pair()
+    result, points = add_result(fixed, moving), add_points()
+    scenes.put_under(result.transformNode, moving)
+    if harden:
+        moving.HardenTransform()
+    logic.follow(result, [points])
+    assert_carried(points, POINTS_RAS, FIRST)
 
 
 def test_an_unrelated_second_result_is_refused(logic):

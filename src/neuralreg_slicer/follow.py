@@ -18,6 +18,7 @@ from slicer.i18n import tr as _
 from neuralreg.errors import InputError
 from neuralreg_slicer.conversion.frames import to_world
 from neuralreg_slicer.conversion.transforms import copy_of
+from neuralreg_slicer.placement import has_moved
 from neuralreg_slicer.result import Output, Result
 from neuralreg_slicer.scene import Node, add_node, id_of, references
 
@@ -90,6 +91,10 @@ def followed_role(image_role: str) -> str:
     return f"{image_role}_followed"
 
 
+def placement_parameter(image_role: str) -> str:
+    return f"{image_role}_placement"
+
+
 def transforms_in_effect(parent: Node | None) -> Iterator[Node]:
     """Every transform that acts on a child of `parent`, first to last, including those that a link stands in for."""
     while parent:
@@ -105,6 +110,7 @@ def follow(result: Result, nodes: Iterable[Node], onto: Onto | str = Onto.FIXED,
     if result.transformNode is None:
         text = _('"{name}" has no transform. Register again, with Transform among the outputs.')
         raise InputError(text.format(name=result.name))
+    _refuse_if_outdated(result)
     correction = Correction(result, Onto(onto))
     for node, parent in {node: _parent_to_keep(node, correction) for node in nodes}.items():
         node.SetAndObserveTransformNodeID(id_of(parent))
@@ -126,6 +132,19 @@ def undo_follow(result: Result, nodes: Iterable[Node] | None = None) -> None:
 def followers(result: Result) -> list[Node]:
     links = [link for link in _links() if link.GetNodeReference(RESULT_ROLE) is result.node]
     return [node for link in links if (node := link.GetNodeReference(FOLLOWER_ROLE))]
+
+
+def _refuse_if_outdated(result: Result) -> None:
+    for role in Onto:
+        if (volume := result.get(role)) is None:
+            continue
+        # Following a result moves a volume too, but leaves this result right for the nodes that stayed behind.
+        transforms = [*transforms_in_effect(volume.GetParentTransformNode()), *_links_of(volume)]
+        newer = [node for node in transforms if node not in references(result.node, followed_role(role))]
+        has_followed = any(node.GetAttribute(LINK_ATTRIBUTE) or Correction.carried_by(node) for node in newer)
+        if not has_followed and has_moved(volume, result.node.GetParameter(placement_parameter(role))):
+            text = _('"{volume}" has been moved since "{result}" was computed. Move it back, or register again.')
+            raise InputError(text.format(volume=volume.GetName(), result=result.name))
 
 
 def _parent_to_keep(node: Node, correction: Correction) -> Node | None:

@@ -14,9 +14,10 @@ from neuralreg.io import result_folder
 from neuralreg_slicer.conversion.tables import add_landmark_table
 from neuralreg_slicer.conversion.transforms import add_transform
 from neuralreg_slicer.conversion.volumes import add_volume
-from neuralreg_slicer.follow import followed_role, transforms_in_effect
+from neuralreg_slicer.follow import followed_role, placement_parameter, transforms_in_effect
 from neuralreg_slicer.inputs import VOLUMES, Inputs
 from neuralreg_slicer.overlay import prepare_overlay, show_unless_failed
+from neuralreg_slicer.placement import describe_placement
 from neuralreg_slicer.result import Output, Result
 from neuralreg_slicer.scene import Node
 
@@ -40,11 +41,15 @@ class Run:
         default_name = _("{moving} to {fixed}").format(moving=inputs.moving.GetName(), fixed=inputs.fixed.GetName())
         self._name = name.strip() or default_name
         self._followed: dict[str, list[Node]] = {}
+        self._placements: dict[str, str] = {}
 
     def prepare(self, folder: Path) -> dict[str, Any]:
+        written = self._inputs.write(folder)
         for role in VOLUMES:
-            self._followed[role] = list(transforms_in_effect(getattr(self._inputs, role).GetParentTransformNode()))
-        return {**self._inputs.write(folder), "settings": self._settings, "output_folder": OUTPUT_FOLDER}
+            volume = getattr(self._inputs, role)
+            self._followed[role] = list(transforms_in_effect(volume.GetParentTransformNode()))
+            self._placements[role] = describe_placement(volume)
+        return {**written, "settings": self._settings, "output_folder": OUTPUT_FOLDER}
 
     def collect(self, folder: Path, landmark_errors: dict[str, list] | None) -> Result:
         with chdir(folder / OUTPUT_FOLDER):  # as in `Inputs.write`
@@ -71,6 +76,7 @@ class Run:
         for keyword, node in self._inputs.nodes().items():
             result.set(keyword, node)
         for role, transforms in self._followed.items():
+            result.node.SetParameter(placement_parameter(role), self._placements[role])
             for transform in filter(slicer.mrmlScene.IsNodePresent, transforms):
                 result.node.AddNodeReferenceID(followed_role(role), transform.GetID())
 
