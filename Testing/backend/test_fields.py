@@ -8,7 +8,7 @@ from hypothesis import given, settings
 
 from backend.helpers import grids, mapped, mean_error
 from neuralreg.fields.deformation import Deformation
-from neuralreg.fields.displacement import jacobian_determinants, voxel_centres
+from neuralreg.fields.displacement import jacobian_determinants
 from neuralreg.fields.volume import Volume
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import displacement_on
@@ -25,7 +25,7 @@ def inner_points(grid):
 
 
 def field_of(function, grid):
-    centres = voxel_centres(Volume(torch.zeros(1, *grid.shape), grid))
+    centres = Volume(torch.zeros(1, *grid.shape), grid).centres()
     return Volume(function(centres).permute(3, 0, 1, 2).contiguous(), grid)
 
 

@@ -139,7 +139,7 @@ def test_impossible_requests_are_refused(chest):
             placed_by(chest.moving, sitk.Euler3DTransform((0, 0, 0), 0, 0, 0, (0, 0, 900))),
             settings=BAREST,
         )
-    with pytest.raises(InputError, match="only one list"):
+    with pytest.raises(InputError, match="only one side"):
         register(chest.fixed, chest.moving, fixed_landmarks=chest.fixed_landmarks)
     with pytest.raises(InputError, match="flattens"):
         register(chest.fixed, chest.moving, initial=sitk.ScaleTransform(3, (1, 1, 0)))

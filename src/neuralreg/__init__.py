@@ -1,18 +1,20 @@
 """Deformable image registration with cycle-consistent implicit neural representations.
 
-Importing this package does not import torch; calling `register` does.
+Importing this package does not import torch; starting a registration does.
 """
 
 from neuralreg.apply import apply_to_image, apply_to_points
+from neuralreg.correction import correct_brain_shift
 from neuralreg.errors import Cancelled, InputError
 from neuralreg.geometry.landmarks import Landmarks
 from neuralreg.progress import Progress
 from neuralreg.registration import register
 from neuralreg.result import Result
-from neuralreg.settings import Settings
+from neuralreg.settings import BrainShiftSettings, Settings
 from neuralreg.version import __version__
 
 __all__ = [
+    "BrainShiftSettings",
     "Cancelled",
     "InputError",
     "Landmarks",
@@ -22,5 +24,6 @@ __all__ = [
     "__version__",
     "apply_to_image",
     "apply_to_points",
+    "correct_brain_shift",
     "register",
 ]

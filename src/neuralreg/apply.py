@@ -4,7 +4,6 @@ import os
 from enum import StrEnum
 from pathlib import Path
 
-import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.errors import InputError
@@ -14,6 +13,7 @@ from neuralreg.io import result_folder
 from neuralreg.io.images import ImageSource, load_image
 from neuralreg.io.landmarks import LandmarkSource, load_landmarks
 from neuralreg.io.transforms import load_transform
+from neuralreg.record import described_grid
 from neuralreg.result import Result
 from neuralreg.settings import parse_choice
 from neuralreg.warping import Content, warp_image, warp_points
@@ -64,8 +64,6 @@ def _transform_from(result: ResultSource, side: Side) -> sitk.Transform:
 def _grid(result: ResultSource, side: Side) -> Grid:
     record = result.record if isinstance(result, Result) else result_folder.read_record(result)
     try:
-        image = record["inputs"][side]
-        geometry = image["spacing_mm"], image["origin_mm"], np.reshape(image["direction"], (3, 3))
-        return Grid(tuple(image["size"]), *map(np.array, geometry))
+        return described_grid(record["inputs"][side])
     except (KeyError, TypeError, ValueError):
         raise InputError(f"result folder {result}: its record lacks the {side} grid; copy the folder again") from None

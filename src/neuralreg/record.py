@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
+from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import LandmarkErrors, LandmarkPairs
 from neuralreg.version import __version__
 
@@ -34,6 +35,18 @@ def describe_image(image: sitk.Image) -> dict[str, Any]:
         "type": voxels.dtype.name,
         "sha256": hashlib.sha256(voxels.data).hexdigest(),
     }
+
+
+def described_grid(description: dict[str, Any]) -> Grid:
+    geometry = description["spacing_mm"], description["origin_mm"], np.reshape(description["direction"], (3, 3))
+    return Grid(tuple(description["size"]), *map(np.array, geometry))
+
+
+def is_same_image(description: dict[str, Any], image: sitk.Image) -> bool:
+    """Whether these are the described voxels, in the described place."""
+    return (
+        described_grid(description).matches(Grid.of(image)) and describe_image(image)["sha256"] == description["sha256"]
+    )
 
 
 def describe_transform(transform: sitk.Transform) -> dict[str, Any]:

@@ -82,19 +82,39 @@ class Settings:
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
             object.__setattr__(self, name, parse_choice(name, getattr(self, name), choices))
-        for name in ("prealign", "cycle_consistent"):
-            if not isinstance(getattr(self, name), bool):
-                raise InputError(f"{name}: got {getattr(self, name)!r}; give True or False")
-        self._require_integer("seed", 0, 2**32 - 1)
-        self._require_integer("inversion_order", 0, 2)
+        _check_common(self, "prealign", "cycle_consistent")
+        _require_integer(self, "inversion_order", 0, 2)
         if self.steps is not None:
-            self._require_integer("steps", 1, 100_000)
-        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(self.device).lower()):
-            raise InputError(f"device: {self.device!r} is unknown; choose auto, cpu, cuda or cuda:N")
-        object.__setattr__(self, "device", str(self.device).lower())
+            _require_integer(self, "steps", 1, 100_000)
 
-    def _require_integer(self, name: str, lowest: int, highest: int) -> None:
-        value = getattr(self, name)
-        if not isinstance(value, Integral) or not lowest <= int(value) <= highest:
-            raise InputError(f"{name}: got {value!r}; give a whole number from {lowest} to {highest}")
-        object.__setattr__(self, name, int(value))
+
+@dataclass(frozen=True)
+class BrainShiftSettings:
+    rigid_only: bool = False
+    """Deliver the pose alone, as a plain linear transform."""
+    seed: int = 0
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        _check_common(self, "rigid_only")
+
+
+def _check_common(settings: Settings | BrainShiftSettings, *switches: str) -> None:
+    for name in switches:
+        if not isinstance(getattr(settings, name), bool):
+            raise InputError(f"{name}: got {getattr(settings, name)!r}; give True or False")
+    _require_integer(settings, "seed", 0, 2**32 - 1)
+    object.__setattr__(settings, "device", parse_device(settings.device))
+
+
+def parse_device(name: object) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(name).lower()):
+        raise InputError(f"device: {name!r} is unknown; choose auto, cpu, cuda or cuda:N")
+    return str(name).lower()
+
+
+def _require_integer(settings: object, name: str, lowest: int, highest: int) -> None:
+    value = getattr(settings, name)
+    if not isinstance(value, Integral) or not lowest <= int(value) <= highest:
+        raise InputError(f"{name}: got {value!r}; give a whole number from {lowest} to {highest}")
+    object.__setattr__(settings, name, int(value))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from neuralreg.cli import apply, demo, register
+from neuralreg.cli import apply, brainshift, demo, register
 from neuralreg.cli.terminal import EXIT_REFUSED, say_error
 from neuralreg.errors import InputError
 from neuralreg.version import __version__
@@ -19,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("register")(register.run)
+app.command("brainshift")(brainshift.run)
 app.command("apply")(apply.run)
 app.command("demo")(demo.run)
 

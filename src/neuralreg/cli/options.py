@@ -19,10 +19,26 @@ Initial = Annotated[Path | None, typer.Option(help="An ITK transform from fixed 
 Mask = Annotated[Path | None, typer.Option(help="The region to register, on any grid.")]
 Exclude = Annotated[Path | None, typer.Option(help="A region to leave out, on any grid.")]
 Points = Annotated[Path | None, typer.Option(help="Points that measure the error. They never steer the fit.")]
+Labels = Annotated[Path | None, typer.Option(help="A label map that measures Dice and surface distance.")]
+Structures = Annotated[
+    list[str] | None,
+    typer.Option("--structure", metavar="NAME=MASK", help="A structure on the moving image to report on. Repeatable."),
+]
 Series = Annotated[str | None, typer.Option(help="Which series to take from a DICOM folder that holds several.")]
 LandmarkSpace = Annotated[
     str | None, typer.Option(help="lps, ras, voxel0 or voxel1, for point files that do not state their space.")
 ]
+
+
+def parse_structures(entries: list[str] | None) -> dict[str, Path]:
+    """Named by the user, because a file's name often names the patient."""
+    structures = {}
+    for entry in entries or []:
+        name, _, path = entry.partition("=")
+        if not name or not path or name in structures:
+            raise InputError(f"--structure: got {entry!r}; give NAME=MASK, with a different name for each")
+        structures[name] = Path(path)
+    return structures
 
 
 def check_result_destination(folder: Path, inputs: Iterable[Path | None], *, overwrite: bool) -> None:

@@ -22,6 +22,9 @@ def run(
     fixed_landmarks: options.Points = None,
     moving_landmarks: options.Points = None,
     landmark_space: options.LandmarkSpace = None,
+    fixed_labels: options.Labels = None,
+    moving_labels: options.Labels = None,
+    structure: options.Structures = None,
     fixed_series: options.Series = None,
     moving_series: options.Series = None,
     initial: options.Initial = None,
@@ -40,7 +43,8 @@ def run(
 ) -> None:
     """Align MOVING with FIXED, and write the transform, the warped image and the uncertainty."""
     settings = Settings(preset, similarity, region, prealign, seed, device, steps)
-    masks = fixed_mask, moving_mask, fixed_exclude, moving_exclude
+    structures = options.parse_structures(structure)
+    masks = fixed_mask, moving_mask, fixed_exclude, moving_exclude, fixed_labels, moving_labels, *structures.values()
     inputs = fixed, moving, *masks, fixed_landmarks, moving_landmarks, initial
     options.check_result_destination(output, inputs, overwrite=overwrite)
     with progress_bar() as on_progress:
@@ -54,6 +58,9 @@ def run(
             fixed_landmarks=fixed_landmarks,
             moving_landmarks=moving_landmarks,
             landmark_space=landmark_space,
+            fixed_labels=fixed_labels,
+            moving_labels=moving_labels,
+            structures=structures,
             fixed_series=fixed_series,
             moving_series=moving_series,
             initial=initial,

@@ -33,8 +33,11 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
 def conclude(result: Result) -> None:
     """Print the outcome, and leave with its exit status if the verdict is `failed`."""
     record = result.record
-    regions = " and ".join(dict.fromkeys(record["region"].values()))
-    typer.echo(f"Region: {regions}. Similarity: {record['similarity'].upper()}. Device: {record['device']}.")
+    qc, regions = record["qc"], " and ".join(dict.fromkeys(record["region"].values()))
+    similarity = f" Similarity: {record['similarity'].upper()}." if "similarity" in record else ""
+    typer.echo(f"Region: {regions}.{similarity} Device: {record['device']}.")
+    if "mean_shift_mm" in qc:
+        typer.echo(f"Shift: {qc['mean_shift_mm']:.1f} mm on average, {qc['max_shift_mm']:.1f} mm at most.")
     if landmarks := record["landmarks"]:
         typer.echo(
             f"Landmark error: {landmarks['mean_before_mm']:.2f} mm before, {landmarks['mean_after_mm']:.2f} mm after "
@@ -42,7 +45,9 @@ def conclude(result: Result) -> None:
         )
         for note in landmarks["notes"]:
             typer.echo(f"  {note}")
-    typer.echo(f"Mean uncertainty: {record['qc']['mean_uncertainty_mm']:.2f} mm.")
+    typer.echo(
+        f"Mean uncertainty: {qc['mean_uncertainty_mm']:.2f} mm. 95% error bound: {qc['mean_error_bound_mm']:.1f} mm."
+    )
     typer.echo(f"Verdict: {result.verdict}")
     for reason in result.reasons:
         typer.echo(f"  {reason}")

@@ -3,14 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import SimpleITK as sitk
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from neuralreg.fields.similarity import INTENSITY_LIMIT
 from neuralreg.fields.volume import Volume
-from neuralreg.geometry.grid import Grid
 from neuralreg.preparation.scans import Scan
 
 _NOISE_FLOOR = 0.05
@@ -28,8 +26,7 @@ class ScanTensors:
     @classmethod
     def of(cls, scan: Scan, device: torch.device) -> "ScanTensors":
         intensity, region, valid = (
-            Volume.from_array(sitk.GetArrayViewFromImage(image), Grid.of(image), device)
-            for image in (scan.intensity, scan.region, scan.valid)
+            Volume.from_image(each, device) for each in (scan.intensity, scan.region, scan.valid)
         )
         deviation, mean = torch.std_mean(intensity.values[region.values > 0])
         return cls(intensity.holding((intensity.values - mean) / deviation), region, valid)
@@ -59,13 +56,8 @@ class ScanTensors:
         image = self.intensity.blurred(blur_mm, decimate=True)
         region = self.region.blurred(blur_mm, decimate=True)
         weights = region.values + 1e-3
-        total_weight = image.holding(weights).blurred(window_mm).values
-
-        def local_mean(values: Tensor) -> Tensor:
-            return image.holding(values * weights).blurred(window_mm).values / total_weight
-
-        detail = image.values - local_mean(image.values)
-        contrast = detail * (local_mean(detail.square()) + _NOISE_FLOOR**2).rsqrt()
+        detail = image.values - image.local_mean(weights, window_mm)
+        contrast = detail * (image.holding(detail.square()).local_mean(weights, window_mm) + _NOISE_FLOOR**2).rsqrt()
         # The fade keeps what slides past the region, such as ribs along a lung, from pulling on it.
         return image.holding(_squeeze(contrast) * region.blurred(fade_mm).values)
 

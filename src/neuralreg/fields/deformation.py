@@ -1,6 +1,6 @@
 """The one form in which every result is delivered: a field that fades to zero, then a linear map."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -11,19 +11,20 @@ from torch.nn.functional import pad
 from neuralreg.fields import displacement
 from neuralreg.fields.volume import Volume
 from neuralreg.geometry.grid import Grid
-from neuralreg.geometry.transforms import affine_transform, chain, displacement_on, field_transform, fit_affine
+from neuralreg.geometry.transforms import affine_transform, chain, displacement_on, field_transform
 from neuralreg.progress import Reporter
 
 _COARSEST_SPACING_MM = 3.0
 _MOST_VOXELS = 2_000_000
 """ITK stores 24 bytes a voxel, which keeps a transform and its inverse under 100 MB together."""
+_GOOD_INVERSE_MM = 0.05
 _FADE_PER_DISPLACEMENT = 2.5
 """The fade's steepest slope is 1.5 / width, so this leaves at least 40% of a voxel's volume."""
 
 
 @dataclass(frozen=True, eq=False)
 class Deformation:
-    """T(x) = linear(x + field(x)) maps fixed to moving points. Both fields share a grid in the fixed frame."""
+    """T(x) = linear(x + field(x)) maps fixed to moving points. Both fields lie in the fixed frame."""
 
     linear: np.ndarray
     field: Volume
@@ -32,32 +33,33 @@ class Deformation:
     """How far each point's target was moved to remove folds."""
 
     @classmethod
-    def complete(cls, linear: np.ndarray, field: Volume, known: Tensor, report: Reporter) -> "Deformation":
+    def complete(
+        cls, linear: np.ndarray, field: Volume, known: Tensor, report: Reporter, least_fade_mm: float = 0
+    ) -> "Deformation":
         """From a field that holds only where a [1, k, j, i] mask is true: extend, pad, fade, unfold and invert it."""
         if not field.values.isfinite().all():
             raise FloatingPointError("the fit diverged")
+        fitted_mm = field.holding(known.float()).points_where_set()[::17]
         widths = _fade_widths(field.values[:, known[0]].T.cpu().numpy(), field.grid)
+        widths = np.maximum(widths, (least_fade_mm / field.grid.spacing_mm).astype(int))
         padding = np.repeat(widths, 2).tolist()
         values = displacement.extended(pad(field.values, padding), pad(known, padding))
         field = displacement.faded(Volume(values, field.grid.padded(widths)), widths.tolist())
         field, repair_mm = displacement.unfolded(field, report)
-        return cls(linear, field, displacement.inverted(field, report), field.holding(repair_mm[None]))
+        return cls(linear, field, _inverse(field, fitted_mm, report), field.holding(repair_mm[None]))
 
     @classmethod
     def approximating(
-        cls, transform: sitk.Transform, domain: Grid, spacing_mm: float, report: Reporter
+        cls, transform: sitk.Transform, linear: np.ndarray, domain: Grid, spacing_mm: float, report: Reporter
     ) -> "Deformation":
-        """Any ITK transform, as it acts on a grid's extent."""
+        """Any ITK transform, as it acts on a grid's extent. Far from there the result is the 4 × 4 `linear`."""
         device = torch.device(report.device)
-        linear = fit_affine(transform, domain)
         residual = chain(transform, affine_transform(np.linalg.inv(linear)))
         probe = Grid.around(domain.corners_mm(), 4 * spacing_mm, domain.direction, 0)
         grid = field_grid(domain.corners_mm(), domain, spacing_mm, displacement_on(residual, probe).reshape(-1, 3))
         field = Volume(torch.tensor(displacement_on(residual, grid), device=device).permute(3, 0, 1, 2), grid)
         # Beyond the domain a given field may drop to zero at once.
-        known = Volume.from_array(np.ones(domain.shape, bool), domain, device).sample_nearest(
-            displacement.voxel_centres(field)
-        )
+        known = Volume.from_array(np.ones(domain.shape, bool), domain, device).sample_nearest(field.centres())
         return cls.complete(linear, field, known > 0, report)
 
     def fixed_to_moving(self) -> sitk.Transform:
@@ -69,14 +71,27 @@ class Deformation:
 
 def field_grid(corners_mm: np.ndarray, fixed: Grid, wanted_spacing_mm: float, displacements_mm: np.ndarray) -> Grid:
     """A grid around these corners, fine enough, yet within the size limit once padded for such displacements (n, 3)."""
-    left, _, right = np.linalg.svd(fixed.direction)
-    axes = left @ right  # the nearest perpendicular axes, should the fixed grid be sheared
     spacing_mm = min(wanted_spacing_mm, _COARSEST_SPACING_MM)
     while True:
-        grid = Grid.around(corners_mm, spacing_mm, axes, 2 * spacing_mm)
+        grid = Grid.around(corners_mm, spacing_mm, fixed.perpendicular_axes, 2 * spacing_mm)
         if np.prod(grid.padded(_fade_widths(displacements_mm, grid) + 2).size) <= _MOST_VOXELS:
             return grid
         spacing_mm *= 1.03
+
+
+def _inverse(field: Volume, fitted_mm: Tensor, report: Reporter) -> Volume:
+    """Where tissue slides or is pressed together the inverse is rougher than the field, and gets a finer grid."""
+    inverse = displacement.inverted(field, report)
+    shift = field.sample(fitted_mm)
+    miss_mm = float((shift + inverse.sample(fitted_mm + shift.T)).norm(dim=0).mean())
+    voxels = field.values[0].numel()
+    refinement = min(((2 * _MOST_VOXELS - voxels) / voxels) ** (1 / 3), miss_mm / _GOOD_INVERSE_MM, 2)
+    if refinement < 1.15:
+        return inverse
+    size = (refinement * (np.array(field.grid.size) - 1)).astype(int)
+    spacing_mm = field.grid.spacing_mm * (np.array(field.grid.size) - 1) / (size - 1)
+    finer = Volume(field.values[:, :0], replace(field.grid, size=tuple(size.tolist()), spacing_mm=spacing_mm))
+    return displacement.inverted_from(field, finer.holding(inverse.sample(finer.centres())), report)
 
 
 def _fade_widths(displacements_mm: np.ndarray, grid: Grid) -> np.ndarray:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool3d, interpolate, pad
 
-from neuralreg.fields.volume import Volume, transform_points
+from neuralreg.fields.volume import Volume, transform_points, upsampled
 from neuralreg.geometry.grid import Grid
 from neuralreg.progress import Reporter
 
@@ -74,14 +74,18 @@ def unfolded(field: Volume, report: Reporter) -> tuple[Volume, Tensor]:
 
 def inverted(field: Volume, report: Reporter) -> Volume:
     """On the same grid, the v for which y + v(y) is the point that x + u(x) sends to y. u is zero at the edge."""
-    centres = voxel_centres(field)
     if field.values[0].numel() < 50_000:
-        guess = -field.values
-    else:
-        # Most iterations are spent getting near, which a grid of an eighth the size does as well.
-        guess = inverted(field.strided(field.values[:, ::2, ::2, ::2].contiguous(), 2), report).sample(centres)
+        return inverted_from(field, field.holding(-field.values), report)
+    # Most iterations are spent getting near, which a grid of an eighth the size does as well.
+    coarse = inverted(field.strided(field.values[:, ::2, ::2, ::2].contiguous(), 2), report)
+    return inverted_from(field, field.holding(upsampled(coarse.values, 2, field.grid.shape)), report)
+
+
+def inverted_from(field: Volume, guess: Volume, report: Reporter) -> Volume:
+    """The inverse on the grid of a guess at it."""
+    centres = guess.centres()
     targets = centres.view(-1, 3)
-    sources = targets + guess.flatten(1).T
+    sources = targets + guess.values.flatten(1).T
     misses = sources + field.sample(sources).T - targets
     active = torch.arange(len(targets), device=targets.device)
     points, rates = sources, torch.ones_like(targets[:, :1])
@@ -99,7 +103,7 @@ def inverted(field: Volume, report: Reporter) -> Volume:
         gain = (previous * (previous - misses)).sum(1, keepdim=True) / previous.square().sum(1, keepdim=True)
         rates = (rates / gain.clamp(min=0.5)).clamp(0.05, 2)
         sources.index_copy_(0, active, points)
-    return field.holding((sources.view(*field.grid.shape, 3) - centres).permute(3, 0, 1, 2))
+    return guess.holding((sources.view(*guess.grid.shape, 3) - centres).permute(3, 0, 1, 2))
 
 
 def corners_of_cells_with(region: Volume, grid: Grid) -> Volume:
@@ -111,16 +115,7 @@ def corners_of_cells_with(region: Volume, grid: Grid) -> Volume:
     for axis in (1, 2, 3):
         values = torch.maximum(values, values.roll(1, axis))
     # Thick slices hold more than the cells that their voxels' centres fall in.
-    return corners.holding(torch.maximum(values, region.sample_nearest(voxel_centres(corners))))
-
-
-def voxel_centres(volume: Volume) -> Tensor:
-    """[k, j, i, 3] in mm."""
-    matrix = volume.values.new_tensor(volume.grid.index_to_world)
-    i, j, k = (
-        torch.arange(n, device=matrix.device)[:, None] * matrix[:3, axis] for axis, n in enumerate(volume.grid.size)
-    )
-    return (k[:, None, None] + j[:, None] + matrix[:3, 3]) + i
+    return corners.holding(torch.maximum(values, region.sample_nearest(corners.centres())))
 
 
 def _halved(values: Tensor) -> Tensor:

@@ -57,6 +57,21 @@ class EigenbasisAdam(Adam):
         return left @ step.clamp_(-1, 1) @ right.mT
 
 
+class OrthogonalAdam(Adam):
+    """Moves each convolution along the orthogonal matrix nearest its mean gradient, as Muon does (Jordan et al. 2024).
+
+    Every filter then learns at one pace, which shortens the training of a small network. Other parameters get Adam.
+    """
+
+    def _direction(self, index: int, gradient: Tensor) -> Tensor:
+        if gradient.ndim < 3:
+            return super()._direction(index, gradient)
+        ahead = gradient.lerp(self._means[index], self._betas[0]).flatten(1)
+        values, vectors = torch.linalg.eigh((ahead @ ahead.T).double())
+        whitening = (vectors * (values + 1e-4 * values.mean() + 1e-30).rsqrt()) @ vectors.T
+        return 0.3 * math.sqrt(max(ahead.shape)) * (whitening.float() @ ahead).view(gradient.shape)
+
+
 def _eigenvectors(covariance: Tensor) -> Tensor:
     return torch.linalg.eigh(covariance.double()).eigenvectors.float()
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from neuralreg.fields.contrast import ScanTensors
-from neuralreg.fields.optimisers import Adam, cosine_decay
+from neuralreg.fields.poses import PoseFrame, climb
 from neuralreg.fields.similarity import normalised_mutual_information
 from neuralreg.fields.volume import Volume
 from neuralreg.progress import Reporter
@@ -33,20 +33,17 @@ def find_rigid_alignment(
     for candidate in (1, 2):
         if scores[candidate] > _REQUIRED_GAIN * scores[chosen]:
             chosen = candidate
-    return fine.matrix(poses[chosen]) if chosen else np.eye(4)
+    return fine.frame.matrix(poses[chosen]) if chosen else np.eye(4)
 
 
 @dataclass(frozen=True)
 class _PoseSearch:
-    """A pose is a rotation vector about `centre_mm`, then a shift in units of `radius_mm`."""
-
     fixed: Volume
     moving: Volume
     fixed_valid: Volume
     moving_valid: Volume
     points_mm: Tensor
-    centre_mm: Tensor
-    radius_mm: float
+    frame: PoseFrame
     blur_mm: float
     generator: torch.Generator
 
@@ -56,50 +53,31 @@ class _PoseSearch:
     ) -> "_PoseSearch":
         images = fixed.global_contrast(blur_mm), moving.global_contrast(blur_mm)
         points = fixed.region.points_where_set()
-        radius_mm = extent_mm / 2
-        return cls(*images, fixed.valid, moving.valid, points, points.mean(0), radius_mm, blur_mm, generator)
+        frame = PoseFrame(points.mean(0), extent_mm / 2)
+        return cls(*images, fixed.valid, moving.valid, points, frame, blur_mm, generator)
 
     def starts(self, moving_region: Volume) -> Tensor:
         """No motion first; then centre on centre, also turned about each axis and slid along the longer region."""
         targets = moving_region.holding(moving_region.values / moving_region.values.max()).points_where_set()
         spare_mm = (targets.std(0, correction=0) - self.points_mm.std(0)).abs()
-        slide = torch.diag(spare_mm)[spare_mm.argmax()] / self.radius_mm
+        slide = torch.diag(spare_mm)[spare_mm.argmax()] / self.frame.radius_mm
         turns = _START_ANGLE_RAD * torch.eye(3, device=slide.device)
         poses = slide.new_zeros(10, 6)
-        poses[1:, 3:] = (targets.mean(0) - self.centre_mm) / self.radius_mm
+        poses[1:, 3:] = (targets.mean(0) - self.frame.centre_mm) / self.frame.radius_mm
         poses[2:8, :3] = torch.cat([turns, -turns])
         poses[8:, 3:] += torch.stack([slide, -slide])
         return poses
 
     def refine(self, starts: Tensor, steps: int, learning_rate: float, count: int, report: Reporter) -> Tensor:
-        poses = starts.clone().requires_grad_()
-        optimiser = Adam([poses], (0.7, 0.9))
-        for step in range(steps):
-            report(0)
-            optimiser.descend(-self.scores(poses, count).sum(), learning_rate * cosine_decay(step, steps))
-        return poses.detach()
+        return climb(lambda poses: self.scores(poses, count), starts, steps, learning_rate, report)
 
     def scores(self, poses: Tensor, count: int) -> Tensor:
         device = poses.device
         points = self.points_mm[torch.randint(len(self.points_mm), (count,), generator=self.generator).to(device)]
         # The scatter reaches past the region's surface, which is the best guide at this scale.
         points = points + self.blur_mm * torch.randn(count, 3, generator=self.generator).to(device)
-        shifts = self.centre_mm + self.radius_mm * poses[:, None, 3:]
-        mapped = (points - self.centre_mm) @ _rotations(poses).mT + shifts
+        mapped = self.frame.apply(poses, points)
         overlap = self.fixed_valid.sample_nearest(points) * self.moving_valid.sample_nearest(mapped)[0]
         information = normalised_mutual_information(self.fixed.sample(points), self.moving.sample(mapped)[0], overlap)
         # A sliver of overlap can match well by chance.
         return information * overlap.mean(-1).sqrt()
-
-    def matrix(self, pose: Tensor) -> np.ndarray:
-        pose, centre = pose.cpu().double(), self.centre_mm.cpu().double()
-        rotation = _rotations(pose[None])[0]
-        matrix = np.eye(4)
-        matrix[:3, :3] = rotation.numpy()
-        matrix[:3, 3] = (centre + self.radius_mm * pose[3:] - rotation @ centre).numpy()
-        return matrix
-
-
-def _rotations(poses: Tensor) -> Tensor:
-    axes = torch.eye(3, dtype=poses.dtype, device=poses.device).expand(len(poses), 3, 3)
-    return torch.linalg.matrix_exp(torch.linalg.cross(axes, poses[:, None, :3].expand(-1, 3, 3)))

@@ -1,6 +1,7 @@
 """A tensor on a grid, sampled and blurred in physical space."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -25,6 +26,10 @@ class Volume:
         """From a [k, j, i] array."""
         return cls(torch.tensor(array, dtype=torch.float32, device=device)[None], grid)
 
+    @classmethod
+    def from_image(cls, image: sitk.Image, device: torch.device) -> "Volume":
+        return cls.from_array(sitk.GetArrayViewFromImage(image), Grid.of(image), device)
+
     def holding(self, values: Tensor) -> "Volume":
         return Volume(values, self.grid)
 
@@ -43,6 +48,17 @@ class Volume:
     def sample_nearest(self, points_mm: Tensor) -> Tensor:
         """The nearest voxel's values [channel, ...] at points (..., 3), and 0 beyond the grid."""
         return self._sample(points_mm.detach(), "nearest", "zeros")
+
+    def centres(self) -> Tensor:
+        """Of all voxels: [k, j, i, 3] in mm."""
+        matrix = self.values.new_tensor(self.grid.index_to_world)
+        i, j, k = (torch.arange(n).to(matrix)[:, None] * matrix[:3, axis] for axis, n in enumerate(self.grid.size))
+        return (k[:, None, None] + j[:, None] + matrix[:3, 3]) + i
+
+    def local_mean(self, weights: Tensor, sigma_mm: float) -> Tensor:
+        """Of each channel around every voxel, counting voxels by their weights [1, k, j, i]."""
+        sums = self.holding(torch.cat([self.values * weights, weights])).blurred(sigma_mm).values
+        return sums[:-1] / sums[-1:]
 
     def points_where_set(self) -> Tensor:
         """The centres (n, 3) of the voxels whose first channel exceeds one half."""
@@ -83,13 +99,29 @@ class Volume:
         positions = transform_points(self._world_to_unit_cube, points_mm.reshape(-1, 3))
         batch = math.gcd(len(positions), 8)  # the CPU kernel uses one thread for each batch entry
         values = self.values.expand(batch, -1, -1, -1, -1)
-        samples = grid_sample(values, positions.view(batch, 1, 1, -1, 3), mode, padding, align_corners=False)
+        samples = grid_sample(
+            values, positions.view(batch, 1, 1, len(positions) // batch, 3), mode, padding, align_corners=False
+        )
         return samples.transpose(0, 1).reshape(len(self.values), *points_mm.shape[:-1])
 
 
 def transform_points(matrix: Tensor, points: Tensor) -> Tensor:
     """Send points (n, 3) through a 4 × 4 matrix."""
     return torch.addmm(matrix[:3, 3], points, matrix[:3, :3].T)
+
+
+def every(values: Tensor, stride: int) -> Tensor:
+    """Every n-th voxel of [..., k, j, i], from the first."""
+    return values[..., ::stride, ::stride, ::stride]
+
+
+def upsampled(values: Tensor, stride: int, shape: Sequence[int]) -> Tensor:
+    """The linear opposite of `every`: [..., k, j, i] onto this shape. Three times faster than `interpolate`."""
+    for length in reversed(shape):
+        knots = torch.arange(values.shape[-1], device=values.device)
+        positions = (torch.arange(length, device=values.device) / stride).clamp(max=len(knots) - 1)
+        values = (values @ (1 - (positions - knots[:, None]).abs()).clamp(min=0)).movedim(-1, -3)
+    return values
 
 
 def _gaussian(distances: Tensor) -> Tensor:

@@ -42,6 +42,12 @@ class Grid:
         return self.size[::-1]
 
     @property
+    def perpendicular_axes(self) -> np.ndarray:
+        """The direction matrix, with any shear taken out."""
+        left, _, right = np.linalg.svd(self.direction)
+        return left @ right
+
+    @property
     def index_to_world(self) -> np.ndarray:
         matrix = np.eye(4)
         matrix[:3, :3] = self.direction * self.spacing_mm
@@ -62,9 +68,9 @@ class Grid:
         """The centres of the eight corner voxels, (8, 3)."""
         return self.to_world(np.array(list(itertools.product(*[(0, n - 1) for n in self.size]))))
 
-    def points_mm(self, where: np.ndarray) -> np.ndarray:
+    def points_mm(self, where: np.ndarray, stride: int = 1) -> np.ndarray:
         """The centres (n, 3) of the voxels at which a [k, j, i] array is true, in array order."""
-        return self.to_world(np.argwhere(where)[:, ::-1])
+        return self.to_world(stride * np.argwhere(where[::stride, ::stride, ::stride])[:, ::-1])
 
     def contains(self, points_mm: np.ndarray) -> np.ndarray:
         indices = self.to_index(points_mm)

@@ -22,6 +22,11 @@ def fit_affine(transform: sitk.Transform, grid: Grid) -> np.ndarray:
     return matrix
 
 
+def far_field_matrix(transform: sitk.Transform) -> np.ndarray:
+    """The 4 × 4 matrix that a transform becomes far beyond its displacement fields."""
+    return fit_affine(transform, Grid((2, 2, 2), np.full(3, 1e4), np.full(3, 1e4), np.eye(3)))
+
+
 def affine_transform(matrix: np.ndarray) -> sitk.Transform:
     return sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist())
 

@@ -37,6 +37,8 @@ class Estimate:
     fixed: ScanTensors
     moving: ScanTensors
     """Already carried into the fixed frame by the deformation's linear part, as the networks saw it."""
+    contrasts: list[Volume]
+    """Of those two scans, as the last steps of the fit saw them."""
     networks: NetworkPair
     scale: Scale
     similarity: Similarity
@@ -63,7 +65,7 @@ def estimate(
         same_contrast = contrast_agreement(fixed, moving, scale.extent_mm, generator) > _SAME_CONTRAST_ABOVE
         similarity = Similarity.NCC if same_contrast else Similarity.NMI
     fit = Fit((fixed, moving), scale, recipe, similarity, settings.regulariser, settings.activation, generator)
-    networks = fit.run(report.begin("Fitting", 0.1, 0.8))
+    networks, contrasts = fit.run(report.begin("Fitting", 0.1, 0.8))
 
     report = report.begin("Building the transform", 0.8, 1)
     order = settings.inversion_order if settings.cycle_consistent else 0
@@ -72,7 +74,9 @@ def estimate(
     uncertainty_mm = dense.holding(extended(dense.values[3:], known))
     prealigned = not np.array_equal(rigid, np.eye(4))
     estimated = _estimated_region(fixed.region, moving.valid, deformation.field)
-    return Estimate(deformation, uncertainty_mm, estimated, fixed, moving, networks, scale, similarity, prealigned)
+    return Estimate(
+        deformation, uncertainty_mm, estimated, fixed, moving, contrasts, networks, scale, similarity, prealigned
+    )
 
 
 def _shared_regions(fixed: ScanTensors, moving: ScanTensors, scale: Scale) -> tuple[ScanTensors, ScanTensors]:

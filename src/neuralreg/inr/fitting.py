@@ -34,7 +34,8 @@ class Fit:
     generator: torch.Generator
     """On the CPU, so that every device draws the same samples."""
 
-    def run(self, report: Reporter) -> NetworkPair:
+    def run(self, report: Reporter) -> tuple[NetworkPair, list[Volume]]:
+        """The fitted networks, and both sharp images with their local contrast as the first channel."""
         recipe = self.recipe
         region_points = [scan.region.points_where_set() for scan in self.scans]
         networks = NetworkPair.initial(recipe, self.activation, *self._box(region_points[0]), self.generator)
@@ -49,7 +50,7 @@ class Fit:
                 points = torch.stack([self._draw(*each) for each in zip(self.scans, region_points, strict=True)])
                 loss = self.loss(networks, images, points, self._pick(offsets, recipe.points))
                 optimiser.descend(loss, self._learning_rate(step))
-        return networks
+        return networks, [self._local_contrast(scan, 0) for scan in self.scans] if recipe.as_published else images
 
     def loss(self, networks: NetworkPair, images: list[Volume], points_mm: Tensor, offsets_mm: Tensor) -> Tensor:
         """Eq. 1, at points (direction, point, 3) with patch offsets (point, sample, 3)."""
@@ -107,12 +108,15 @@ class Fit:
     def _image(self, scan: ScanTensors, blur_mm: float) -> Volume:
         if self.recipe.as_published:
             return scan.global_contrast(0) if self.similarity is Similarity.NMI else scan.intensity
-        window_mm = self.recipe.contrast_window_voxels * self.scale.voxel_mm + 2 * blur_mm
-        local = scan.local_contrast(blur_mm, window_mm, self.scale.voxel_mm)
+        local = self._local_contrast(scan, blur_mm)
         if self.similarity is Similarity.NCC:
             return local
         # Two modalities agree on where the edges are, and also on which tissue is which. Each alone is weaker.
         return local.holding(torch.cat([local.values, scan.global_contrast(blur_mm).values]))
+
+    def _local_contrast(self, scan: ScanTensors, blur_mm: float) -> Volume:
+        window_mm = self.recipe.contrast_window_voxels * self.scale.voxel_mm + 2 * blur_mm
+        return scan.local_contrast(blur_mm, window_mm, self.scale.voxel_mm)
 
     def _patch_offsets(self, blur_mm: float) -> Tensor:
         """A stock of patches (patch, sample, 3). Each is symmetric, so strain across it biases nothing."""

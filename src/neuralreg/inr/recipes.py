@@ -20,18 +20,18 @@ class Recipe:
     cycle_points: int = 256
     patch_samples: int = 12
     """Image samples that share one point's displacement, so that each network evaluation sees more image."""
-    patch_voxels: float = 1.25
-    contrast_window_voxels: float = 1.5
+    patch_voxels: float = 1.35
+    contrast_window_voxels: float = 2.0
     blurs_per_extent: tuple[float, ...] = (1 / 36, 1 / 72, 1 / 144)
     steps_per_blur: float = 0.11
     """The share of all steps that each blur takes. The rest see the sharp images."""
-    jacobian_weight: float = 0.015
+    jacobian_weight: float = 0.005
     """α of Eq. 1, for Eq. 3 and 4."""
     bending_weight: float = 1e-3
     """α for Eq. 6, in coordinates from -1 to 1. The paper's 10 is divided by its batch size in its authors' code."""
     cycle_weight: float = 5e-3
     """β of Eq. 1, for an error in mm averaged over components."""
-    diffusion_weight: float = 0.1
+    diffusion_weight: float = 0.2
     """For |∇u|², which the paper does not use."""
     working_voxels: int = 4_000_000
     """A larger region is fitted on coarser voxels."""
@@ -67,3 +67,15 @@ def recipe_for(settings: Settings) -> Recipe:
     recipe = _RECIPES[settings.preset]
     cycle_weight = recipe.cycle_weight if settings.cycle_consistent else 0
     return replace(recipe, steps=settings.steps or recipe.steps, cycle_weight=cycle_weight)
+
+
+def more_robust(recipe: Recipe) -> Recipe:
+    """For a second try: longer, from a wider blur, and stiffer."""
+    return replace(
+        recipe,
+        steps=2 * recipe.steps,
+        blurs_per_extent=(2 * recipe.blurs_per_extent[0], *recipe.blurs_per_extent),
+        steps_per_blur=0.14,
+        jacobian_weight=3 * recipe.jacobian_weight,
+        cycle_weight=2 * recipe.cycle_weight,
+    )

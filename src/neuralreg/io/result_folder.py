@@ -17,9 +17,10 @@ TRANSFORM = "transform.h5"
 INVERSE = "inverse.h5"
 WARPED = "warped.nrrd"
 UNCERTAINTY = "uncertainty.nrrd"
+ERROR_BOUND = "error_bound.nrrd"
 LANDMARKS = "landmarks.csv"
 RECORD = "result.json"
-FILES = (TRANSFORM, INVERSE, WARPED, UNCERTAINTY, LANDMARKS, RECORD)
+FILES = (TRANSFORM, INVERSE, WARPED, UNCERTAINTY, ERROR_BOUND, LANDMARKS, RECORD)
 """The record comes last: a folder is a result exactly when it holds one."""
 
 

@@ -1,6 +1,6 @@
 """Each image reduced to what is fitted: its region, at a working resolution."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -21,7 +21,7 @@ _FEWEST_VOXELS = 500
 
 @dataclass(frozen=True)
 class Source:
-    """One image of a pair with its optional masks, each on any grid. `name` is "fixed" or "moving"."""
+    """One image of a pair with its optional masks, each on any grid. `name` is for messages."""
 
     name: str
     image: sitk.Image
@@ -38,6 +38,7 @@ class Scan:
     valid: sitk.Image
     region_name: str
     """"mask", or the `Region` that was found."""
+    in_lungs: bool = False
 
     def through(self, transform: sitk.Transform, grid: Grid) -> "Scan":
         """This scan pulled onto a grid by a transform from the grid's points to its own."""
@@ -45,7 +46,9 @@ class Scan:
         region, valid = (
             grid.image(resample_mask(mask, grid, transform).view(np.uint8)) for mask in (self.region, self.valid)
         )
-        return Scan(resample(self.intensity, grid, transform, fill=lowest), region, valid, self.region_name)
+        return Scan(
+            resample(self.intensity, grid, transform, fill=lowest), region, valid, self.region_name, self.in_lungs
+        )
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ def prepare_pair(
     lung_window = all(masks_are_lung) and (region is Region.LUNGS or len(masks_are_lung) == 2)
     ct_window = _LUNG_WINDOW_HU if lung_window else _BODY_WINDOW_HU
     fixed, moving = (_prepare(*pair, region, most_voxels, ct_window if window else None) for pair in pairs)
-    return fixed, moving
+    return replace(fixed, in_lungs=lung_window), replace(moving, in_lungs=lung_window)
 
 
 def _prepare(

@@ -1,15 +1,15 @@
-"""Taking the measurements of a deformation."""
+"""Measurements of a deformation that need no landmarks, after AAPM TG-132. Shares run from 0 to 1."""
+
+from typing import Any
 
 import numpy as np
+import SimpleITK as sitk
 import torch
 from torch import Tensor
 
 from neuralreg.fields.deformation import Deformation
 from neuralreg.fields.displacement import jacobian_determinants
 from neuralreg.fields.volume import Volume
-from neuralreg.inr.engine import Estimate
-from neuralreg.inr.losses import cycle_error
-from neuralreg.quality.measurements import Measurements
 
 _NEIGHBOURHOODS = 400
 _SAMPLES_EACH = 96
@@ -17,65 +17,63 @@ _NEIGHBOURHOOD_VOXELS = 4
 _MISMATCH_BELOW = 0.2
 
 
-@torch.no_grad()
-def measure(estimate: Estimate, deformation: Deformation, start: np.ndarray) -> Measurements:
-    """`deformation` is the delivered one: the estimate's own, or that merged with a non-linear initial transform.
+def sample_points(estimated: Volume) -> Tensor:
+    """The points (n, 3) at which measurements are taken, in random order."""
+    points = estimated.points_where_set()
+    return points[torch.randint(len(points), (8192,), generator=torch.Generator().manual_seed(0)).to(points.device)]
 
-    `start` is the 4 × 4 matrix that the engine started from.
-    """
-    generator = torch.Generator().manual_seed(0)
-    voxel_mm = estimate.scale.voxel_mm
-    points = estimate.estimated.points_where_set()
-    overlap = len(points) / float(estimate.fixed.region.values.sum())
-    points = points[torch.randint(len(points), (8192,), generator=generator).to(points.device)]
 
-    uncertainty = estimate.uncertainty_mm.sample(points)[0]
-    mapped = points + deformation.field.sample(points).T
+def measure_transform(deformation: Deformation, points_mm: Tensor, voxel_mm: float) -> dict[str, Any]:
+    mapped = points_mm + deformation.field.sample(points_mm).T
     returned = mapped + deformation.inverse_field.sample(mapped).T
-    both = points.expand(2, -1, -1)
-    squared_cycle_error = 3 * cycle_error(estimate.networks, both, both + estimate.networks.displacement(both))[0]
     determinants = jacobian_determinants(deformation.field) * abs(np.linalg.det(deformation.linear))
-    local_determinants = deformation.field.strided(determinants[None], 1).sample_nearest(points)
-
-    scatter = torch.randn(_NEIGHBOURHOODS, _SAMPLES_EACH, 3, generator=generator).to(points.device)
-    patches = points[:_NEIGHBOURHOODS, None] + _NEIGHBOURHOOD_VOXELS * voxel_mm * scatter
-    before, after = _edge_agreements(estimate, patches, start)
-    return Measurements(
-        voxel_mm=voxel_mm,
-        overlap=overlap,
-        mean_uncertainty_mm=float(uncertainty.mean()),
-        median_uncertainty_mm=float(uncertainty.median()),
-        p95_uncertainty_mm=float(uncertainty.quantile(0.95)),
-        max_uncertainty_mm=float(uncertainty.max()),
-        network_cycle_error_mm=float(squared_cycle_error.sqrt().mean()),
-        inverse_error_mm=float((returned - points).norm(dim=1).mean()),
-        min_jacobian=float(local_determinants.min()),
-        max_jacobian=float(local_determinants.max()),
-        folded_share=float((determinants <= 0).float().mean()),
-        repaired_share=float((estimate.deformation.repair_mm.sample(points) > voxel_mm / 2).float().mean()),
-        edge_agreement_before=float(before.mean()),
-        edge_agreement_after=float(after.mean()),
-        mismatched_share=float((after < _MISMATCH_BELOW).float().mean()),
-    )
+    local_determinants = deformation.field.strided(determinants[None], 1).sample(points_mm)
+    return {
+        "inverse_error_mm": float((returned - points_mm).norm(dim=1).mean()),
+        "min_jacobian": float(local_determinants.min()),
+        "max_jacobian": float(local_determinants.max()),
+        "folded_share": float((determinants <= 0).float().mean()),
+        "repaired_share": float((deformation.repair_mm.sample(points_mm) > voxel_mm / 2).float().mean()),
+    }
 
 
-def _edge_agreements(estimate: Estimate, patches_mm: Tensor, start: np.ndarray) -> tuple[Tensor, Tensor]:
-    """Before and after, for each patch (patch, sample, 3). The sign of an edge is ignored, so modalities may differ."""
-    voxel_mm, deformation = estimate.scale.voxel_mm, estimate.deformation
-    axes = voxel_mm * torch.eye(3, device=patches_mm.device)
-    stencil = patches_mm[:, :, None] + torch.cat([axes, -axes])
+def measure_edges(
+    fixed: Volume, moving: Volume, start: np.ndarray, deformation: Deformation, estimated: Volume, voxel_mm: float
+) -> dict[str, Any]:
+    """How parallel the images' edges are, at the 4 × 4 `start` and after: 0 by chance, 1 at best.
+
+    No fit optimises this, and it ignores the sign of an edge, so the modalities may differ.
+    """
+    centres = sample_points(estimated)[:_NEIGHBOURHOODS, None]
+    scatter = torch.randn(_NEIGHBOURHOODS, _SAMPLES_EACH, 3, generator=torch.Generator().manual_seed(0))
+    patches = centres + _NEIGHBOURHOOD_VOXELS * voxel_mm * scatter.to(centres.device)
+    axes = voxel_mm * torch.eye(3, device=patches.device)
+    stencil = patches[:, :, None] + torch.cat([axes, -axes])
     # Any fit lines up the region's outline, so only the edges inside it are evidence.
-    inside = estimate.estimated.blurred(voxel_mm).sample(patches_mm)[0] > 0.9
+    depth = estimated.blurred(voxel_mm, decimate=True).sample(patches)[0]
+    inside = depth >= 0.9 * depth.max()
+    usable = inside.float().mean(1) > 0.2 * inside.float().mean()
 
     def edges(image: Volume, points_mm: Tensor) -> Tensor:
         ahead, behind = image.sample(points_mm)[0].split(3, -1)
-        return ahead - behind
+        return ((ahead - behind) * inside[..., None])[usable]
 
-    fixed = edges(estimate.fixed.intensity, stencil) * inside[..., None]
-    unregistered = estimate.moving.intensity.moved(np.linalg.inv(start) @ deformation.linear)
-    warped = edges(estimate.moving.intensity, stencil + deformation.field.sample(stencil).movedim(0, -1))
-    usable = inside.float().mean(1) > 0.2 * inside.float().mean()
-    return _parallelism(fixed, edges(unregistered, stencil))[usable], _parallelism(fixed, warped)[usable]
+    own, mapped = edges(fixed, stencil), stencil + deformation.field.sample(stencil).movedim(0, -1)
+    before = _parallelism(own, edges(moving.moved(np.linalg.inv(start)), stencil))
+    after = _parallelism(own, edges(moving.moved(np.linalg.inv(deformation.linear)), mapped))
+    return {
+        "edge_agreement_before": float(before.mean()),
+        "edge_agreement_after": float(after.mean()),
+        "mismatched_share": float((after < _MISMATCH_BELOW).float().mean()),
+    }
+
+
+def map_in(estimated: Volume, values: Volume) -> sitk.Image:
+    """A map on the grid of the estimated region, and NaN outside it."""
+    image = torch.full_like(estimated.values, torch.nan)
+    return estimated.holding(
+        image.masked_scatter_(estimated.values > 0.5, values.sample(estimated.points_where_set()))
+    ).image()
 
 
 def _parallelism(first: Tensor, second: Tensor) -> Tensor:

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 from neuralreg.geometry.landmarks import LandmarkErrors
-from neuralreg.quality.measurements import Measurements
+
+_NEVER = 2.0
+"""A share that nothing reaches."""
 
 
 class Verdict(StrEnum):
@@ -34,34 +37,22 @@ def judge(checks: list[Check]) -> tuple[Verdict, tuple[str, ...]]:
     return raised[0].verdict if raised else Verdict.OK, tuple(check.reason for check in raised)
 
 
-def deformation_checks(found: Measurements) -> list[Check]:
-    uncertainty, mismatched = found.mean_uncertainty_mm, found.mismatched_share
+def transform_checks(found: dict[str, Any]) -> list[Check]:
+    """On what `measure_transform` found."""
+    repaired, inverse_mm = found["repaired_share"], found["inverse_error_mm"]
     return [
-        Check(
-            uncertainty / found.voxel_mm,
-            0.3,
-            0.75,
-            f"The two directions of the fit disagree by {uncertainty:.1f} mm on average.",
-        ),
-        Check(mismatched, 0.2, 0.6, f"Structures do not line up in {mismatched:.0%} of the region."),
-        Check(found.overlap, 0.7, 0.3, f"Only {found.overlap:.0%} of the region lies within the moving image."),
-        Check(
-            found.repaired_share,
-            0.01,
-            0.1,
-            f"The fit folded tissue, and was smoothed in {found.repaired_share:.0%} of the region.",
-        ),
-        Check(found.folded_share, 0, 1e-9, "The transform folds tissue onto itself."),
-        Check(
-            found.inverse_error_mm,
-            0.1,
-            1,
-            f"The inverse transform is off by {found.inverse_error_mm:.1f} mm on average.",
-        ),
+        Check(repaired, 0.015, 0.1, f"The fit folded tissue, and was smoothed in {repaired:.0%} of the region."),
+        Check(found["folded_share"], 0, 1e-9, "The transform folds tissue onto itself."),
+        Check(inverse_mm, 0.1, 1, f"The inverse transform is off by {inverse_mm:.1f} mm on average."),
     ]
 
 
-def landmark_check(errors: LandmarkErrors, voxel_mm: float) -> Check:
-    """Placing a landmark is itself good to about a voxel, and no better than a millimetre or two."""
-    mean_mm, tolerance_mm = float(errors.after_mm.mean()), max(2.0, 1.25 * voxel_mm)
-    return Check(mean_mm, tolerance_mm, 2.5 * tolerance_mm, f"The landmarks remain {mean_mm:.1f} mm apart on average.")
+def landmark_check(errors: LandmarkErrors, tolerance_mm: float) -> Check:
+    mean_mm = float(errors.after_mm.mean())
+    return Check(mean_mm, tolerance_mm, 2 * tolerance_mm, f"The landmarks remain {mean_mm:.1f} mm apart on average.")
+
+
+def structure_check(name: str, outside_share: float) -> Check:
+    return Check(
+        outside_share, 0.5, _NEVER, f"{outside_share:.0%} of {name} lies outside the region that was registered."
+    )

@@ -1,0 +1,1 @@
+"""The brain-shift engine: a D²BGAN generator that aligns preoperative MR with intraoperative ultrasound."""

@@ -1,0 +1,125 @@
+"""An alignment delivered as a transform, and judged on its own evidence."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+import torch
+
+from neuralreg.brainshift.engine import Alignment, Masked, Method, align
+from neuralreg.brainshift.weights import SHIPPED, load_generator
+from neuralreg.errors import InputError
+from neuralreg.fields.deformation import Deformation, field_grid
+from neuralreg.fields.displacement import extended
+from neuralreg.fields.volume import Volume, transform_points
+from neuralreg.geometry.resampling import mask_corners_mm
+from neuralreg.geometry.transforms import affine_transform
+from neuralreg.outcome import Outcome
+from neuralreg.preparation.scans import Scan
+from neuralreg.preparation.sweeps import VOXEL_MM
+from neuralreg.progress import Reporter
+from neuralreg.quality.measuring import map_in, measure_edges, measure_transform, sample_points
+from neuralreg.quality.verdict import Check, Verdict, judge, transform_checks
+from neuralreg.settings import BrainShiftSettings
+
+BOUND_PER_UNCERTAINTY = 2.0
+"""Fitted on simulated sweeps by `Testing/benchmarks/brain_shift.py`."""
+BOUND_FLOOR_MM = 2.0
+"""For what the simulation lacks: tracking and calibration errors, and structures that the modalities show apart."""
+NOTE = "Calibrated on simulated sweeps, and checked on only three real patients. Treat it as a rough guide."
+_FIELD_SPACING_MM = 2.0
+_FADE_MM = 12.0
+_TOLERANCE_MM = 3.0
+
+
+def fit_sweep(
+    sweep: Scan,
+    mr: Scan,
+    initial: np.ndarray,
+    weights: str | os.PathLike[str] | None,
+    settings: BrainShiftSettings,
+    report: Reporter,
+) -> Outcome:
+    device = torch.device(report.device)
+    generator = load_generator(weights or SHIPPED, device)
+    images = Masked.of(sweep, device), Masked.of(mr, device)
+    details = {
+        "engine": "brainshift",
+        "region": {"fixed": sweep.region_name, "moving": mr.region_name},
+        "weights": {
+            "shipped": weights is None,
+            "sha256": hashlib.sha256(Path(weights or SHIPPED).read_bytes()).hexdigest(),
+        },
+    }
+
+    def attempt(method: Method, report: Reporter, *, retried: bool) -> Outcome:
+        found = align(*images, initial, generator, method, settings.seed, report)
+        return assess(found, *images, initial, {**details, "retried": retried}, report, rigid_only=settings.rigid_only)
+
+    first = attempt(Method(), report.begin("Aligning", 0, 0.9), retried=False)
+    if judge(first.checks)[0] is not Verdict.FAILED:
+        return first
+    return attempt(Method(thorough=True), report.begin("Trying again", 0.9, 1), retried=True)
+
+
+@torch.no_grad()
+def assess(
+    found: Alignment,
+    sweep: Masked,
+    mr: Masked,
+    initial: np.ndarray,
+    details: dict,
+    report: Reporter,
+    *,
+    rigid_only: bool,
+) -> Outcome:
+    deformation = _deformation(found, sweep.mask, 0.0 if rigid_only else 1.0, report)
+    points = sweep.mask.points_where_set()
+    mapped = transform_points(points.new_tensor(found.rigid), points + deformation.field.sample(points).T)
+    region = sweep.mask.only_where(mr.mask.sample_nearest(mapped)[0] > 0)
+    if not region.values.any():
+        raise InputError("MR image: the sweep does not overlap it; give the whole head, or an initial transform")
+    overlap, points = float(region.values.sum() / sweep.mask.values.sum()), sample_points(region)
+    mapped = transform_points(points.new_tensor(found.rigid), points + deformation.field.sample(points).T)
+    # Tissue went from its place in the MR to its place in the sweep.
+    shift = points - transform_points(points.new_tensor(np.linalg.inv(initial)), mapped)
+    measurements = {
+        "voxel_mm": VOXEL_MM,
+        "overlap": overlap,
+        "pose_lead": found.lead,
+        "feature_agreement": found.agreement,
+        "mean_shift_mm": float(shift.norm(dim=1).mean()),
+        "max_shift_mm": float(shift.norm(dim=1).max()),
+        "shift_lps_mm": shift.mean(0).tolist(),
+        **measure_transform(deformation, points, VOXEL_MM),
+        **measure_edges(sweep.image, mr.image, initial, deformation, region, 1.5 * VOXEL_MM),
+        "error_bound_note": NOTE,
+    }
+    checks = [
+        Check(found.lead, 1.25, 1.05, "Another position of the sweep fits the MR almost as well."),
+        Check(found.agreement, 0.1, 0.05, "The sweep shows little that can be found in the MR."),
+        Check(overlap, 0.5, 0.2, f"Only {overlap:.0%} of the sweep lies within the MR."),
+        *transform_checks(measurements),
+    ]
+    # What a rigid result leaves out is part of its error.
+    spread = (found.uncertainty_mm.values.square() + rigid_only * found.shift_mm.values.square().sum(0)).sqrt()
+    bound = (BOUND_FLOOR_MM**2 + (BOUND_PER_UNCERTAINTY * spread).square()).sqrt()
+    maps = (map_in(region, found.support.holding(extended(each, found.support.values > 0))) for each in (spread, bound))
+    transforms: tuple[sitk.Transform, sitk.Transform] = (
+        (affine_transform(found.rigid), affine_transform(np.linalg.inv(found.rigid)))
+        if rigid_only
+        else (deformation.fixed_to_moving(), deformation.moving_to_fixed())
+    )
+    return Outcome(*transforms, next(maps), next(maps), _TOLERANCE_MM, measurements, checks, details)
+
+
+def _deformation(found: Alignment, sweep_mask: Volume, strength: float, report: Reporter) -> Deformation:
+    """The shift holds in the sweep and dies away around it, so that the rest of the head moves rigidly."""
+    shift = found.shift_mm.holding(strength * extended(found.shift_mm.values, found.support.values > 0))
+    vectors_mm = shift.values.flatten(1).T.cpu().numpy()
+    grid = field_grid(mask_corners_mm(sweep_mask.image()), sweep_mask.grid, _FIELD_SPACING_MM, vectors_mm)
+    field = Volume(shift.sample(Volume(shift.values, grid).centres()), grid)
+    everywhere = torch.ones_like(field.values[:1], dtype=torch.bool)
+    return Deformation.complete(found.rigid, field, everywhere, report, least_fade_mm=_FADE_MM)

@@ -1,0 +1,1 @@
+"""Simulated MR-ultrasound pairs. They only ever train and test; none is shown as a patient's image."""

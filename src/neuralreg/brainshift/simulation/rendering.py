@@ -1,0 +1,141 @@
+"""Tissue maps drawn as an MR and as an ultrasound, with wide random variation. Tensors are [k, j, i]."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuralreg.brainshift.simulation.anatomy import Tissues
+from neuralreg.brainshift.simulation.dice import Dice, blur
+
+# Ranges of brightness: white matter, cortex, fluid, tumour.
+CONTRASTS = {
+    "t1": ((1, 1), (0.6, 0.85), (0.1, 0.4), (0.45, 0.9)),
+    "t1-contrast": ((1, 1), (0.65, 0.9), (0.15, 0.45), (0.5, 0.95)),
+    "flair": ((0.6, 0.85), (1, 1), (0.05, 0.35), (1.1, 1.8)),
+    "t2": ((0.55, 0.8), (1, 1), (1.7, 2.6), (1.3, 2.1)),
+}
+
+
+@dataclass(frozen=True)
+class Details:
+    """What both modalities show, and no label map holds."""
+
+    tumour: Tensor
+    tumour_texture: Tensor
+    vessels: Tensor
+
+    @classmethod
+    def draw(cls, tissues: Tissues, tumour_distance: Tensor, dice: Dice) -> "Details":
+        """`tumour_distance` is from the tumour's centre, in units of its radius."""
+        shape = tumour_distance.shape
+        outline = tumour_distance + dice.between(0.05, 0.25) * dice.smooth_noise(shape, dice.between(3, 7))[0]
+        tumour = torch.sigmoid((1 - outline) / dice.between(0.02, 0.14)) * torch.sigmoid(2 * tissues.depth_mm - 4)
+        # Where a random surface cuts a sulcus lies a winding line.
+        crossing = torch.exp(-(dice.smooth_noise(shape, 4)[0] / dice.between(0.08, 0.2)).square().clamp(max=20))
+        vessels = crossing * (1.5 * tissues.sulcus).clamp(max=1) * (dice.smooth_noise(shape, 7)[0] > 0)
+        return cls(tumour, dice.smooth_noise(shape, dice.between(1, 4))[0], vessels)
+
+
+def render_mr(tissues: Tissues, details: Details, contrast: str, dice: Dice) -> Tensor:
+    white, cortex, fluid, tumour = (dice.between(*each) for each in CONTRASTS[contrast])
+    enhanced, shape = contrast == "t1-contrast", tissues.white.shape
+    # The label maps show wide sulci; beside a tumour, and in the young, they are pressed shut.
+    open_sulci = dice.between(0, 1) ** 2
+    sulcal_fluid = (tissues.fluid * open_sulci + tissues.sulcus * dice.between(0.15, 0.8)).clamp(max=1)
+    image = cortex + (white - cortex) * blur(tissues.white + dice.between(0.2, 0.7) * tissues.deep_grey, 0.5)
+    image = _paint(image, fluid, sulcal_fluid)
+    mass = tumour * (1 + dice.between(0, 0.15) * details.tumour_texture) + dice.between(0, 0.6) * (image - cortex)
+    image = _paint(image, mass, details.tumour)
+    if enhanced and dice.chance(0.35):
+        rim = 4 * details.tumour * (1 - details.tumour) + details.tumour * (details.tumour_texture > 0.8)
+        image = image + dice.between(0.2, 1) * rim
+    image = _paint(image, fluid, tissues.ventricle)
+    dura = dice.between(0.7, 1.7) if enhanced else dice.between(0.3, 0.9)
+    image = _paint(image, dura, tissues.falx * dice.between(0.4, 1))
+    image = _paint(image, dice.between(1.2, 2.4) if enhanced else dice.between(0.1, 0.7), details.vessels)
+
+    outside, skull_mm = -tissues.depth_mm, dice.between(5, 10)
+    marrow = (
+        dice.between(0, 0.8) * _layer(outside, skull_mm / 2 + 1, 1.5) * torch.sigmoid(dice.smooth_noise(shape, 5)[0])
+    )
+    scalp = dice.between(0.5, 2) * _layer(outside, skull_mm + 3.5, 2.5)
+    image = _paint(image, 0.1 + marrow + scalp, torch.sigmoid(3 * outside - 1))
+    image = _paint(image, dura, _layer(outside, 0.5, 0.8) * dice.between(0, 1))
+    return degrade_mr(image * (1 + dice.between(0, 0.04) * dice.smooth_noise(shape, 2)[0]), dice)
+
+
+def degrade_mr(image: Tensor, dice: Dice) -> Tensor:
+    """Blur, a bias field, noise and gamma."""
+    image = blur(image, dice.between(0.2, 0.9)) * (0.1 * dice.smooth_noise(image.shape, 20)[0]).exp()
+    noisy = image + dice.between(0.005, 0.05) * dice.noise(*image.shape)
+    return (noisy.abs() + 1e-3) ** dice.between(0.75, 1.3)
+
+
+def render_echoes(tissues: Tissues, details: Details, beam: np.ndarray, dice: Dice) -> Tensor:
+    """How strongly each voxel scatters and reflects a beam that runs along (i, j, k)."""
+    shape = tissues.white.shape
+    tumour = torch.maximum(details.tumour, blur(tissues.tumour, dice.between(0.5, 2)))
+    cortex = dice.between(0.6, 1.35)
+    echoes = cortex + (1 - cortex) * tissues.white + dice.between(0, 0.4) * tissues.deep_grey
+    echoes = _paint(echoes, dice.between(0.5, 1.8), tissues.fluid * dice.between(0, 1))
+    texture = dice.between(-0.25, 0.25) * details.tumour_texture + 0.15 * dice.smooth_noise(shape, 2.5)[0]
+    echoes = _paint(echoes, dice.between(1.1, 2.8) * texture.exp(), tumour)
+    echoes = _paint(echoes, dice.between(0.15, 0.7), tissues.ventricle)
+
+    wall = blur(tissues.ventricle, 0.6)
+    sheets = (
+        dice.between(0.8, 3.5) * tissues.sulcus * (1 - dice.between(0.3, 1) * tumour)
+        + dice.between(1, 4) * tissues.falx
+        + dice.between(0, 2) * 4 * wall * (1 - wall)
+        + dice.between(0, 0.5) * 4 * tumour * (1 - tumour)
+        + dice.between(1, 4) * _layer(tissues.depth_mm, 0, 1.2)
+    )
+    # A sheet is brightest where it faces the beam, and fades in and out along its length.
+    sheets = sheets * _paint(torch.ones(shape), _facing(sheets, beam), dice.between(0.2, 0.9))
+    sheets = sheets * torch.sigmoid(1.5 * dice.smooth_noise(shape, dice.between(2, 7))[0] + dice.between(0, 2)) * 1.5
+    echoes = echoes + sheets + dice.between(0, 1.5) * details.vessels
+    return _paint(echoes, dice.between(0.2, 1), torch.sigmoid(-1.5 * tissues.depth_mm - 3))
+
+
+def render_ultrasound(
+    echoes: Tensor, texture: Tensor, gain: Tensor, from_probe: Tensor, beam: np.ndarray, dice: Dice
+) -> Tensor:
+    """Echoes as a scanner shows them. `from_probe` [k, j, i, 3] is each voxel's position from the probe, in mm."""
+    shape, direction = echoes.shape, torch.tensor(beam, dtype=torch.float32)
+    depth = from_probe @ direction
+    echoes = blur(echoes, dice.between(0.3, 0.7))
+    echoes = _paint(echoes, blur(echoes, dice.between(0.7, 1.3)), torch.sigmoid((depth - dice.between(0, 80)) / 10))
+    # Far from the probe, and in some patches, noise drowns the anatomy.
+    drowned = torch.sigmoid((depth - dice.between(30, 90)) / 6 + 1.5 * dice.smooth_noise(shape, 8)[0])
+    echoes = _paint(echoes, 1, drowned) + dice.between(0, 4) * _layer(depth, 0, 1.5)
+    somewhere = from_probe.reshape(-1, 3)
+    if dice.chance(0.15):
+        radius = (from_probe - somewhere[dice.numbers.integers(len(somewhere))]).norm(dim=-1) + 1.5 * dice.smooth_noise(
+            shape, 4
+        )[0]
+        cavity_mm = dice.between(5, 14)
+        echoes = _paint(echoes, 0.2, torch.sigmoid(2 * (cavity_mm - radius))) + 2 * _layer(radius, cavity_mm, 1.5)
+    if dice.chance(0.3):
+        from_blocker = from_probe - somewhere[dice.numbers.integers(len(somewhere))]
+        behind = from_blocker @ direction
+        aside = (from_blocker - behind[..., None] * direction).norm(dim=-1)
+        echoes = _paint(echoes, 0.25, torch.sigmoid(dice.between(3, 9) - aside) * torch.sigmoid(behind))
+    blotches = dice.between(0, 0.15) * dice.smooth_noise(shape, dice.between(1.2, 4))[0]
+    speckle = (dice.between(0.5, 1.4) * texture + blotches + dice.between(0, 0.08) * dice.noise(*shape)).exp()
+    return (echoes.clamp(min=0.02) ** dice.between(0.55, 1.1)) * speckle * gain ** dice.between(0.3, 1)
+
+
+def _paint(image: Tensor, value: Tensor | float, share: Tensor | float) -> Tensor:
+    return image + (value - image) * share
+
+
+def _layer(distance: Tensor, middle: float, half_width: float) -> Tensor:
+    return torch.exp(-((distance - middle) / half_width).square().clamp(max=20))
+
+
+def _facing(sheets: Tensor, beam: np.ndarray) -> Tensor:
+    gradient = torch.stack(torch.gradient(sheets)[::-1], -1)
+    along = (gradient @ torch.tensor(beam, dtype=torch.float32)).square()
+    return 2 * blur(along, 1.5) / (blur(gradient.square().sum(-1), 1.5) + 1e-4)

@@ -1,0 +1,1 @@
+"""Training the generator against its two discriminators."""

@@ -1,0 +1,87 @@
+"""The D²BGAN's loss terms, numbered as in its paper, and the contrastive loss that comes before them."""
+
+import torch
+from torch import Tensor
+
+from neuralreg.brainshift.generator import (
+    CELL_STRIDE,
+    ENCODER_REACH,
+    FEATURE_STRIDE,
+    SHARPNESS,
+    Generator,
+    Posterior,
+    network_input,
+    voxel_volume,
+)
+from neuralreg.brainshift.training.examples import Batch
+from neuralreg.fields.similarity import INTENSITY_LIMIT, normalised_mutual_information
+from neuralreg.fields.volume import every
+
+_QUERIES = 512
+_SMOOTHNESS = 4.0
+_MATCHING_WEIGHT = 0.1
+"""Neighbouring features overlap, so their likelihoods are far from independent."""
+
+
+def contrastive_loss(generator: Generator, batch: Batch, random: torch.Generator) -> Tensor:
+    """−log of the probability that an ultrasound feature gives its true place, among all places in the batch's MRs."""
+    us_features = generator.us_encoder.inner(network_input(batch.us, batch.us_mask))
+    mr_features = generator.mr_encoder.inner(network_input(batch.mr, batch.mr_mask))
+    inner = slice(ENCODER_REACH, -ENCODER_REACH, FEATURE_STRIDE)
+    us_masks, mr_masks = (mask[..., inner, inner, inner] for mask in (batch.us_mask, batch.mr_mask))
+    with torch.autocast(batch.us.device.type, enabled=False):
+        queries, answers = [], []
+        for us, mr, us_mask, mr_mask, truth in zip(
+            us_features, mr_features, us_masks, mr_masks, batch.truth_mm, strict=True
+        ):
+            points = voxel_volume(us_mask, FEATURE_STRIDE).points_where_set()
+            targets = points + voxel_volume(truth, CELL_STRIDE).sample(points + ENCODER_REACH).T
+            answerable = voxel_volume(mr_mask, FEATURE_STRIDE).sample_nearest(targets)[0].nonzero()[:, 0]
+            chosen = answerable[torch.randperm(len(answerable), generator=random)[:_QUERIES].to(points.device)]
+            queries.append(SHARPNESS * us.flatten(1)[:, us_mask.flatten().nonzero()[chosen, 0]].T)
+            answers.append(voxel_volume(mr, FEATURE_STRIDE).sample(targets[chosen]).T)
+        asked, keys = torch.cat(queries), mr_features.movedim(1, -1)[mr_masks[:, 0] > 0]
+        # In chunks that stay in the cache.
+        everywhere = torch.cat([(chunk @ keys.T).logsumexp(1) for chunk in asked.split(64)])
+        return (everywhere - (asked * torch.cat(answers)).sum(1)).sum() / max(len(asked), 1)
+
+
+def generator_adversarial_loss(fake: Tensor) -> Tensor:
+    """One term of Eq. 2, in the form that keeps its gradient while the discriminator is winning."""
+    return -fake.log().mean()
+
+
+def discriminator_loss(real: Tensor, fake: Tensor) -> Tensor:
+    """Eq. 3 and 4."""
+    return -real.log().mean() - (1 - fake).log().mean()
+
+
+def mutual_information(first: Tensor, second: Tensor, mask: Tensor) -> Tensor:
+    """(batch,) for network inputs (batch, 1, k, j, i)."""
+    first, second, mask = (every(each, 3).flatten(1) for each in (first, second, mask))
+    return normalised_mutual_information(first * INTENSITY_LIMIT / 2, second * INTENSITY_LIMIT / 2, mask)
+
+
+def discriminator_information_loss(fake: Tensor, fake_information: Tensor, real_information: Tensor) -> Tensor:
+    """Eq. 5 and 6 with a gradient: a fake should score by how near its mutual information comes to the real pair's."""
+    closeness = torch.minimum(fake_information, real_information) / torch.maximum(fake_information, real_information)
+    return (fake - 0.5 * closeness.detach().nan_to_num().clamp(0, 1)).square().mean()
+
+
+def bayesian_loss(posterior: Posterior, us_features: Tensor, mr_features: Tensor, batch: Batch) -> Tensor:
+    """Eq. 7 as a negative log posterior: of the true displacement under the decoder's Gaussian, and of the decoder's
+    mean under the matching likelihood and a smooth prior."""
+    inside = every(batch.us_mask, CELL_STRIDE)
+    squared_error = (posterior.mean_mm - batch.truth_mm).square().mean(1, keepdim=True)
+    surprise = 1.5 * (squared_error * (-posterior.log_variance).exp() + posterior.log_variance)
+    # Weighting by the spread keeps hard places from being explained away as uncertain.
+    surprise = surprise * (posterior.log_variance.detach() / 2).exp()
+    matched = []
+    for mr, mean in zip(mr_features, posterior.mean_mm, strict=True):
+        targets = voxel_volume(mean, CELL_STRIDE).centres() + mean.movedim(0, -1)
+        matched.append(voxel_volume(mr, FEATURE_STRIDE).sample(targets))
+    likelihood = SHARPNESS * (every(us_features, CELL_STRIDE // FEATURE_STRIDE) * torch.stack(matched)).sum(
+        1, keepdim=True
+    )
+    roughness = torch.stack([posterior.mean_mm.diff(n=2, dim=axis).square().mean() for axis in (2, 3, 4)]).sum()
+    return ((surprise - _MATCHING_WEIGHT * likelihood) * inside).sum() / (inside.sum() + 1) + _SMOOTHNESS * roughness

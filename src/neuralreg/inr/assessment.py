@@ -1,0 +1,115 @@
+"""Fitting a pair, judging the fit on its own evidence, and trying once more if it failed."""
+
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+import torch
+
+from neuralreg.errors import InputError
+from neuralreg.fields.deformation import Deformation
+from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.transforms import chain, fit_affine
+from neuralreg.inr import error_bound
+from neuralreg.inr.engine import Estimate, estimate
+from neuralreg.inr.losses import cycle_error
+from neuralreg.inr.recipes import Recipe, more_robust, recipe_for
+from neuralreg.outcome import Outcome
+from neuralreg.preparation.scans import Scan
+from neuralreg.progress import Reporter
+from neuralreg.quality.measuring import map_in, measure_edges, measure_transform, sample_points
+from neuralreg.quality.verdict import Check, Verdict, judge, transform_checks
+from neuralreg.settings import Settings
+
+_FEWEST_TRUSTED_STEPS = 60
+
+
+def fit_pair(
+    scans: tuple[Scan, Scan], fixed_grid: Grid, initial: sitk.Transform | None, settings: Settings, report: Reporter
+) -> Outcome:
+    recipe = recipe_for(settings)
+    first = _attempt(scans, fixed_grid, initial, settings, recipe, report.begin("Preparing", 0, 0.95))
+    if judge(first.checks)[0] is not Verdict.FAILED or recipe.as_published:
+        return first
+    other_seed = replace(settings, seed=settings.seed ^ 1)
+    second = _attempt(
+        scans, fixed_grid, initial, other_seed, more_robust(recipe), report.begin("Trying again", 0.95, 1)
+    )
+    better = min(first, second, key=lambda each: each.measurements["mismatched_share"])
+    return replace(better, details={**better.details, "retried": True})
+
+
+def _attempt(
+    scans: tuple[Scan, Scan],
+    fixed_grid: Grid,
+    initial: sitk.Transform | None,
+    settings: Settings,
+    recipe: Recipe,
+    report: Reporter,
+) -> Outcome:
+    linear = np.eye(4) if initial is None else fit_affine(initial, fixed_grid)
+    if not 1e-3 < abs(np.linalg.det(linear)) < 1e3:
+        raise InputError("initial transform: it flattens or blows up the image; check that it belongs to this pair")
+    if initial is None or initial.IsLinear():
+        found = estimate(scans, linear, settings, recipe, report)
+        return assess(found, found.deformation, linear, scans, recipe)
+
+    # The networks start from the moving scan as the initial transform shows it, and the two maps are then merged.
+    spacing_mm = 2 * float(np.prod(fixed_grid.spacing_mm)) ** (1 / 3)
+    start = Deformation.approximating(initial, linear, fixed_grid, spacing_mm, report).fixed_to_moving()
+    working = Grid.of(scans[0].intensity)
+    moved = scans[1].through(start, working.padded(np.array(working.size) // 8))
+    found = estimate((scans[0], moved), np.eye(4), settings, recipe, report)
+    both, linear = chain(found.deformation.fixed_to_moving(), start), linear @ found.deformation.linear
+    whole = Deformation.approximating(both, linear, fixed_grid, spacing_mm, report.begin("Merging", 1, 1))
+    return assess(found, replace(whole, repair_mm=found.deformation.repair_mm), np.eye(4), scans, recipe)
+
+
+@torch.no_grad()
+def assess(
+    found: Estimate, delivered: Deformation, start: np.ndarray, scans: tuple[Scan, Scan], recipe: Recipe
+) -> Outcome:
+    """`delivered` is the estimate's own deformation, or that merged with another. `start` is where the fit began."""
+    voxel_mm, region, in_lungs = found.scale.voxel_mm, found.estimated, scans[0].in_lungs
+    points = sample_points(region)
+    both = points.expand(2, -1, -1)
+    squared_cycle_error = 3 * cycle_error(found.networks, both, both + found.networks.displacement(both))[0]
+    moving = found.moving.intensity.moved(found.deformation.linear)
+    measurements = {
+        "voxel_mm": voxel_mm,
+        "overlap": float(region.values.sum() / found.fixed.region.values.sum()),
+        "network_cycle_error_mm": float(squared_cycle_error.sqrt().mean()),
+        **measure_transform(delivered, points, voxel_mm),
+        **measure_edges(found.fixed.intensity, moving, start, found.deformation, region, voxel_mm),
+        "error_bound_note": error_bound.NOTE,
+    }
+    uncertainty_mm = float(found.uncertainty_mm.sample(points).mean())
+    mismatched, overlap = measurements["mismatched_share"], measurements["overlap"]
+    # A lung deforms smoothly and is full of detail. Elsewhere organs slide, and even a good fit is less sure.
+    review_at, failed_at = (0.28, 0.8) if in_lungs else (0.8, 1.1)
+    checks = [
+        Check(
+            uncertainty_mm / max(voxel_mm, 1.5),
+            review_at,
+            failed_at,
+            f"The two directions of the fit disagree by {uncertainty_mm:.1f} mm on average.",
+        ),
+        Check(
+            mismatched, 0.1 if in_lungs else 0.2, 0.45, f"Structures do not line up in {mismatched:.0%} of the region."
+        ),
+        Check(overlap, 0.75, 0.25, f"Only {overlap:.0%} of the region lies within the moving image."),
+        Check(recipe.steps, _FEWEST_TRUSTED_STEPS, 0, f"{recipe.steps} steps are too few for the fit to settle."),
+        *transform_checks(measurements),
+    ]
+    details = {
+        "engine": "inr",
+        "similarity": str(found.similarity),
+        "region": {"fixed": scans[0].region_name, "moving": scans[1].region_name},
+        "prealigned": found.prealigned,
+        "retried": False,
+    }
+    maps = map_in(region, found.uncertainty_mm), map_in(region, error_bound.error_bound_mm(found))
+    tolerance_mm = max(2.0, voxel_mm) * (1 if in_lungs else 1.5)
+    return Outcome(
+        delivered.fixed_to_moving(), delivered.moving_to_fixed(), *maps, tolerance_mm, measurements, checks, details
+    )

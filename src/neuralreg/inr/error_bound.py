@@ -1,0 +1,60 @@
+"""The expected 95% error bound: a log-linear model on what is known around each point.
+
+`Testing/benchmarks/error_bound.py` fits its weights, and checks them with each patient left out.
+"""
+
+import torch
+from torch import Tensor
+
+from neuralreg.fields.volume import Volume
+from neuralreg.inr.engine import Estimate
+
+WEIGHTS = {"constant": 0.3, "uncertainty": 0.3, "mismatch": 0.5, "strain": 0.3, "nearness_to_edge": 0.2}
+NOTE = "Calibrated on landmarks in lung CT and liver MR. For other scans it is a guide only."
+_REFERENCE_VOXEL_MM = 2.0
+_VOXEL_EXPONENT = 0.5
+
+
+def error_bound_mm(estimate: Estimate) -> Volume:
+    found = evidence(estimate)
+    weights = found.values.new_tensor(list(WEIGHTS.values()))
+    return found.holding(
+        unit_mm(estimate.scale.voxel_mm) * torch.einsum("f,fkji->kji", weights, found.values)[None].exp()
+    )
+
+
+def unit_mm(voxel_mm: float) -> float:
+    """Finer voxels than those of the calibration earn only part of the credit, and coarser ones cost in full."""
+    ratio = voxel_mm / _REFERENCE_VOXEL_MM
+    return _REFERENCE_VOXEL_MM * max(ratio, ratio**_VOXEL_EXPONENT)
+
+
+def evidence(estimate: Estimate) -> Volume:
+    """One channel for each of `WEIGHTS`, on a coarse grid."""
+    voxel_mm, region, field = estimate.scale.voxel_mm, estimate.estimated, estimate.deformation.field
+    points = region.points_where_set()
+    first = estimate.contrasts[0].sample(points)[0]
+    second = estimate.contrasts[1].sample(points + field.sample(points).T)[0]
+
+    def neighbourhood_sum(values: Tensor) -> Volume:
+        scattered = torch.zeros_like(region.values).masked_scatter_(region.values > 0.5, values)
+        return region.holding(scattered).blurred(2.5 * voxel_mm, decimate=True)
+
+    inside = neighbourhood_sum(torch.ones_like(first))
+    product, first_power, second_power, uncertainty = (
+        neighbourhood_sum(each).values / (inside.values + 1e-6)
+        for each in (first * second, first.square(), second.square(), estimate.uncertainty_mm.sample(points)[0])
+    )
+    # Both a mismatch and a lack of any structure lower this.
+    correlation = product.abs() / (first_power * second_power + 1e-4).sqrt()
+    shift = field.sample(inside.centres())
+    gradients = torch.gradient(shift, spacing=inside.grid.spacing_mm[::-1].tolist(), dim=(1, 2, 3))
+    strain = torch.cat(gradients).square().sum(0, keepdim=True).sqrt()
+    channels = (
+        torch.ones_like(strain),
+        (uncertainty / voxel_mm + 0.1).log(),
+        1 - correlation,
+        strain.clamp(max=1.5),
+        1 - inside.values,
+    )
+    return inside.holding(torch.cat(channels))

@@ -1,0 +1,90 @@
+"""What an engine hands over, and how that becomes a result."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from neuralreg import record
+from neuralreg.case import Case
+from neuralreg.geometry.resampling import resample
+from neuralreg.io.result_folder import FORMAT_VERSION
+from neuralreg.progress import Reporter
+from neuralreg.quality import anatomy, maps
+from neuralreg.quality.verdict import Check, judge, landmark_check, structure_check
+from neuralreg.result import Result
+from neuralreg.settings import BrainShiftSettings, Settings
+from neuralreg.warping import Content, warp_image
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An engine's answer, made without landmarks, labels or structures."""
+
+    fixed_to_moving: sitk.Transform
+    moving_to_fixed: sitk.Transform
+    uncertainty_mm: sitk.Image
+    error_bound_mm: sitk.Image
+    """Both maps lie on the engine's working grid, and are NaN where nothing was estimated."""
+    tolerance_mm: float
+    """The mean landmark error that a good result stays under."""
+    measurements: dict[str, Any]
+    checks: list[Check]
+    details: dict[str, Any]
+    """The engine's name and its choices, for the top level of the record."""
+
+
+def conclude(
+    case: Case, outcome: Outcome, settings: Settings | BrainShiftSettings, timings: record.Timings, report: Reporter
+) -> Result:
+    transform = outcome.fixed_to_moving
+    with timings.of("warping"):
+        warped = warp_image(case.moving, case.fixed_grid, transform, Content.IMAGE)
+        report(0.5)
+        uncertainty, error_bound = (
+            resample(each, case.fixed_grid, fill=np.nan, nearest=True)
+            for each in (outcome.uncertainty_mm, outcome.error_bound_mm)
+        )
+    with timings.of("measuring"):
+        errors = case.landmarks.errors(transform) if case.landmarks else None
+        structures = [
+            anatomy.measure_structure(name, mask, outcome.moving_to_fixed, outcome.error_bound_mm)
+            for name, mask in case.structures.items()
+        ]
+        checks = [*outcome.checks, *(structure_check(each["name"], each["outside_share"]) for each in structures)]
+        verdict, reasons = judge([*checks, landmark_check(errors, outcome.tolerance_mm)] if errors else checks)
+        qc = {
+            "verdict": str(verdict),
+            "reasons": list(reasons),
+            **maps.summarise(outcome.uncertainty_mm, "uncertainty_mm"),
+            **maps.summarise(outcome.error_bound_mm, "error_bound_mm"),
+            **outcome.measurements,
+            "uncertain_regions": maps.worst_regions(outcome.error_bound_mm),
+            "labels": anatomy.compare_labels(*case.labels, transform) if case.labels else None,
+            "structures": structures,
+        }
+    summary = {
+        "format_version": FORMAT_VERSION,
+        **outcome.details,
+        "settings": asdict(settings),
+        "seed": settings.seed,
+        "device": report.device,
+        "landmarks": record.describe_landmarks(case.landmarks, errors) if case.landmarks and errors else None,
+        "qc": qc,
+        "inputs": case.description,
+        "versions": record.describe_versions(),
+        "timings_s": dict(timings),
+    }
+    report(1)
+    return Result(
+        transform,
+        outcome.moving_to_fixed,
+        warped,
+        uncertainty,
+        error_bound,
+        errors,
+        summary,
+        case.fixed_preview,
+        case.moving,
+    )

@@ -1,0 +1,67 @@
+"""Measurements on labels and structures that the user drew. Imports without torch."""
+
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from neuralreg.errors import InputError
+from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.resampling import resample
+from neuralreg.geometry.transforms import map_points
+from neuralreg.quality.maps import values_at
+
+MOST_LABELS = 256
+_STRUCTURE_POINTS = 4000
+
+
+def label_values(labels: sitk.Image, role: str) -> list[int]:
+    values = np.unique(sitk.GetArrayViewFromImage(labels))
+    if len(values) > MOST_LABELS or not np.array_equal(values, np.rint(values)) or values[0] < 0:
+        raise InputError(f"{role}: it is no label map; give up to {MOST_LABELS} whole numbers, with 0 as background")
+    return [int(value) for value in values if value]
+
+
+def compare_labels(fixed: sitk.Image, moving: sitk.Image, fixed_to_moving: sitk.Transform) -> list[dict[str, Any]]:
+    """For each label of the fixed image: Dice and mean surface distance, before and after."""
+    grid, truth = Grid.of(fixed), sitk.GetArrayViewFromImage(fixed)
+    rows: list[dict[str, Any]] = [{"label": value} for value in label_values(fixed, "fixed labels")]
+    for when, transform in (("before", None), ("after", fixed_to_moving)):
+        carried = sitk.GetArrayFromImage(resample(moving, grid, transform, fill=0, nearest=True))
+        for row in rows:
+            first, second = truth == row["label"], carried == row["label"]
+            row[f"dice_{when}"] = float(2 * np.sum(first & second) / (first.sum() + second.sum()))
+            row[f"surface_distance_{when}_mm"] = _surface_distance_mm(first, second, grid) if second.any() else None
+    return rows
+
+
+def measure_structure(
+    name: str, mask: sitk.Image, moving_to_fixed: sitk.Transform, error_bound_mm: sitk.Image
+) -> dict[str, Any]:
+    """For a mask on the moving image. The volume change is from there to the fixed image: 0.1 is 10% larger."""
+    grid = Grid.of(mask)
+    points = grid.points_mm(sitk.GetArrayViewFromImage(mask) > 0)
+    volume_ml = float(len(points) * grid.spacing_mm.prod() / 1000)
+    points = np.random.default_rng(0).permutation(points)[:_STRUCTURE_POINTS]
+    edges = [
+        map_points(moving_to_fixed, points + step) - map_points(moving_to_fixed, points - step)
+        for step in np.eye(3) / 2
+    ]
+    bounds = values_at(error_bound_mm, map_points(moving_to_fixed, points))
+    known = bounds[np.isfinite(bounds)]
+    return {
+        "name": name,
+        "volume_ml": volume_ml,
+        "volume_change": float(np.abs(np.linalg.det(np.stack(edges, -1))).mean() - 1),
+        "outside_share": 1 - len(known) / len(bounds),
+        "mean_error_bound_mm": float(known.mean()) if len(known) else None,
+        "max_error_bound_mm": float(known.max()) if len(known) else None,
+    }
+
+
+def _surface_distance_mm(first: np.ndarray, second: np.ndarray, grid: Grid) -> float:
+    from scipy import ndimage, spatial  # slow to import, and seldom needed
+
+    (box,) = ndimage.find_objects((first | second).view(np.uint8))
+    one, other = (grid.points_mm(mask[box] & ~ndimage.binary_erosion(mask[box])) for mask in (first, second))
+    return float(np.concatenate([spatial.KDTree(one).query(other)[0], spatial.KDTree(other).query(one)[0]]).mean())
