@@ -1,5 +1,6 @@
 """`neuralreg demo`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,34 +10,46 @@ import typer
 
 from neuralreg.cli import options
 from neuralreg.cli.terminal import conclude, progress_bar
+from neuralreg.correction import correct_brain_shift
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import map_points
+from neuralreg.phantoms.brain import brain_shift_phantom
+from neuralreg.phantoms.breathing import breathing_phantom
 from neuralreg.registration import register
-from neuralreg.settings import Settings
+from neuralreg.settings import BrainShiftSettings, Settings
+
+
+class Case(StrEnum):
+    BREATHING = "breathing"
+    BRAINSHIFT = "brainshift"
 
 
 def run(
+    case: Annotated[Case, typer.Argument(case_sensitive=False, help="Which phantom to generate.")] = Case.BREATHING,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Keep the result in this folder.")] = None,
     preset: options.PresetOption = Settings.preset,
     seed: options.Seed = Settings.seed,
     device: options.Device = Settings.device,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Register a generated breathing chest whose true motion is known, and print the true error."""
-    from neuralreg.phantoms.breathing import breathing_phantom
-
-    settings = Settings(preset=preset, seed=seed, device=device)
+    """Register a generated phantom whose true motion is known, and print the true error."""
     if output:
         options.check_result_destination(output, [], overwrite=overwrite)
     with progress_bar() as on_progress:
-        phantom = breathing_phantom()
-        result = register(phantom.fixed, phantom.moving, settings=settings, on_progress=on_progress)
+        if case is Case.BREATHING:
+            chest, settings = breathing_phantom(), Settings(preset=preset, seed=seed, device=device)
+            result = register(chest.fixed, chest.moving, settings=settings, on_progress=on_progress)
+            place, region, true_transform = "lungs", chest.fixed_mask, chest.fixed_to_moving
+        else:
+            head, shift_settings = brain_shift_phantom(), BrainShiftSettings(seed=seed, device=device)
+            result = correct_brain_shift(head.mr, head.us, settings=shift_settings, on_progress=on_progress)
+            place, region, true_transform = "sweep", head.us, head.us_to_mr
         if output:
             result.save(output, overwrite)
-    points = Grid.of(phantom.fixed_mask).points_mm(sitk.GetArrayViewFromImage(phantom.fixed_mask) > 0)[::11]
-    truth = phantom.fixed_to_moving(points)
+    points = Grid.of(region).points_mm(sitk.GetArrayViewFromImage(region) > 0, stride=3)
     before, after = (
-        np.linalg.norm(mapped - truth, axis=1).mean() for mapped in (points, map_points(result.fixed_to_moving, points))
+        np.linalg.norm(mapped - true_transform(points), axis=1).mean()
+        for mapped in (points, map_points(result.fixed_to_moving, points))
     )
-    typer.echo(f"True error in the lungs: {before:.2f} mm before, {after:.2f} mm after.")
+    typer.echo(f"True error in the {place}: {before:.2f} mm before, {after:.2f} mm after.")
     conclude(result)
