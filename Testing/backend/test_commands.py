@@ -12,6 +12,7 @@ import SimpleITK as sitk
 from backend.helpers import mapped, mean_error, run_command, with_voxels
 from neuralreg import InputError, Landmarks, apply_to_image, apply_to_points
 from neuralreg.geometry.grid import Grid
+from neuralreg.io import result_folder
 from neuralreg.io.landmarks import load_landmarks, write_landmarks
 
 
@@ -19,7 +20,9 @@ from neuralreg.io.landmarks import load_landmarks, write_landmarks
 def files(tmp_path_factory, chest, chest_result):
     folder = tmp_path_factory.mktemp("Jane Doe ü")
     for name in ("fixed", "moving", "fixed_mask", "moving_mask"):
-        sitk.WriteImage(getattr(chest, name), folder / f"{name}.nii.gz")
+        image = sitk.Image(getattr(chest, name))
+        image.SetMetaData("ITK_FileNotes", "Jane Doe, born 1960")
+        sitk.WriteImage(image, folder / f"{name}.nii.gz")
     write_landmarks(chest.fixed_landmarks, folder / "fixed.csv")
     write_landmarks(chest.moving_landmarks, folder / "moving.csv")
     chest_result.save(folder / "result")
@@ -37,7 +40,8 @@ def contents(folder):
 
 def test_register_writes_what_simpleitk_can_check(files, chest, tmp_path):
     landmarks = "--fixed-landmarks", files / "fixed.csv", "--moving-landmarks", files / "moving.csv"
-    assert register_command(files, tmp_path, "--fixed-mask", files / "fixed_mask.nii.gz", "--seed", 3, *landmarks) == 0
+    options = "--fixed-mask", files / "fixed_mask.nii.gz", "--seed", 3, "--label", "Case <7>"
+    assert register_command(files, tmp_path, *options, *landmarks) == 0
     text = (tmp_path / "result.json").read_text()
     record, points = json.loads(text), (chest.fixed_landmarks.points_mm, chest.moving_landmarks.points_mm)
     error = mean_error(sitk.ReadTransform(tmp_path / "transform.h5"), *points)
@@ -46,8 +50,9 @@ def test_register_writes_what_simpleitk_can_check(files, chest, tmp_path):
     rows = list(csv.DictReader((tmp_path / "landmarks.csv").read_text().splitlines()))
     assert np.mean([float(row["after_mm"]) for row in rows]) == pytest.approx(error, abs=1e-3)
     assert (record["seed"], record["region"]) == (3, {"fixed": "mask", "moving": "lungs"})
-    assert "Jane" not in text
-    for name in ("warped.nrrd", "uncertainty.nrrd"):
+    assert record["case_label"] == "Case <7>" and "Case &lt;7&gt;" in (tmp_path / "report.html").read_text()
+    assert not any(b"Jane Doe" in data or b".nii.gz" in data for data in contents(tmp_path).values())
+    for name in ("warped.nrrd", "uncertainty.nrrd", "error_bound.nrrd"):
         assert Grid.of(sitk.ReadImage(tmp_path / name)).matches(Grid.of(chest.fixed))
 
 
@@ -72,17 +77,9 @@ def test_a_result_is_replaced_only_when_told_and_never_an_input(files, capsys):
     assert "would replace the input" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("failing_rename", [1, 5, 9, 13])
+@pytest.mark.parametrize("failing_rename", [1, 5, 9, 16, 17])
 def test_an_interrupt_leaves_the_earlier_result(chest_result, tmp_path, monkeypatch, failing_rename):
-    for name in (
-        "transform.h5",
-        "inverse.h5",
-        "warped.nrrd",
-        "uncertainty.nrrd",
-        "landmarks.csv",
-        "result.json",
-        "notes",
-    ):
+    for name in (*result_folder.FILES, "notes"):
         (tmp_path / name).write_text(name)
     before, rename, calls = contents(tmp_path), Path.rename, []
 
@@ -93,7 +90,7 @@ def test_an_interrupt_leaves_the_earlier_result(chest_result, tmp_path, monkeypa
         return rename(source, target)
 
     monkeypatch.setattr(Path, "rename", interrupted)
-    if failing_rename <= 12:
+    if failing_rename <= 2 * len(result_folder.FILES):
         with pytest.raises(KeyboardInterrupt):
             chest_result.save(tmp_path, overwrite=True)
         assert contents(tmp_path) == before

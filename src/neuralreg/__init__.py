@@ -10,6 +10,7 @@ from neuralreg.geometry.landmarks import Landmarks
 from neuralreg.progress import Progress
 from neuralreg.registration import register
 from neuralreg.result import Result
+from neuralreg.saved import load_result
 from neuralreg.settings import BrainShiftSettings, Settings
 from neuralreg.version import __version__
 
@@ -25,5 +26,6 @@ __all__ = [
     "apply_to_image",
     "apply_to_points",
     "correct_brain_shift",
+    "load_result",
     "register",
 ]

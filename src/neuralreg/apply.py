@@ -2,19 +2,17 @@
 
 import os
 from enum import StrEnum
-from pathlib import Path
 
 import SimpleITK as sitk
 
-from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import Landmarks
 from neuralreg.io import result_folder
 from neuralreg.io.images import ImageSource, load_image
 from neuralreg.io.landmarks import LandmarkSource, load_landmarks
-from neuralreg.io.transforms import load_transform
 from neuralreg.record import described_grid
 from neuralreg.result import Result
+from neuralreg.saved import SavedResult
 from neuralreg.settings import parse_choice
 from neuralreg.warping import Content, warp_image, warp_points
 
@@ -56,14 +54,9 @@ def apply_to_points(
 def _transform_from(result: ResultSource, side: Side) -> sitk.Transform:
     if isinstance(result, Result):
         return result.fixed_to_moving if side is Side.FIXED else result.moving_to_fixed
-    result_folder.read_record(result)
-    name = result_folder.TRANSFORM if side is Side.FIXED else result_folder.INVERSE
-    return load_transform(Path(result, name), "transform")
+    return SavedResult(result).transform(result_folder.TRANSFORM if side is Side.FIXED else result_folder.INVERSE)
 
 
 def _grid(result: ResultSource, side: Side) -> Grid:
     record = result.record if isinstance(result, Result) else result_folder.read_record(result)
-    try:
-        return described_grid(record["inputs"][side])
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f"result folder {result}: its record lacks the {side} grid; copy the folder again") from None
+    return described_grid(record["inputs"][side])

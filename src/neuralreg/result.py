@@ -1,9 +1,7 @@
 """A finished registration, in memory and as a folder."""
 
-import json
 import os
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +11,12 @@ from numpy.typing import ArrayLike
 from neuralreg.geometry.landmarks import LandmarkErrors
 from neuralreg.io import result_folder
 from neuralreg.io.images import write_image
-from neuralreg.io.tables import write_csv
+from neuralreg.io.landmark_errors import write_landmark_errors
+from neuralreg.io.transforms import write_transform
 from neuralreg.quality.maps import values_at
+from neuralreg.quality.review import Review
 from neuralreg.quality.verdict import Verdict
+from neuralreg.record import as_plain_json
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,36 +53,31 @@ class Result:
     def error_bound_at(self, fixed_points_mm: ArrayLike) -> np.ndarray:
         return values_at(self.error_bound, np.reshape(fixed_points_mm, (-1, 3)))
 
-    def save(self, folder: str | os.PathLike[str], overwrite: bool = False, compress: bool = True) -> None:
+    def labelled(self, case_label: str | None) -> "Result":
+        """The same result, with a label of the user's own in its record and at the top of its report."""
+        return replace(self, record={**self.record, "case_label": case_label}) if case_label else self
+
+    def save(
+        self, folder: str | os.PathLike[str], overwrite: bool = False, compress: bool = True, report: bool = True
+    ) -> None:
         """Write the result folder, whole or not at all."""
         with result_folder.replacing_result(folder, overwrite=overwrite) as scratch:
-            _write_transform(self.fixed_to_moving, scratch / result_folder.TRANSFORM)
-            _write_transform(self.moving_to_fixed, scratch / result_folder.INVERSE)
+            write_transform(self.fixed_to_moving, scratch / result_folder.TRANSFORM)
+            write_transform(self.moving_to_fixed, scratch / result_folder.INVERSE)
             write_image(self.warped, scratch / result_folder.WARPED, compress=compress)
             write_image(self.uncertainty, scratch / result_folder.UNCERTAINTY, compress=compress)
             write_image(self.error_bound, scratch / result_folder.ERROR_BOUND, compress=compress)
-            if self.landmark_errors:
-                self._write_landmarks(self.landmark_errors, scratch / result_folder.LANDMARKS)
-            (scratch / result_folder.RECORD).write_text(json.dumps(self.record, indent=2, allow_nan=False) + "\n")
+            if errors := self.landmark_errors:
+                at_points = self.uncertainty_at(errors.fixed_mm), self.error_bound_at(errors.fixed_mm)
+                write_landmark_errors(scratch / result_folder.LANDMARKS, errors, *at_points)
+            if report:
+                self.write_report(scratch / result_folder.REPORT)
+            result_folder.write_record(scratch, as_plain_json(self.record))
 
-    def _write_landmarks(self, errors: LandmarkErrors, path: Path) -> None:
-        positions = [f"{point}_{axis}" for point in ("fixed", "moving", "mapped") for axis in "lps"]
-        measured = (
-            errors.before_mm,
-            errors.after_mm,
-            self.uncertainty_at(errors.fixed_mm),
-            self.error_bound_at(errors.fixed_mm),
-        )
-        numbers = np.column_stack([*measured, errors.fixed_mm, errors.moving_mm, errors.mapped_mm]).round(4)
-        rows = [
-            [label, *(None if np.isnan(value) else value for value in row)]
-            for label, row in zip(errors.labels, numbers.tolist(), strict=True)
-        ]
-        write_csv(path, ["label", "before_mm", "after_mm", "uncertainty_mm", "error_bound_mm", *positions], rows)
+    def write_report(
+        self, path: str | os.PathLike[str], *, case_label: str | None = None, review: Review | None = None
+    ) -> None:
+        """Write one self-contained HTML file, whole or not at all. It replaces any file of that name."""
+        from neuralreg.quality.report import write_report  # Pillow and Jinja2 are slow to import
 
-
-def _write_transform(transform: sitk.Transform, path: Path) -> None:
-    try:
-        sitk.WriteTransform(transform, path)
-    except RuntimeError as error:
-        raise OSError(f"could not write {path.name}; check that the disk has room") from error
+        write_report(self.labelled(case_label), path, review)

@@ -32,7 +32,7 @@ def run(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Carry an image, a label map, a dose or points through a result, in either direction."""
-    verdict = result_folder.read_record(result).get("qc", {}).get("verdict")
+    verdict = result_folder.read_record(result)["qc"]["verdict"]
     options.refuse_to_replace_inputs([output], [source, grid, *(result / name for name in result_folder.FILES)])
     if output.exists() and not overwrite:
         raise InputError(f"output {output}: it exists; choose another name, or give --overwrite")

@@ -36,12 +36,14 @@ def run(
     rigid_only: Annotated[bool, typer.Option("--rigid-only", help="Deliver a plain linear transform.")] = False,
     seed: options.Seed = BrainShiftSettings.seed,
     device: options.Device = BrainShiftSettings.device,
+    label: options.Label = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Correct brain shift: align MR with the intraoperative ultrasound US."""
     settings, structures = BrainShiftSettings(rigid_only, seed, device), options.parse_structures(structure)
     inputs = [mr, us, mr_mask, us_mask, mr_exclude, us_exclude, mr_labels, us_labels, *structures.values()]
     inputs += [
+        landmarks,
         mr_landmarks,
         us_landmarks,
         initial,
@@ -73,5 +75,5 @@ def run(
             settings=settings,
             on_progress=on_progress,
         )
-        result.save(output, overwrite)
+        result.labelled(label).save(output, overwrite)
     conclude(result)

@@ -24,6 +24,7 @@ Structures = Annotated[
     list[str] | None,
     typer.Option("--structure", metavar="NAME=MASK", help="A structure on the moving image to report on. Repeatable."),
 ]
+Label = Annotated[str | None, typer.Option(help="A case label for the report and result.json, which name no file.")]
 Series = Annotated[str | None, typer.Option(help="Which series to take from a DICOM folder that holds several.")]
 LandmarkSpace = Annotated[
     str | None, typer.Option(help="lps, ras, voxel0 or voxel1, for point files that do not state their space.")

@@ -39,6 +39,7 @@ def run(
     steps: Annotated[int | None, typer.Option(help="Optimiser steps, in place of the preset's.")] = Settings.steps,
     seed: options.Seed = Settings.seed,
     device: options.Device = Settings.device,
+    label: options.Label = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Align MOVING with FIXED, and write the transform, the warped image and the uncertainty."""
@@ -67,5 +68,5 @@ def run(
             settings=settings,
             on_progress=on_progress,
         )
-        result.save(output, overwrite)
+        result.labelled(label).save(output, overwrite)
     conclude(result)

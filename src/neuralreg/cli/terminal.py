@@ -7,6 +7,7 @@ import typer
 
 from neuralreg.progress import Progress
 from neuralreg.quality.verdict import Verdict
+from neuralreg.quality.wording import describe_shift, filled
 from neuralreg.result import Result
 
 EXIT_REFUSED = 2
@@ -37,7 +38,7 @@ def conclude(result: Result) -> None:
     similarity = f" Similarity: {record['similarity'].upper()}." if "similarity" in record else ""
     typer.echo(f"Region: {regions}.{similarity} Device: {record['device']}.")
     if "mean_shift_mm" in qc:
-        typer.echo(f"Shift: {qc['mean_shift_mm']:.1f} mm on average, {qc['max_shift_mm']:.1f} mm at most.")
+        typer.echo(f"Shift: {describe_shift(qc)}.")
     if landmarks := record["landmarks"]:
         typer.echo(
             f"Landmark error: {landmarks['mean_before_mm']:.2f} mm before, {landmarks['mean_after_mm']:.2f} mm after "
@@ -45,9 +46,8 @@ def conclude(result: Result) -> None:
         )
         for note in landmarks["notes"]:
             typer.echo(f"  {note}")
-    typer.echo(
-        f"Mean uncertainty: {qc['mean_uncertainty_mm']:.2f} mm. 95% error bound: {qc['mean_error_bound_mm']:.1f} mm."
-    )
+    typer.echo(f"95% error bound, on average: {filled('{mean_error_bound_mm:.1f} mm', qc)}.")
+    typer.echo(f"Mean uncertainty, which is no error bar: {filled('{mean_uncertainty_mm:.2f} mm', qc)}.")
     typer.echo(f"Verdict: {result.verdict}")
     for reason in result.reasons:
         typer.echo(f"  {reason}")

@@ -1,5 +1,6 @@
 """The files of a result folder, and replacing them all or not at all."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -11,6 +12,8 @@ from typing import Any
 
 from neuralreg.errors import InputError
 from neuralreg.io.refusals import naming_input
+from neuralreg.quality.verdict import Verdict
+from neuralreg.record import described_grid
 
 FORMAT_VERSION = 1
 TRANSFORM = "transform.h5"
@@ -19,9 +22,12 @@ WARPED = "warped.nrrd"
 UNCERTAINTY = "uncertainty.nrrd"
 ERROR_BOUND = "error_bound.nrrd"
 LANDMARKS = "landmarks.csv"
+REPORT = "report.html"
 RECORD = "result.json"
-FILES = (TRANSFORM, INVERSE, WARPED, UNCERTAINTY, ERROR_BOUND, LANDMARKS, RECORD)
+DATA_FILES = (TRANSFORM, INVERSE, WARPED, UNCERTAINTY, ERROR_BOUND, LANDMARKS)
+FILES = (*DATA_FILES, REPORT, RECORD)
 """The record comes last: a folder is a result exactly when it holds one."""
+SCRATCH_PREFIX = ".partial-"
 
 
 def check_destination(folder: str | os.PathLike[str], *, overwrite: bool) -> None:
@@ -45,7 +51,7 @@ def replacing_result(folder: str | os.PathLike[str], *, overwrite: bool) -> Iter
     target = Path(folder)
     is_new = not target.exists()
     target.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=target))
+    scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=target))
     try:
         (scratch / "earlier").mkdir()
         yield scratch
@@ -58,6 +64,28 @@ def replacing_result(folder: str | os.PathLike[str], *, overwrite: bool) -> Iter
             target.rmdir()
 
 
+def write_record(folder: Path, record: dict[str, Any]) -> None:
+    """With the checksums of the data files, which must be in place."""
+    files = {name: file_sha256(folder / name) for name in DATA_FILES if (folder / name).exists()}
+    (folder / RECORD).write_text(json.dumps({**record, "files": files}, indent=2, allow_nan=False) + "\n")
+
+
+def checked_file(folder: str | os.PathLike[str], record: dict[str, Any], name: str) -> Path:
+    """The path of one of `DATA_FILES`, if it is the very file that the record was written with."""
+    path = Path(folder, name)
+    with naming_input("result folder", folder):
+        if not path.is_file():
+            raise InputError(f"its {name} is missing; copy the whole folder again")
+        if file_sha256(path) != record["files"].get(name):
+            raise InputError(f"its {name} is damaged, edited or from another result; copy the whole folder again")
+    return path
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def read_record(folder: str | os.PathLike[str]) -> dict[str, Any]:
     with naming_input("result folder", folder):
         if not Path(folder, RECORD).is_file():
@@ -65,11 +93,27 @@ def read_record(folder: str | os.PathLike[str]) -> dict[str, Any]:
         try:
             record: dict[str, Any] = json.loads(Path(folder, RECORD).read_bytes())
             version = int(record["format_version"])
-        except (ValueError, KeyError, TypeError):
+            if version <= FORMAT_VERSION:
+                _check_layout(record)
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(f"its {RECORD} is damaged; copy the folder again") from None
         if version > FORMAT_VERSION:
-            raise InputError(f"it has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade")
+            raise InputError(
+                f"it has format version {version}, and this release reads up to {FORMAT_VERSION}; "
+                "upgrade neuralreg, or the extension in Slicer"
+            )
         return record
+
+
+def _check_layout(record: dict[str, Any]) -> None:
+    """What every reader relies on. Any other measurement may be absent."""
+    Verdict(record["qc"]["verdict"])
+    for side in ("fixed", "moving"):
+        described_grid(record["inputs"][side]).corners_mm()
+        bytes.fromhex(record["inputs"][side]["sha256"])
+    if not ({"engine", "landmarks", "settings"} <= record.keys() and record["files"].keys()):
+        raise KeyError
+    list(record["qc"]["reasons"])
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

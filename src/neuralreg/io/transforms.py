@@ -25,6 +25,13 @@ def load_transform(source: TransformSource, role: str) -> sitk.Transform:
         return transform
 
 
+def write_transform(transform: sitk.Transform, path: Path) -> None:
+    try:
+        sitk.WriteTransform(transform, path)
+    except RuntimeError as error:
+        raise OSError(f"could not write {path.name}; check that the disk has room") from error
+
+
 def _read(path: Path) -> sitk.Transform:
     path.stat()  # a missing file gets its own message
     try:

@@ -1,0 +1,63 @@
+"""A hash of what an image shows, however its voxels are stored. Slicer may flip an axis or widen a type on loading."""
+
+import hashlib
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuralreg.geometry.grid import Grid
+
+_BLOCK_EDGE = 128
+"""Cubes are quick to gather in any axis order, and small enough to convert."""
+
+
+@dataclass(frozen=True)
+class Reordering:
+    """New index axis n is the old axis `axes[n]`, reversed where `signs[n]` is −1."""
+
+    axes: tuple[int, ...]
+    signs: tuple[int, ...]
+
+    @classmethod
+    def between(cls, direction: np.ndarray, wanted_direction: np.ndarray) -> "Reordering":
+        """The reordering that brings one direction matrix closest to another."""
+        cosines = np.linalg.solve(wanted_direction, direction)
+        axes = max(itertools.permutations(range(3)), key=lambda order: np.abs(cosines[range(3), order]).sum())
+        return cls(axes, tuple(-1 if cosine < 0 else 1 for cosine in cosines[range(3), axes]))
+
+    def of_grid(self, grid: Grid) -> Grid:
+        axes, first_voxel = list(self.axes), np.zeros(3)
+        first_voxel[axes] = [
+            grid.size[axis] - 1 if sign < 0 else 0 for axis, sign in zip(axes, self.signs, strict=True)
+        ]
+        size = tuple(grid.size[axis] for axis in axes)
+        return Grid(size, grid.spacing_mm[axes], grid.to_world(first_voxel), grid.direction[:, axes] * self.signs)
+
+    def of_voxels(self, voxels: np.ndarray) -> np.ndarray:
+        """A view of a [k, j, i] array."""
+        return voxels.T.transpose(self.axes)[tuple(slice(None, None, sign) for sign in self.signs)].T
+
+
+def content_hash(voxels: np.ndarray, direction: np.ndarray) -> str:
+    """SHA-256 of the values of a [k, j, i] array, taken along the axes nearest to L, P and S."""
+    upright = Reordering.between(direction, np.eye(3)).of_voxels(voxels)
+    digest = hashlib.sha256(repr(upright.shape).encode())
+    for corner in itertools.product(*(range(0, length, _BLOCK_EDGE) for length in upright.shape)):
+        block = _narrowest(upright[tuple(slice(start, start + _BLOCK_EDGE) for start in corner)].copy())
+        digest.update(block.dtype.str.encode())
+        digest.update(block.data)
+    return digest.hexdigest()
+
+
+def _narrowest(block: np.ndarray) -> np.ndarray:
+    """The block, which this may change, in the first type that holds it exactly."""
+    if block.dtype.kind == "f":
+        # ITK's NIfTI reader, and so Slicer, loads NaN and infinity as 0. And −0 has other bits than 0.
+        block[~np.isfinite(block) | (block == 0)] = 0
+    with np.errstate(invalid="ignore", over="ignore"):
+        for narrow in ("u1", "<i2", "<f4"):
+            converted = block.astype(narrow, copy=False)
+            if converted is block or np.array_equal(converted, block):
+                return converted
+    return block.astype("<f8")

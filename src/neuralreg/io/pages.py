@@ -1,0 +1,33 @@
+"""Self-contained HTML pages, in which every value stays text."""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from neuralreg.io.atomic import atomic_write
+
+if TYPE_CHECKING:
+    import jinja2
+
+_TEMPLATES = Path(__file__).parents[1] / "templates"
+
+
+def write_page(path: str | os.PathLike[str], template: str, **values: object) -> None:
+    """Write whole or not at all."""
+    page = _environment().get_template(template).render(values)
+    with atomic_write(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+@cache
+def _environment() -> "jinja2.Environment":
+    import jinja2  # slow to import
+
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )

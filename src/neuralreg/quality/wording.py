@@ -1,0 +1,135 @@
+"""A result's record in plain words, for the report, the terminal and the Slicer panels. Imports without torch."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from string import Formatter
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+NOT_MEASURED = "not measured"
+
+VERDICT_SYMBOLS = {"ok": "✓", "review": "!", "failed": "✕"}
+VERDICT_MEANINGS = {
+    "ok": "The automatic checks found no problem. Look at the images before you rely on it.",
+    "review": "Check this result closely before you use it.",
+    "failed": "Do not use this result.",
+}
+ERROR_BOUND_MEANING = (
+    "The true error is expected to be smaller than this at 95 of 100 points. Use it to judge how far off a place is."
+)
+
+_DIRECTION_WORDS = (
+    ("to the patient's right", "to the patient's left"),
+    ("anterior", "posterior"),
+    ("inferior", "superior"),
+)
+_NAMED_FROM_COSINE = 0.38
+"""An axis is named when the vector leans towards it by over half of 45°."""
+
+_MEASUREMENTS = (
+    ("95% error bound", "{mean_error_bound_mm:.1f} mm on average, {max_error_bound_mm:.1f} mm at most"),
+    (
+        "Raw uncertainty (not an error bar)",
+        "mean {mean_uncertainty_mm:.2f} mm, median {median_uncertainty_mm:.2f} mm, "
+        "95th percentile {p95_uncertainty_mm:.2f} mm, maximum {max_uncertainty_mm:.2f} mm",
+    ),
+    (
+        "Agreement of edges, not optimised (0 by chance, 1 at best)",
+        "{edge_agreement_before:.2f} before, {edge_agreement_after:.2f} after",
+    ),
+    ("Region covered by both images", "{overlap:.0%}"),
+    ("Local volume ratio (Jacobian; 1 is no change)", "{min_jacobian:.2f} to {max_jacobian:.2f}"),
+    ("Tissue folded onto itself", "{folded_percent:.2g}%"),
+    ("Region smoothed to undo folds", "{repaired_share:.1%}"),
+    ("Inverse consistency (error there and back)", "{inverse_error_mm:.2f} mm on average"),
+)
+_NETWORK_MEASUREMENTS = (
+    ("Inverse consistency of the raw networks", "{network_cycle_error_mm:.2f} mm on average"),
+    ("Region whose edges do not line up", "{mismatched_share:.0%}"),
+)
+_SWEEP_MEASUREMENTS = (
+    ("Lead of the best position over the next (1 is a tie)", "{pose_lead:.2f}"),
+    ("Likeness of ultrasound and MR features (1 at best)", "{feature_agreement:.2f}"),
+)
+
+
+def filled(template: str, values: Mapping[str, Any], otherwise: str = NOT_MEASURED) -> str:
+    """The template with its numbers, unless one of them is absent or not finite."""
+    numbers = [values.get(name) for _, name, _, _ in Formatter().parse(template) if name]
+    known = all(isinstance(number, Real) and math.isfinite(number) for number in numbers)
+    return template.format_map(values) if known else otherwise
+
+
+def describe_direction(lps_vector: ArrayLike) -> str:
+    """Such as "inferior and to the patient's left", with the largest part first."""
+    vector = np.asarray(lps_vector, float)
+    length = np.linalg.norm(vector)
+    if not 0 < length < np.inf:
+        return "in no clear direction"
+    axes = [axis for axis in np.argsort(-np.abs(vector)) if abs(vector[axis]) >= _NAMED_FROM_COSINE * length]
+    *others, last = (_DIRECTION_WORDS[axis][int(vector[axis] > 0)] for axis in axes)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def describe_position(lps_mm: ArrayLike) -> str:
+    """Such as "R 12, A 30, S 45 mm", as Slicer's data probe shows it."""
+    pairs = zip(("RL", "AP", "IS"), np.asarray(lps_mm, float).tolist(), strict=True)
+    return ", ".join(f"{letters[value > 0]} {abs(value):.0f}" for letters, value in pairs) + " mm"
+
+
+def describe_shift(qc: Mapping[str, Any]) -> str:
+    """How tissue moved from its place in the MR to its place in the sweep."""
+    size = filled("{mean_shift_mm:.1f} mm on average, {max_shift_mm:.1f} mm at most", qc)
+    if size == NOT_MEASURED:
+        return size
+    mean_vector = np.asarray(qc.get("shift_lps_mm", np.nan), float)
+    # Under a turn or a squeeze the parts cancel, and what is left of their mean points anywhere.
+    moves_as_one = np.linalg.norm(mean_vector) > qc["mean_shift_mm"] / 2
+    return f"{size}, directed {describe_direction(mean_vector if moves_as_one else np.zeros(3))}"
+
+
+def uncertainty_meaning(record: Mapping[str, Any]) -> str:
+    if record["engine"] == "brainshift":
+        source = "How widely the model's own estimates of the shift are spread."
+    else:
+        source = "How far the two directions of the fit disagree."
+    return f"{source} It is not an error bar: the true error is often much larger, even where this is low."
+
+
+def measurement_rows(record: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """(name, value) for each measurement. One that is absent or not finite reads "not measured"."""
+    qc, landmarks = dict(record["qc"]), record.get("landmarks") or {}
+    # Shown to two digits, so that a small fold never rounds to none.
+    qc["folded_percent"] = qc.get("folded_share") and 100 * qc["folded_share"]
+    is_brain_shift = record["engine"] == "brainshift"
+    rows = [("Brain shift", describe_shift(qc))] if is_brain_shift else []
+    for when in ("before", "after"):
+        template = "{mean_@_mm:.2f} ± {sd_@_mm:.2f} mm (mean ± SD, n = {count}), {max_@_mm:.2f} mm at most"
+        rows.append((f"Landmark error {when}", filled(template.replace("@", when), landmarks)))
+    own = _SWEEP_MEASUREMENTS if is_brain_shift and not record.get("later_sweep") else _NETWORK_MEASUREMENTS
+    rows += [(name, filled(template, qc)) for name, template in _MEASUREMENTS + own]
+    rows += [(f"Label {each['label']}", _describe_label(each)) for each in qc.get("labels") or ()]
+    if not qc.get("labels"):
+        rows.append(("Overlap of labels (Dice, surface distance)", NOT_MEASURED))
+    return rows + [(f"Structure: {each['name']}", _describe_structure(each)) for each in qc.get("structures") or ()]
+
+
+def _describe_label(label: Mapping[str, Any]) -> str:
+    dice, distance = (
+        ", ".join(f"{filled(template.replace('@', when), label)} {when}" for when in ("before", "after"))
+        for template in ("{dice_@:.2f}", "{surface_distance_@_mm:.1f} mm")
+    )
+    return f"Dice {dice}; mean surface distance {distance}"
+
+
+def _describe_structure(structure: Mapping[str, Any]) -> str:
+    parts = (
+        ("volume", "{volume_ml:.1f} ml"),
+        ("volume change", "{volume_change:+.0%}"),
+        ("95% error bound", "{mean_error_bound_mm:.1f} mm on average, {max_error_bound_mm:.1f} mm at most"),
+        ("outside the registered region:", "{outside_share:.0%}"),
+    )
+    return "; ".join(f"{name} {filled(template, structure)}" for name, template in parts)
