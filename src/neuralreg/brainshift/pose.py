@@ -32,7 +32,7 @@ class Matcher:
         # Without their means, features score 0 where they do not match, whatever the overlap.
         self._us, self._mr = _centred(us, self._us_mask), _centred(mr, self._mr_mask)
         self._points = self._us_mask.points_where_set()
-        self._features = self._us.values[:, self._us_mask.values[0] > 0]
+        self._voxel_axes = us.values.new_tensor(us.grid.index_to_world[:3, :3].T)
         self._frame = PoseFrame(self._points.mean(0), float(self._points.std(0).norm()))
         self._generator = generator
 
@@ -53,8 +53,11 @@ class Matcher:
 
     def _scores(self, poses: Tensor, count: int) -> Tensor:
         chosen = torch.randint(len(self._points), (count,), generator=self._generator).to(poses.device)
-        mapped = self._frame.apply(poses, self._points[chosen])
-        agreement = (self._mr.sample(mapped) * self._features[:, None, chosen]).sum(0).mean(1)
+        # At voxel centres, interpolation would favour the poses that put one lattice on the other.
+        jitter = (torch.rand(count, 3, generator=self._generator) - 0.5).to(poses.device) @ self._voxel_axes
+        points = self._points[chosen] + jitter
+        mapped = self._frame.apply(poses, points)
+        agreement = (self._mr.sample(mapped) * self._us.sample(points)[:, None]).sum(0).mean(1)
         return _per_overlap(agreement, self._mr_mask.sample_nearest(mapped)[0].mean(1))
 
     def _peaks(self, thorough: bool, report: Reporter) -> Tensor:

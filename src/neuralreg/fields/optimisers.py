@@ -13,11 +13,25 @@ class Adam:
         self._betas = betas
         self._means = [torch.zeros_like(parameter) for parameter in parameters]
         self._squares = [torch.zeros_like(parameter) for parameter in parameters]
-        self._steps = 0
+        self._step_count = torch.zeros((), dtype=torch.long)
+
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors: copying into them restores a checkpoint."""
+        moments = {f"moment{index}": each for index, each in enumerate(self._means + self._squares)}
+        return {"steps": self._step_count, **moments}
+
+    @property
+    def _steps(self) -> int:
+        return int(self._step_count)
 
     def descend(self, loss: Tensor, learning_rate: float) -> None:
-        gradients = torch.autograd.grad(loss, self._parameters)
-        self._steps += 1
+        self.step(self.gradients(loss), learning_rate)
+
+    def gradients(self, loss: Tensor, *, keep_graph: bool = False) -> Sequence[Tensor]:
+        return torch.autograd.grad(loss, self._parameters, retain_graph=keep_graph)
+
+    def step(self, gradients: Sequence[Tensor], learning_rate: float) -> None:
+        self._step_count += 1
         with torch.no_grad():
             for index, gradient in enumerate(gradients):
                 self._means[index].lerp_(gradient, 1 - self._betas[0])
@@ -69,7 +83,7 @@ class OrthogonalAdam(Adam):
         ahead = gradient.lerp(self._means[index], self._betas[0]).flatten(1)
         values, vectors = torch.linalg.eigh((ahead @ ahead.T).double())
         whitening = (vectors * (values + 1e-4 * values.mean() + 1e-30).rsqrt()) @ vectors.T
-        return 0.3 * math.sqrt(max(ahead.shape)) * (whitening.float() @ ahead).view(gradient.shape)
+        return 0.3 * math.sqrt(max(ahead.shape)) * (whitening.float() @ ahead).reshape(gradient.shape)
 
 
 def _eigenvectors(covariance: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from neuralreg.fields.volume import Volume
 from neuralreg.inr.engine import Estimate
 
-WEIGHTS = {"constant": 0.3, "uncertainty": 0.3, "mismatch": 0.5, "strain": 0.3, "nearness_to_edge": 0.2}
+WEIGHTS = {"constant": 0.44, "uncertainty": 0.47, "mismatch": 1.48, "strain": 1.09, "nearness_to_edge": 0.24}
 NOTE = "Calibrated on landmarks in lung CT and liver MR. For other scans it is a guide only."
 _REFERENCE_VOXEL_MM = 2.0
 _VOXEL_EXPONENT = 0.5

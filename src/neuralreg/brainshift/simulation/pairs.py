@@ -37,7 +37,9 @@ class Placement:
 
     @classmethod
     def draw(cls, head: Head, look: Look, dice: Dice) -> "Placement":
-        entry = head.surface_mm[dice.numbers.integers(len(head.surface_mm))]
+        # Often the nearest of a few to the top of the head, so that many sweeps see the falx.
+        entries = dice.numbers.choice(head.surface_mm, dice.pick([1, 1, 4]))
+        entry = entries[entries[:, 2].argmax()]
         inwards = dice.rotation(25) @ (head.centre_mm - entry)
         turn = Rotation.align_vectors([inwards, dice.direction()], [look.beam, dice.direction()], [np.inf, 1])[0]
         matrix = np.eye(4)

@@ -23,6 +23,8 @@ class Details:
     """What both modalities show, and no label map holds."""
 
     tumour: Tensor
+    echoing_tumour: Tensor
+    """A glioma has no one edge: the two modalities draw it a few millimetres apart."""
     tumour_texture: Tensor
     vessels: Tensor
 
@@ -31,11 +33,13 @@ class Details:
         """`tumour_distance` is from the tumour's centre, in units of its radius."""
         shape = tumour_distance.shape
         outline = tumour_distance + dice.between(0.05, 0.25) * dice.smooth_noise(shape, dice.between(3, 7))[0]
-        tumour = torch.sigmoid((1 - outline) / dice.between(0.02, 0.14)) * torch.sigmoid(2 * tissues.depth_mm - 4)
+        echoing = outline + dice.between(-0.25, 0.15) + dice.between(0.05, 0.2) * dice.smooth_noise(shape, 9)[0]
+        in_brain = torch.sigmoid(2 * tissues.depth_mm - 4)
+        tumours = [torch.sigmoid((1 - each) / dice.between(0.02, 0.14)) * in_brain for each in (outline, echoing)]
         # Where a random surface cuts a sulcus lies a winding line.
         crossing = torch.exp(-(dice.smooth_noise(shape, 4)[0] / dice.between(0.08, 0.2)).square().clamp(max=20))
         vessels = crossing * (1.5 * tissues.sulcus).clamp(max=1) * (dice.smooth_noise(shape, 7)[0] > 0)
-        return cls(tumour, dice.smooth_noise(shape, dice.between(1, 4))[0], vessels)
+        return cls(tumours[0], tumours[1], dice.smooth_noise(shape, dice.between(1, 4))[0], vessels)
 
 
 def render_mr(tissues: Tissues, details: Details, contrast: str, dice: Dice) -> Tensor:
@@ -43,7 +47,7 @@ def render_mr(tissues: Tissues, details: Details, contrast: str, dice: Dice) -> 
     enhanced, shape = contrast == "t1-contrast", tissues.white.shape
     # The label maps show wide sulci; beside a tumour, and in the young, they are pressed shut.
     open_sulci = dice.between(0, 1) ** 2
-    sulcal_fluid = (tissues.fluid * open_sulci + tissues.sulcus * dice.between(0.15, 0.8)).clamp(max=1)
+    sulcal_fluid = (tissues.fluid * open_sulci + tissues.sulcus * dice.between(0.05, 0.7)).clamp(max=1)
     image = cortex + (white - cortex) * blur(tissues.white + dice.between(0.2, 0.7) * tissues.deep_grey, 0.5)
     image = _paint(image, fluid, sulcal_fluid)
     mass = tumour * (1 + dice.between(0, 0.15) * details.tumour_texture) + dice.between(0, 0.6) * (image - cortex)
@@ -52,8 +56,8 @@ def render_mr(tissues: Tissues, details: Details, contrast: str, dice: Dice) -> 
         rim = 4 * details.tumour * (1 - details.tumour) + details.tumour * (details.tumour_texture > 0.8)
         image = image + dice.between(0.2, 1) * rim
     image = _paint(image, fluid, tissues.ventricle)
-    dura = dice.between(0.7, 1.7) if enhanced else dice.between(0.3, 0.9)
-    image = _paint(image, dura, tissues.falx * dice.between(0.4, 1))
+    dura = dice.between(0.9, 1.9) if enhanced else dice.between(0.3, 0.9)
+    image = _paint(image, dura, (tissues.falx * dice.between(0.5, 2)).clamp(max=1))
     image = _paint(image, dice.between(1.2, 2.4) if enhanced else dice.between(0.1, 0.7), details.vessels)
 
     outside, skull_mm = -tissues.depth_mm, dice.between(5, 10)
@@ -76,18 +80,23 @@ def degrade_mr(image: Tensor, dice: Dice) -> Tensor:
 def render_echoes(tissues: Tissues, details: Details, beam: np.ndarray, dice: Dice) -> Tensor:
     """How strongly each voxel scatters and reflects a beam that runs along (i, j, k)."""
     shape = tissues.white.shape
-    tumour = torch.maximum(details.tumour, blur(tissues.tumour, dice.between(0.5, 2)))
-    cortex = dice.between(0.6, 1.35)
+    tumour = torch.maximum(
+        details.echoing_tumour, torch.sigmoid(10 * (blur(tissues.tumour, 3) - dice.between(0.3, 0.7)))
+    )
+    cortex = dice.between(0.55, 1.25)
     echoes = cortex + (1 - cortex) * tissues.white + dice.between(0, 0.4) * tissues.deep_grey
     echoes = _paint(echoes, dice.between(0.5, 1.8), tissues.fluid * dice.between(0, 1))
-    texture = dice.between(-0.25, 0.25) * details.tumour_texture + 0.15 * dice.smooth_noise(shape, 2.5)[0]
-    echoes = _paint(echoes, dice.between(1.1, 2.8) * texture.exp(), tumour)
+    texture = (
+        dice.between(-0.25, 0.25) * details.tumour_texture
+        + dice.between(0.1, 0.3) * dice.smooth_noise(shape, dice.between(1.5, 4))[0]
+    )
+    echoes = _paint(echoes, dice.between(1.1, 3) * texture.exp(), tumour)
     echoes = _paint(echoes, dice.between(0.15, 0.7), tissues.ventricle)
 
     wall = blur(tissues.ventricle, 0.6)
     sheets = (
-        dice.between(0.8, 3.5) * tissues.sulcus * (1 - dice.between(0.3, 1) * tumour)
-        + dice.between(1, 4) * tissues.falx
+        dice.between(1, 4.5) * tissues.sulcus * (1 - dice.between(0.3, 1) * tumour)
+        + dice.between(1.5, 5) * tissues.falx
         + dice.between(0, 2) * 4 * wall * (1 - wall)
         + dice.between(0, 0.5) * 4 * tumour * (1 - tumour)
         + dice.between(1, 4) * _layer(tissues.depth_mm, 0, 1.2)
@@ -105,11 +114,11 @@ def render_ultrasound(
     """Echoes as a scanner shows them. `from_probe` [k, j, i, 3] is each voxel's position from the probe, in mm."""
     shape, direction = echoes.shape, torch.tensor(beam, dtype=torch.float32)
     depth = from_probe @ direction
-    echoes = blur(echoes, dice.between(0.3, 0.7))
-    echoes = _paint(echoes, blur(echoes, dice.between(0.7, 1.3)), torch.sigmoid((depth - dice.between(0, 80)) / 10))
+    echoes = blur(echoes, dice.between(0.2, 0.6))
+    echoes = _paint(echoes, blur(echoes, dice.between(0.7, 1.3)), torch.sigmoid((depth - dice.between(15, 100)) / 10))
     # Far from the probe, and in some patches, noise drowns the anatomy.
     drowned = torch.sigmoid((depth - dice.between(30, 90)) / 6 + 1.5 * dice.smooth_noise(shape, 8)[0])
-    echoes = _paint(echoes, 1, drowned) + dice.between(0, 4) * _layer(depth, 0, 1.5)
+    echoes = _paint(echoes, 1, drowned) + dice.between(0, 4) * _layer(depth, dice.between(-1, 3), 1.5)
     somewhere = from_probe.reshape(-1, 3)
     if dice.chance(0.15):
         radius = (from_probe - somewhere[dice.numbers.integers(len(somewhere))]).norm(dim=-1) + 1.5 * dice.smooth_noise(

@@ -14,7 +14,7 @@ from neuralreg.brainshift.simulation.shifts import draw_shift, opposite
 from neuralreg.fields.volume import upsampled
 
 CUBE_VOXELS = 49
-_STOCK_PAIRS = 96
+_STOCK_PAIRS = 32
 
 
 class Batch(NamedTuple):
@@ -36,9 +36,9 @@ class Stock:
         self._make_pair, self._dice = make_pair, dice
         self._pairs: list[AlignedPair] = []
 
-    def batch(self, size: int, new_pairs: int, most_degrees: float, device: torch.device) -> Batch:
-        new_pairs = max(new_pairs, size - len(self._pairs))
-        self._pairs = (self._pairs + [self._make_pair(self._dice) for _ in range(new_pairs)])[-_STOCK_PAIRS:]
+    def batch(self, size: int, most_degrees: float, device: torch.device) -> Batch:
+        new_pairs = [self._make_pair(self._dice) for _ in range(size if len(self._pairs) < 16 else size // 2)]
+        self._pairs = (self._pairs + new_pairs)[-_STOCK_PAIRS:]
         examples = [_example(self._dice.pick(self._pairs), most_degrees, self._dice) for _ in range(size)]
         return Batch(*(torch.stack(parts).to(device) for parts in zip(*examples, strict=True)))
 

@@ -17,20 +17,22 @@ from neuralreg.brainshift.training.examples import Batch
 from neuralreg.fields.similarity import INTENSITY_LIMIT, normalised_mutual_information
 from neuralreg.fields.volume import every
 
-_QUERIES = 512
+_QUERIES = 768
+_FAR_QUERY_STRIDE = 4
+_FAR_WEIGHT = 0.3
 _SMOOTHNESS = 4.0
 _MATCHING_WEIGHT = 0.1
 """Neighbouring features overlap, so their likelihoods are far from independent."""
 
 
 def contrastive_loss(generator: Generator, batch: Batch, random: torch.Generator) -> Tensor:
-    """−log of the probability that an ultrasound feature gives its true place, among all places in the batch's MRs."""
+    """−log of the probability that an ultrasound feature gives its true place: among its neighbours, and among all."""
     us_features = generator.us_encoder.inner(network_input(batch.us, batch.us_mask))
     mr_features = generator.mr_encoder.inner(network_input(batch.mr, batch.mr_mask))
     inner = slice(ENCODER_REACH, -ENCODER_REACH, FEATURE_STRIDE)
     us_masks, mr_masks = (mask[..., inner, inner, inner] for mask in (batch.us_mask, batch.mr_mask))
     with torch.autocast(batch.us.device.type, enabled=False):
-        queries, answers = [], []
+        queries, answers, nearby = [], [], []
         for us, mr, us_mask, mr_mask, truth in zip(
             us_features, mr_features, us_masks, mr_masks, batch.truth_mm, strict=True
         ):
@@ -40,10 +42,24 @@ def contrastive_loss(generator: Generator, batch: Batch, random: torch.Generator
             chosen = answerable[torch.randperm(len(answerable), generator=random)[:_QUERIES].to(points.device)]
             queries.append(SHARPNESS * us.flatten(1)[:, us_mask.flatten().nonzero()[chosen, 0]].T)
             answers.append(voxel_volume(mr, FEATURE_STRIDE).sample(targets[chosen]).T)
+            nearby.append(_nearby_log_sum(queries[-1], mr, mr_mask, targets[chosen]))
         asked, keys = torch.cat(queries), mr_features.movedim(1, -1)[mr_masks[:, 0] > 0]
         # In chunks that stay in the cache.
-        everywhere = torch.cat([(chunk @ keys.T).logsumexp(1) for chunk in asked.split(64)])
-        return (everywhere - (asked * torch.cat(answers)).sum(1)).sum() / max(len(asked), 1)
+        everywhere = torch.cat([(chunk @ keys.T).logsumexp(1) for chunk in asked[::_FAR_QUERY_STRIDE].split(64)])
+        at_truth = (asked * torch.cat(answers)).sum(1)
+        far, near = everywhere - at_truth[::_FAR_QUERY_STRIDE], torch.cat(nearby) - at_truth
+        return (_FAR_WEIGHT * _FAR_QUERY_STRIDE * far.sum() + near.sum()) / max(len(asked), 1)
+
+
+def _nearby_log_sum(queries: Tensor, mr: Tensor, mr_mask: Tensor, targets_mm: Tensor) -> Tensor:
+    """Over the 4 × 4 × 4 features around each target. Telling these apart is what makes a match precise."""
+    size = mr.shape[-1]
+    corner = (targets_mm / FEATURE_STRIDE).floor().long().clamp(1, size - 3) - 1
+    steps = torch.tensor([1, size, size**2], device=mr.device)
+    offsets = torch.cartesian_prod(*[torch.arange(4, device=mr.device)] * 3)
+    indices = (corner * steps).sum(1, keepdim=True) + (offsets * steps).sum(1)
+    keys = mr.flatten(1).T.contiguous().index_select(0, indices.flatten()).view(*indices.shape, len(mr))
+    return ((keys * queries[:, None]).sum(-1) - 30 * (1 - mr_mask.flatten()[indices])).logsumexp(1)
 
 
 def generator_adversarial_loss(fake: Tensor) -> Tensor:

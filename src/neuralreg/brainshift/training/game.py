@@ -1,0 +1,69 @@
+"""The generator and its two discriminators, and the losses of one round between them."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from neuralreg.brainshift.discriminators import Discriminator
+from neuralreg.brainshift.generator import CELL_STRIDE, Generator, Posterior, network_input
+from neuralreg.brainshift.training import losses
+from neuralreg.brainshift.training.examples import Batch, warp
+from neuralreg.brainshift.training.plan import LossSet, Plan
+from neuralreg.fields.volume import every
+
+
+class Round(NamedTuple):
+    """Named, weighted loss terms."""
+
+    generator: dict[str, Tensor]
+    discriminators: dict[str, Tensor]
+
+
+class Game(nn.Module):
+    def __init__(self, generator: Generator) -> None:
+        super().__init__()
+        self.generator = generator
+        self.discriminators = nn.ModuleList([Discriminator(), Discriminator()])
+
+    def register(self, batch: Batch) -> tuple[Posterior, Tensor, Tensor]:
+        """The posterior, and the ultrasound and MR features. The encoders stay as the contrastive phase left them."""
+        with torch.no_grad():
+            us = self.generator.us_encoder.eval()(batch.us, batch.us_mask)
+            mr = self.generator.mr_encoder.eval()(batch.mr, batch.mr_mask)
+        return self.generator.decode(us, mr), us, mr
+
+    def play(self, batch: Batch, plan: Plan) -> Round:
+        posterior, us_features, mr_features = self.register(batch)
+        us, mr = (network_input(*each)[:, :1] for each in ((batch.us, batch.us_mask), (batch.mr, batch.mr_mask)))
+        # Real and fake pass through one resampler and one mask, so that neither gives itself away.
+        registered, aligned, plausible = (
+            warp(mr, shift) * batch.us_mask for shift in (posterior.mean_mm, batch.truth_mm, batch.prior_draw_mm)
+        )
+        is_bayesian = plan.loss_set is LossSet.BAYESIAN
+        terms = Round({}, {})
+        judged = zip(("d1", "d2"), self.discriminators, (us, mr * batch.us_mask), (aligned, plausible), strict=True)
+        for name, discriminator, source, real_image in judged:
+            # In one batch, or batch normalisation would erase the difference between the two.
+            real, fake = discriminator(source.repeat(2, 1, 1, 1, 1), torch.cat([real_image, registered])).chunk(2)
+            weight = plan.adversarial_weight if is_bayesian else 1
+            terms.generator[f"fooling_{name}"] = weight * losses.generator_adversarial_loss(fake)
+            terms.discriminators[name] = losses.discriminator_loss(real, fake)
+            if is_bayesian:
+                with torch.autocast(us.device.type, enabled=False):
+                    informations = [
+                        losses.mutual_information(source, each, batch.us_mask) for each in (registered, real_image)
+                    ]
+                terms.discriminators[f"information_{name}"] = losses.discriminator_information_loss(fake, *informations)
+                if name == "d1":
+                    terms.generator["information"] = 1 - informations[0].mean()
+        if is_bayesian:
+            with torch.autocast(us.device.type, enabled=False):
+                terms.generator["bayesian"] = losses.bayesian_loss(posterior, us_features, mr_features, batch)
+        return terms
+
+    @torch.no_grad()
+    def error_mm(self, batch: Batch) -> float:
+        """The mean distance in the sweep between the decoded and the true displacement."""
+        errors = (self.register(batch)[0].mean_mm - batch.truth_mm).norm(dim=1, keepdim=True)
+        return float(errors[every(batch.us_mask, CELL_STRIDE) > 0].mean())

@@ -1,0 +1,45 @@
+"""`neuralreg train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neuralreg.brainshift.training.plan import LossSet, Plan
+from neuralreg.cli import options
+
+
+def run(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for weights, checkpoints and curves.")],
+    heads: Annotated[Path | None, typer.Option(help="Whole-head label maps, in FreeSurfer's numbering.")] = None,
+    real_mr: Annotated[Path | None, typer.Option(help="Real MRs: SUBJECT_T1, other contrasts, SUBJECT_seg.")] = None,
+    sweeps: Annotated[Path | None, typer.Option(help="Real sweeps, which lend their fans and speckle.")] = None,
+    pairs: Annotated[Path | None, typer.Option(help="Your own pairs: a folder a patient, with mr* and us*.")] = None,
+    weights: Annotated[Path | None, typer.Option(help="To start from. With --pairs: the shipped ones.")] = None,
+    contrastive_steps: Annotated[int, typer.Option(help="For the encoders.")] = Plan.contrastive_steps,
+    adversarial_steps: Annotated[int, typer.Option(help="Then, for the decoder.")] = Plan.adversarial_steps,
+    loss_set: Annotated[LossSet, typer.Option(case_sensitive=False, help="The paper's two.")] = Plan.loss_set,
+    adversarial_weight: Annotated[float, typer.Option(help="Against the Bayesian term.")] = Plan.adversarial_weight,
+    discriminator_pace: Annotated[float, typer.Option(help="Against the generator's.")] = Plan.discriminator_pace,
+    mixed_precision: Annotated[bool, typer.Option(help="Faster on hardware with bfloat16.")] = Plan.mixed_precision,
+    seed: options.Seed = Plan.seed,
+    device: options.Device = "auto",
+) -> None:
+    """Train the brain-shift generator. The same command resumes an interrupted training."""
+    plan = Plan(
+        heads,
+        real_mr,
+        sweeps,
+        pairs,
+        weights,
+        contrastive_steps,
+        adversarial_steps,
+        loss_set,
+        adversarial_weight,
+        discriminator_pace,
+        mixed_precision,
+        seed,
+    )
+    from neuralreg.brainshift.training.trainer import train  # imports torch
+
+    typer.echo(f"The best weights are in {train(plan, output, device, typer.echo)}.")
