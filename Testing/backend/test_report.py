@@ -140,6 +140,15 @@ def test_the_report_is_whole_and_needs_nothing_else(chest_result, tmp_path):
     assert not re.search(r'<script|<link|url\(|href=|src="(?!data:)', page)
 
 
+def test_landmarks_that_got_worse_are_pointed_out(chest_result, tmp_path):
+    errors = replace(
+        chest_result.landmark_errors, mapped_mm=chest_result.landmark_errors.moving_mm + np.array([30, 0, 0])
+    )
+    text = words(report_of(replace(chest_result, landmark_errors=errors), tmp_path))
+    assert "Landmark error after 30.00 ± 0.00 mm" in text and "further apart than before" in text
+    assert "further apart" not in report_of(chest_result, tmp_path)
+
+
 def test_what_was_not_measured_says_so(chest_result, tmp_path):
     result = replace(chest_result, landmark_errors=None, record={**chest_result.record, "landmarks": None})
     text = words(report_of(result, tmp_path))

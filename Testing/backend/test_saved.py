@@ -1,7 +1,10 @@
 """Reading a result back, and telling which images belong to it."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -38,6 +41,30 @@ def test_a_result_comes_back_as_it_was_saved(saved, chest, chest_result):
         assert sitk.Hash(getattr(loaded, name)) == sitk.Hash(getattr(chest_result, name))
     assert loaded.landmark_errors.labels == chest_result.landmark_errors.labels
     np.testing.assert_allclose(loaded.landmark_errors.after_mm, chest_result.landmark_errors.after_mm, atol=1e-3)
+
+
+def test_a_full_disk_leaves_the_earlier_result_and_no_noise(copied, chest, tmp_path):
+    pytest.importorskip("resource")
+    for name in ("fixed", "moving"):
+        sitk.WriteImage(getattr(chest, name), tmp_path / f"{name}.nrrd")
+    before = {path.name: path.read_bytes() for path in copied.iterdir()}
+    script = """if True:
+        import neuralreg, resource
+        result = neuralreg.load_result("copy", "fixed.nrrd", "moving.nrrd")
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+        try:
+            result.save("copy", overwrite=True)
+        except OSError:
+            print("refused")
+    """
+    ending = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert (ending.returncode, ending.stdout, ending.stderr) == (0, "refused\n", "")
+    assert {path.name: path.read_bytes() for path in copied.iterdir()} == before
+
+
+def test_a_path_that_would_abort_simpleitk_is_refused(chest_result, tmp_path):
+    with pytest.raises(InputError, match="not UTF-8"):
+        chest_result.save(tmp_path / os.fsdecode(b"caf\xe9"))
 
 
 def test_other_images_are_refused(saved, chest):

@@ -4,6 +4,7 @@ Importing this package does not import torch; starting a registration does.
 """
 
 from neuralreg.apply import apply_to_image, apply_to_points
+from neuralreg.cohort.batch import run_batch
 from neuralreg.correction import correct_brain_shift
 from neuralreg.errors import Cancelled, InputError
 from neuralreg.geometry.landmarks import Landmarks
@@ -28,4 +29,5 @@ __all__ = [
     "correct_brain_shift",
     "load_result",
     "register",
+    "run_batch",
 ]

@@ -15,6 +15,7 @@ import SimpleITK as sitk
 from neuralreg.content_hash import Reordering, content_hash
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import LandmarkErrors, LandmarkPairs
+from neuralreg.io.transforms import parts_of
 from neuralreg.version import __version__
 
 _NODE_NAME = re.compile(r"^.{3,}(?=-\d+$)")
@@ -60,10 +61,8 @@ def is_same_image(description: dict[str, Any], image: sitk.Image) -> bool:
 
 
 def describe_transform(transform: sitk.Transform) -> dict[str, Any]:
-    parts = sitk.CompositeTransform(transform)
-    parts.FlattenTransform()
     digest = hashlib.sha256()
-    for part in map(parts.GetNthTransform, range(parts.GetNumberOfTransforms())):
+    for part in parts_of(transform):
         digest.update(np.array(part.GetFixedParameters() + part.GetParameters()).data)
     return {"linear": transform.IsLinear(), "sha256": digest.hexdigest()}
 

@@ -12,6 +12,7 @@ from neuralreg.errors import InputError
 from neuralreg.io import result_folder
 from neuralreg.io.images import check_image_path, load_image, write_image
 from neuralreg.io.landmarks import write_landmarks
+from neuralreg.io.refusals import refuse_to_replace_inputs
 from neuralreg.quality.verdict import Verdict
 from neuralreg.warping import Content, content_of
 
@@ -33,7 +34,7 @@ def run(
 ) -> None:
     """Carry an image, a label map, a dose or points through a result, in either direction."""
     verdict = result_folder.read_record(result)["qc"]["verdict"]
-    options.refuse_to_replace_inputs([output], [source, grid, *(result / name for name in result_folder.FILES)])
+    refuse_to_replace_inputs([output], [source, grid, *(result / name for name in result_folder.FILES)])
     if output.exists() and not overwrite:
         raise InputError(f"output {output}: it exists; choose another name, or give --overwrite")
     if source.suffix.lower() in _POINT_SUFFIXES:

@@ -32,7 +32,7 @@ def run(
     initial: options.Initial = None,
     earlier_us: Annotated[Path | None, typer.Option(help="For a sweep after resection began: an earlier one.")] = None,
     earlier_result: Annotated[Path | None, typer.Option(help="That earlier sweep's result folder.")] = None,
-    weights: Annotated[Path | None, typer.Option(help="Weights from `neuralreg train`.")] = None,
+    weights: options.Weights = None,
     rigid_only: Annotated[bool, typer.Option("--rigid-only", help="Deliver a plain linear transform.")] = False,
     seed: options.Seed = BrainShiftSettings.seed,
     device: options.Device = BrainShiftSettings.device,

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from neuralreg.cli import apply, brainshift, demo, register
-from neuralreg.cli.terminal import EXIT_REFUSED, say_error
+from neuralreg.cli import apply, batch, brainshift, demo, evaluate, register, train
+from neuralreg.cli.terminal import EXIT_ERROR, EXIT_REFUSED, say_error
 from neuralreg.errors import InputError
 from neuralreg.version import __version__
 
@@ -20,7 +20,10 @@ app = typer.Typer(
 )
 app.command("register")(register.run)
 app.command("brainshift")(brainshift.run)
+app.command("batch")(batch.run)
 app.command("apply")(apply.run)
+app.command("train")(train.run)
+app.add_typer(evaluate.app, name="evaluate")
 app.command("demo")(demo.run)
 
 
@@ -39,4 +42,4 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(EXIT_REFUSED)
     except (OSError, MemoryError) as error:
         say_error(str(error) or "out of memory")
-        sys.exit(1)
+        sys.exit(EXIT_ERROR)

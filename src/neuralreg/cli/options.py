@@ -13,6 +13,8 @@ from neuralreg.settings import Preset
 Output = Annotated[Path, typer.Option("--output", "-o", help="The result folder.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output.")]
 PresetOption = Annotated[Preset, typer.Option(case_sensitive=False, help="Speed against accuracy.")]
+Steps = Annotated[int | None, typer.Option(help="Optimiser steps, in place of the preset's.")]
+Weights = Annotated[Path | None, typer.Option(help="Weights from `neuralreg train`.")]
 Seed = Annotated[int, typer.Option(help="The same seed on the same machine gives the same result.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 Initial = Annotated[Path | None, typer.Option(help="An ITK transform from fixed to moving points to start from.")]
@@ -43,11 +45,4 @@ def parse_structures(entries: list[str] | None) -> dict[str, Path]:
 
 
 def check_result_destination(folder: Path, inputs: Iterable[Path | None], *, overwrite: bool) -> None:
-    result_folder.check_destination(folder, overwrite=overwrite)
-    refuse_to_replace_inputs([folder / name for name in result_folder.FILES], inputs)
-
-
-def refuse_to_replace_inputs(outputs: list[Path], inputs: Iterable[Path | None]) -> None:
-    for source in inputs:
-        if source and source.exists() and any(output.exists() and output.samefile(source) for output in outputs):
-            raise InputError(f"output: it would replace the input {source}; choose another name")
+    result_folder.check_destination(folder, inputs, overwrite=overwrite)

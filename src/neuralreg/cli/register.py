@@ -36,7 +36,7 @@ def run(
         Similarity, typer.Option(case_sensitive=False, help="ncc for one modality, nmi for two.")
     ] = Settings.similarity,
     prealign: Annotated[bool, typer.Option(help="Search for a rigid alignment first.")] = Settings.prealign,
-    steps: Annotated[int | None, typer.Option(help="Optimiser steps, in place of the preset's.")] = Settings.steps,
+    steps: options.Steps = Settings.steps,
     seed: options.Seed = Settings.seed,
     device: options.Device = Settings.device,
     label: options.Label = None,

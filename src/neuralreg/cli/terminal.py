@@ -10,6 +10,7 @@ from neuralreg.quality.verdict import Verdict
 from neuralreg.quality.wording import describe_shift, filled
 from neuralreg.result import Result
 
+EXIT_ERROR = 1
 EXIT_REFUSED = 2
 EXIT_FAILED = 3
 

@@ -47,7 +47,7 @@ class PointList:
 
 def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"the file passes the limit of {MAX_FILE_BYTES >> 20} MB; check that it is a list of points")
+        raise InputError(f"the file passes the limit of {MAX_FILE_BYTES >> 20} MB; check that it is the right one")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:

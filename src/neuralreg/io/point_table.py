@@ -1,15 +1,12 @@
 """Tables of points: Slicer's CSV, spreadsheets' exports, and bare columns of numbers such as DIR-Lab's."""
 
-import csv
-import itertools
 from collections.abc import Iterator
-from io import StringIO
 from pathlib import Path
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.landmarks import Landmarks, check_point_count
 from neuralreg.io.point_list import UNPLACED, PointList, is_placed, quoted
-from neuralreg.io.table_layout import EXPECTED_LAYOUT, Layout, column_names, csv_lines, find_layout, is_comment
+from neuralreg.io.table_layout import EXPECTED_LAYOUT, Layout, column_names, find_layout, is_comment, numbered_rows
 from neuralreg.io.table_numbers import decimal_marks, readings, settle
 from neuralreg.io.tables import unescape_formula, write_csv
 
@@ -51,27 +48,19 @@ def write_table(landmarks: Landmarks, path: Path) -> None:
 
 def _point_rows(text: str, layout: Layout, width: int) -> Iterator[tuple[int, list[str]]]:
     """The line number and the `width` cells of each row but the empty ones, comments, units and repeated headers."""
-    lines = csv_lines(itertools.islice(StringIO(text), layout.first_line - 1, None), layout.separator)
-    # Strict, because a quote that is never closed would swallow the rows after it.
-    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True, strict=True)
-    line = layout.first_line - 1
-    try:
-        for row in reader:
-            line, cells = layout.first_line - 1 + reader.line_num, [cell.strip() for cell in row]
-            if not any(cells) or is_comment(cells, layout.separator) or column_names(cells) == layout.names:
-                continue
-            if len(cells) <= max(layout.axes):
-                raise _lacks_coordinates(line, cells)
-            if any(cells[width:]):
-                raise InputError(
-                    f"line {line} has more than {width} cells; "
-                    "put quotes around a label or a number that holds the separator"
-                )
-            gives_units = line == layout.first_line and all(cell.strip("()[]").lower() in _UNITS_ROW for cell in cells)
-            if not gives_units:
-                yield line, cells + [""] * (width - len(cells))
-    except csv.Error as error:
-        raise InputError(f"line {line + 1} is badly quoted or too long ({error}); {EXPECTED_LAYOUT}") from None
+    for line, cells in numbered_rows(text, layout.separator, layout.first_line, EXPECTED_LAYOUT):
+        if is_comment(cells, layout.separator) or column_names(cells) == layout.names:
+            continue
+        if len(cells) <= max(layout.axes):
+            raise _lacks_coordinates(line, cells)
+        if any(cells[width:]):
+            raise InputError(
+                f"line {line} has more than {width} cells; "
+                "put quotes around a label or a number that holds the separator"
+            )
+        gives_units = line == layout.first_line and all(cell.strip("()[]").lower() in _UNITS_ROW for cell in cells)
+        if not gives_units:
+            yield line, cells + [""] * (width - len(cells))
 
 
 def _lacks_coordinates(line: int, cells: list[str]) -> InputError:

@@ -1,8 +1,9 @@
 """Readers state a cause and a remedy; this adds which input they are about."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from neuralreg.errors import InputError
 
@@ -18,8 +19,17 @@ def naming_input(role: str, source: object) -> Iterator[None]:
         return InputError(" ".join(f"{name}: {reason}".splitlines()))
 
     try:
+        name.encode()  # SimpleITK aborts the whole process on a path that is not UTF-8
         yield
     except InputError as error:
         raise refusal(error) from error.__cause__
+    except UnicodeEncodeError:
+        raise refusal("its path, or this system's locale, is not UTF-8; rename it, or set a UTF-8 locale") from None
     except OSError as error:
         raise refusal(f"{error.strerror or error}; check the path and its permissions") from error
+
+
+def refuse_to_replace_inputs(outputs: list[Path], inputs: Iterable[Path | None]) -> None:
+    for source in inputs:
+        if source and source.exists() and any(output.exists() and output.samefile(source) for output in outputs):
+            raise InputError(f"output: it would replace the input {source}; choose another name")

@@ -5,13 +5,13 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from neuralreg.errors import InputError
-from neuralreg.io.refusals import naming_input
+from neuralreg.io.refusals import naming_input, refuse_to_replace_inputs
 from neuralreg.quality.verdict import Verdict
 from neuralreg.record import described_grid
 
@@ -30,8 +30,10 @@ FILES = (*DATA_FILES, REPORT, RECORD)
 SCRATCH_PREFIX = ".partial-"
 
 
-def check_destination(folder: str | os.PathLike[str], *, overwrite: bool) -> None:
-    """Refuse a folder that a result could not, or must not, be written to. Call it before long work."""
+def check_destination(
+    folder: str | os.PathLike[str], inputs: Iterable[Path | None] = (), *, overwrite: bool, names: Iterable[str] = FILES
+) -> None:
+    """Refuse a folder that these files could not, or must not, be written to. Call it before long work."""
     path = Path(folder).absolute()
     with naming_input("output folder", folder):
         nearest = next(each for each in (path, *path.parents) if each.exists())
@@ -39,9 +41,10 @@ def check_destination(folder: str | os.PathLike[str], *, overwrite: bool) -> Non
             raise InputError(f"{nearest} is a file; choose another name")
         if not os.access(nearest, os.W_OK):
             raise InputError("you may not write there; choose another folder")
-        taken = [name for name in FILES if (path / name).exists()]
+        taken = [name for name in names if (path / name).exists()]
         if taken and not overwrite:
             raise InputError(f"it already holds {taken[-1]}; choose another folder, or give --overwrite")
+    refuse_to_replace_inputs([path / name for name in taken], inputs)
 
 
 @contextmanager

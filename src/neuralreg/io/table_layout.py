@@ -3,7 +3,7 @@
 import csv
 import itertools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from io import StringIO
 
@@ -42,8 +42,7 @@ class Layout:
 
 
 def find_layout(text: str) -> Layout:
-    filled = ((number, line[:_MAX_LINE_LENGTH]) for number, line in enumerate(StringIO(text), 1) if line.strip())
-    top = list(itertools.islice(filled, _MAX_TITLE_LINES))
+    top = _top_lines(text)
     # Spaces come second, or a title such as "Points as x y z" would pass for the header.
     searches: list[tuple[Callable[[str, list[str]], Layout | None], str]] = [
         (_header_layout, _SEPARATORS),
@@ -61,7 +60,33 @@ def find_layout(text: str) -> Layout:
     raise InputError(f"no table of points was found; {EXPECTED_LAYOUT}")
 
 
-def csv_lines(lines: Iterable[str], separator: str) -> Iterable[str]:
+def possible_headers(text: str) -> Iterator[tuple[int, str, list[str]]]:
+    """Each line near the top under each separator: its number, that separator, and the cells."""
+    for (number, line), separator in itertools.product(_top_lines(text), _SEPARATORS):
+        yield number, separator, _split(line, separator)
+
+
+def numbered_rows(text: str, separator: str, first_line: int, remedy: str) -> Iterator[tuple[int, list[str]]]:
+    """The line number and the trimmed cells of each row that is not empty."""
+    lines = _csv_lines(itertools.islice(StringIO(text), first_line - 1, None), separator)
+    # Strict, because a quote that is never closed would swallow the rows after it.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = first_line - 1
+    try:
+        for row in reader:
+            line, cells = first_line - 1 + reader.line_num, [cell.strip() for cell in row]
+            if any(cells):
+                yield line, cells
+    except csv.Error as error:
+        raise InputError(f"line {line + 1} is badly quoted or too long ({error}); {remedy}") from None
+
+
+def _top_lines(text: str) -> list[tuple[int, str]]:
+    filled = ((number, line[:_MAX_LINE_LENGTH]) for number, line in enumerate(StringIO(text), 1) if line.strip())
+    return list(itertools.islice(filled, _MAX_TITLE_LINES))
+
+
+def _csv_lines(lines: Iterable[str], separator: str) -> Iterable[str]:
     """The lines as the `csv` module needs them for this separator."""
     return (" ".join(line.split()) for line in lines) if separator == " " else lines
 
@@ -82,7 +107,7 @@ def is_comment(cells: list[str], separator: str) -> bool:
 
 
 def _split(line: str, separator: str) -> list[str]:
-    (cells,) = csv.reader(csv_lines([line], separator), delimiter=separator, skipinitialspace=True)
+    (cells,) = csv.reader(_csv_lines([line], separator), delimiter=separator, skipinitialspace=True)
     return [cell.strip() for cell in cells]
 
 

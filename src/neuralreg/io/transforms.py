@@ -1,6 +1,7 @@
 """ITK transform files."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,6 +13,7 @@ from neuralreg.io.refusals import naming_input
 
 TransformSource: TypeAlias = sitk.Transform | str | os.PathLike[str]
 _FIELD_SUFFIXES = (".nrrd", ".nii", ".nii.gz", ".mha", ".mhd")
+_HEADER_BYTES = 2**17
 
 
 def load_transform(source: TransformSource, role: str) -> sitk.Transform:
@@ -25,7 +27,16 @@ def load_transform(source: TransformSource, role: str) -> sitk.Transform:
         return transform
 
 
+def parts_of(transform: sitk.Transform) -> Iterator[sitk.Transform]:
+    composite = sitk.CompositeTransform(transform)
+    composite.FlattenTransform()
+    return (composite.GetNthTransform(number) for number in range(composite.GetNumberOfTransforms()))
+
+
 def write_transform(transform: sitk.Transform, path: Path) -> None:
+    # HDF5 meets a full disk with pages of diagnostics and a crash at exit, so the room is tried first.
+    path.write_bytes(bytes(_HEADER_BYTES + 8 * sum(part.GetNumberOfParameters() for part in parts_of(transform))))
+    path.unlink()
     try:
         sitk.WriteTransform(transform, path)
     except RuntimeError as error:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from neuralreg.result import Result
 
 _MOST_LANDMARKS = 1000
+_CHOICES = ("similarity", "prealigned", "later_sweep", "retried")
 
 
 def write_report(result: "Result", path: str | os.PathLike[str], review: Review | None) -> None:
@@ -65,6 +66,7 @@ def _landmarks(result: "Result") -> dict[str, Any] | None:
         "rows": rows,
         "count": len(after),
         "top_mm": 4 * unit_mm * math.ceil(quarter_mm / unit_mm),
+        "worsened": round(after.mean(), 2) > round(before.mean(), 2),
         "with_bound": int(np.isfinite(bounds).sum()),
         "within_bound": int((after <= bounds).sum()),
     }
@@ -74,7 +76,7 @@ def _provenance_rows(record: dict[str, Any]) -> list[tuple[str, str]]:
     def listed(values: dict[str, Any]) -> str:
         return ", ".join(f"{name.replace('_', ' ')}: {_spoken(value)}" for name, value in values.items())
 
-    choices = {key: record[key] for key in ("similarity", "prealigned", "later_sweep", "retried") if key in record}
+    choices = {key: value for key, value in record.items() if key in _CHOICES}
     rows = [
         ("Settings", listed(record["settings"])),
         ("Chosen while running", listed(choices)),

@@ -1,0 +1,253 @@
+"""`neuralreg batch`, on this machine and on a Dask cluster on loopback."""
+
+import csv
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import SimpleITK as sitk
+import torch
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from backend.helpers import run_command
+from neuralreg import BrainShiftSettings, Cancelled, InputError, Settings, load_result, run_batch
+from neuralreg.cohort import job
+from neuralreg.cohort.manifest import BadRow, read_manifest
+from neuralreg.io.result_folder import FILES
+from neuralreg.phantoms.breathing import breathing_phantom
+
+HEADER = "id,fixed,moving,steps,preset,prealign"
+
+
+@pytest.fixture(scope="module")
+def scans(tmp_path_factory):
+    folder, phantom = tmp_path_factory.mktemp("scans"), breathing_phantom(spacing_mm=8.0)
+    for name in ("fixed", "moving"):
+        sitk.WriteImage(getattr(phantom, name), folder / f"{name}.mha")
+    sitk.WriteImage(phantom.moving, folder / "moving.mhd")
+    return folder
+
+
+@pytest.fixture
+def study(scans, tmp_path):
+    return shutil.copytree(scans, tmp_path / "my study ü")
+
+
+@pytest.fixture
+def registrations(monkeypatch, chest_result):
+    """Stands in for both engines, and lists the calls."""
+    calls = []
+
+    def register(**keywords):
+        calls.append(
+            keywords | {"threads": (torch.get_num_threads(), sitk.ProcessObject.GetGlobalDefaultNumberOfThreads())}
+        )
+        if keywords["settings"].seed == 13:
+            raise MemoryError("out of memory")
+        return chest_result
+
+    monkeypatch.setattr(job, "register", register)
+    monkeypatch.setattr(job, "correct_brain_shift", register)
+    return calls
+
+
+def manifest(study, *lines):
+    (study / "cases.csv").write_text("\n".join(lines), encoding="utf-8")
+    return study / "cases.csv"
+
+
+def rows_of(*ids):
+    return [f"{case_id},fixed.mha,moving.mha,5,fast,no" for case_id in ids]
+
+
+def summary(output):
+    with (output / "summary.csv").open(encoding="utf-8") as file:
+        return {row["id"]: row for row in csv.DictReader(file)}
+
+
+def statuses(output):
+    return {case_id: row["status"] for case_id, row in summary(output).items()}
+
+
+def test_bad_rows_are_reported_first_and_the_others_run(study, tmp_path, capsys):
+    (study / "cut.mha").write_bytes((study / "moving.mha").read_bytes()[:2000])
+    bad = ["cut,fixed.mha,cut.mha", "lost,fixed.mha,lost.mha", *rows_of("../up", "=1+1", "<b>", "GOOD #1")]
+    assert run_command("batch", manifest(study, HEADER, *rows_of("good #1"), *bad), "-o", tmp_path / "out") == 2
+    assert [line.startswith("[") for line in capsys.readouterr().out.splitlines()[:-1]] == [False] * 5 + [True] * 2
+    rows = summary(tmp_path / "out")
+    assert {case_id for case_id, row in rows.items() if row["status"] == "done"} == {"good #1"}
+    assert "cut short" in rows["cut"]["message"] and "line 4" in rows["lost"]["message"] and "'=1+1" in rows
+    result = load_result(tmp_path / "out/good #1", study / "fixed.mha", study / "moving.mha")
+    assert result.verdict == rows["good #1"]["verdict"] and ".mha" not in json.dumps(result.record)
+    page = (tmp_path / "out/index.html").read_text(encoding="utf-8")
+    assert 'href="good%20%231/report.html"' in page and "<b>" not in page and not (tmp_path / "up").exists()
+
+
+def test_a_second_run_skips_what_is_finished_and_names_what_changed(study, tmp_path, registrations):
+    def run(seed, **options):
+        lines = "same,fixed.mha,moving.mha,", f"seed,fixed.mha,moving.mha,{seed}", "voxels,fixed.mha,moving.mhd,"
+        path = manifest(study, "id,fixed,moving,seed", *lines, "damaged,fixed.mha,moving.mha,")
+        registrations.clear()
+        return {case.id: case.message for case in run_batch(path, tmp_path / "out", **options) if not case.verdict}
+
+    assert not run(1) and len(registrations) == 4
+    study = study.rename(tmp_path / "moved")
+    assert not run(1, overwrite=True, device="cpu") and not registrations
+    (study / "moving.raw").write_bytes((study / "moving.raw").read_bytes()[::-1])
+    (tmp_path / "out/damaged/inverse.h5").write_bytes(b"")
+    changed = run(2)
+    assert changed["seed"].startswith("seed changed") and changed["voxels"].startswith("moving changed")
+    assert "inverse.h5 is damaged" in changed["damaged"] and len(changed) == 3 and not registrations
+    assert not run(2, overwrite=True) and len(registrations) == 3
+
+
+def test_both_kinds_share_a_manifest_and_an_error_stops_no_other_case(study, tmp_path, registrations):
+    lines = "a,,fixed.mha,moving.mha,,13,", "b,brainshift,fixed.mha,moving.mha,moving.mhd,,TRUE"
+    path = manifest(study, "id,kind,fixed,moving,Structure: Tumour,seed,rigid_only", *lines)
+    threads = torch.get_num_threads()
+    assert run_command("batch", path, "-o", tmp_path / "out", "--threads", 3, "--seed", 4) == 1
+    assert list(statuses(tmp_path / "out").items()) == [("a", "error"), ("b", "done")]
+    sweep = registrations[1]
+    assert (sweep["us"], sweep["mr"]) == (study / "fixed.mha", study / "moving.mha")
+    assert sweep["settings"] == BrainShiftSettings(True, 4) and sweep["structures"] == {"Tumour": study / "moving.mhd"}
+    assert sweep["threads"] == (3, 3) and torch.get_num_threads() == threads
+
+
+@pytest.mark.parametrize("shards", [("1/2", "2/2"), ("1/2", "0/2")])
+def test_shards_share_the_rows_and_one_summary(study, tmp_path, registrations, shards):
+    path, output = manifest(study, HEADER, *rows_of("a", "b", "c")), tmp_path / "out"
+    run_batch(path, output, shard=shards[0])
+    assert statuses(output) == {"a": "done", "b": "pending", "c": "done"}
+    assert [case.id for case in run_batch(path, output, shard=shards[1])] == ["b"] and len(registrations) == 3
+
+    for case_id, change in (
+        ("b", {"mean_after_mm": 9, "verdict": "ok"}),
+        ("c", {"mean_after_mm": 1, "verdict": "failed"}),
+    ):
+        record = json.loads((output / case_id / "result.json").read_text())
+        record["qc"]["verdict"], record["landmarks"]["mean_after_mm"] = change["verdict"], change["mean_after_mm"]
+        (output / case_id / "result.json").write_text(json.dumps(record))
+    assert run_command("batch", path, "-o", output, "--summary-only") == 3
+    assert list(summary(output)) == ["c", "b", "a"]
+
+
+def test_a_cancel_keeps_what_is_finished(study, tmp_path, registrations):
+    with pytest.raises(Cancelled):
+        run_batch(manifest(study, HEADER, *rows_of("a", "b")), tmp_path, is_cancelled=lambda: bool(registrations))
+    assert statuses(tmp_path) == {"a": "done", "b": "pending"}
+
+
+def test_files_that_are_not_the_batchs_own_are_never_replaced(study, registrations):
+    (study / "index.html").write_text("mine")
+    (study / "a").mkdir()
+    shutil.copy(study / "moving.mha", study / "a/warped.nrrd")
+    path = manifest(study, "id,fixed,moving", "a,fixed.mha,a/warped.nrrd")
+    with pytest.raises(InputError, match=r"already holds index\.html"):
+        run_batch(path, study)
+    (case,) = run_batch(path, study, overwrite=True)
+    assert "would replace the input" in case.message and not registrations
+
+
+def test_a_kill_during_a_save_loses_only_that_case(study, tmp_path, registrations):
+    path, output = manifest(study, HEADER, *rows_of("a", "b", "c")), tmp_path / "out"
+    script = """if True:
+        import os, pathlib, signal, sys, neuralreg
+        rename = pathlib.Path.rename
+        def fatal(source, target):
+            if target.parts[-2:] == ("b", "warped.nrrd"):
+                os.kill(os.getpid(), signal.SIGKILL)
+            return rename(source, target)
+        pathlib.Path.rename = fatal
+        neuralreg.run_batch(*sys.argv[1:])
+    """
+    assert subprocess.run([sys.executable, "-c", script, path, output]).returncode == -signal.SIGKILL
+    assert (output / "b/transform.h5").exists() and not (output / "b/result.json").exists()
+    messages = []
+    run_batch(path, output, on_message=messages.append)
+    assert len(registrations) == 2 and set(statuses(output).values()) == {"done"} and "] b:" in messages[-1]
+    assert {each.name for each in (output / "b").iterdir()} == set(FILES)
+
+
+def test_a_cluster_finishes_although_a_worker_is_killed(study, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    path, output = manifest(study, HEADER, *rows_of(*"abcd")), tmp_path / "out"
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=0, processes=True, **loopback) as cluster, cluster.get_client() as client:
+        address = cluster.scheduler_address
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--host=127.0.0.1", "--nthreads=1"]
+        command += ["--no-nanny", "--no-dashboard", "--dashboard-address=127.0.0.1:0", f"--local-directory={tmp_path}"]
+        workers = [subprocess.Popen(command) for _ in range(2)]
+        deadline = time.monotonic() + 300
+        try:
+            client.wait_for_workers(2, timeout=120)
+            victim = next(name for name, pid in client.run(os.getpid).items() if pid == workers[0].pid)
+            with ThreadPoolExecutor() as pool:
+                options = {"scheduler": address, "threads": 1, "is_cancelled": lambda: time.monotonic() > deadline}
+                batch = pool.submit(run_batch, path, output, **options)
+                while not (batch.done() or client.call_stack().get(victim)):
+                    time.sleep(0.05)
+                assert not batch.done()
+                workers[0].kill()
+                cases = batch.result()
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    assert statuses(output) == dict.fromkeys("abcd", "done")
+    assert len({case.mean_error_bound_mm for case in cases}) == 1
+
+
+def test_a_manifest_as_a_spreadsheet_saves_it(study):
+    header = "Moving ; ID ;Fixed;Steps;Prealign;Notes;;"
+    lines = "\ufeffLung study;;;", "", header, '.\\moving.mha;007;fixed.mha;5,0;FALSE;"a; b"', ";;;", header, "# end"
+    table = read_manifest(manifest(study, *lines), {})
+    (case,) = table.rows
+    assert (case.id, case.settings) == ("007", Settings(steps=5, prealign=False))
+    assert case.files["moving"] == study / "moving.mha" and table.ignored_columns == ("notes",)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (("id,fixed,moving,fixed_maks", "a,b,c,d"), "correct it to fixed_mask"),
+        (("id,fixed,moving,Fixed", "a,b,c,d"), "appears twice"),
+        (("id,fixed", "a,b"), "no header"),
+        (("id,fixed,moving",), "no case"),
+        (("id,fixed,moving", 'a,"b,c', "d,e,f"), "badly quoted"),
+    ],
+)
+def test_a_manifest_that_cannot_be_trusted_is_refused(study, lines, message):
+    with pytest.raises(InputError, match=message):
+        read_manifest(manifest(study, *lines), {})
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "message"),
+    [
+        ("preset", "quick", "unknown"),
+        ("steps", '"1,000"', "whole number"),
+        ("steps", "1,000", "more cells"),
+        ("rigid_only", "yes", "does not apply"),
+        ("mr", "moving.mha", "same input"),
+        ("fixed_landmarks", "fixed.mha", "moving_landmarks: the cell is empty"),
+    ],
+)
+def test_a_row_is_checked_before_any_work(study, column, cell, message):
+    (row,) = read_manifest(manifest(study, f"id,fixed,moving,{column}", f"a,fixed.mha,moving.mha,{cell}"), {}).rows
+    assert row.message.startswith("line 2") and message in row.message
+
+
+@settings(
+    max_examples=100, deadline=None, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
+@given(st.text("a1./\\ =+@-'\t\0:é", max_size=5))
+def test_an_id_that_is_accepted_is_one_plain_folder(study, case_id):
+    (row,) = read_manifest(manifest(study, "id,fixed,moving", f'"{case_id}",fixed.mha,moving.mha'), {}).rows
+    assert isinstance(row, BadRow) or ((study / row.id).resolve().parent == study and row.id[0] in "a1é")

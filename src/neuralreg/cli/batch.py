@@ -1,0 +1,54 @@
+"""`neuralreg batch`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neuralreg.cli import options
+from neuralreg.cli.terminal import EXIT_ERROR, EXIT_FAILED, EXIT_REFUSED
+from neuralreg.cohort.batch import run_batch
+from neuralreg.cohort.folder import INDEX_PAGE, Status
+from neuralreg.cohort.summary import describe_counts
+from neuralreg.quality.verdict import Verdict
+from neuralreg.settings import Settings
+
+_EXIT_STATUSES = {
+    Status.ERROR: EXIT_ERROR,
+    Status.REFUSED: EXIT_REFUSED,
+    Status.CHANGED: EXIT_REFUSED,
+    Verdict.FAILED: EXIT_FAILED,
+}
+
+
+def run(
+    manifest: Annotated[Path, typer.Argument(help="A CSV file with the columns id, fixed, moving or id, mr, us.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="Gets a result folder a case, and the summary.")],
+    preset: options.PresetOption = Settings.preset,
+    seed: options.Seed = Settings.seed,
+    device: options.Device = Settings.device,
+    landmark_space: options.LandmarkSpace = None,
+    threads: Annotated[int | None, typer.Option(help="The most threads that torch and ITK use for a case.")] = None,
+    shard: Annotated[str, typer.Option(metavar="I/N", help="Take every Nth row, from the Ith.")] = "1/1",
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    summary_only: Annotated[bool, typer.Option("--summary-only", help="Only rebuild the summary.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Redo the cases that have changed.")] = False,
+) -> None:
+    """Register every pair in MANIFEST. A second run skips what is finished."""
+    cases = run_batch(
+        manifest,
+        output,
+        preset=preset,
+        seed=seed,
+        device=device,
+        landmark_space=landmark_space,
+        overwrite=overwrite,
+        threads=threads,
+        shard=shard,
+        scheduler=scheduler,
+        summary_only=summary_only,
+        on_message=typer.echo,
+    )
+    typer.echo(f"Cases: {describe_counts(cases) or 'none in this shard'}. See {output / INDEX_PAGE}")
+    outcomes = {case.outcome for case in cases}
+    raise typer.Exit(next((status for outcome, status in _EXIT_STATUSES.items() if outcome in outcomes), 0))

@@ -1,0 +1,76 @@
+"""`neuralreg evaluate`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neuralreg.cli import options
+from neuralreg.cli.terminal import EXIT_REFUSED
+from neuralreg.evaluation.brains import Contrast, evaluate_bite, evaluate_resect
+from neuralreg.evaluation.lungs import evaluate_dirlab
+from neuralreg.evaluation.study import Study
+from neuralreg.evaluation.tables import Evaluation
+from neuralreg.settings import BrainShiftSettings, Region, Settings
+
+app = typer.Typer(help="Make a paper's table again from its public data set.", no_args_is_help=True)
+
+_Folder = Annotated[Path, typer.Argument(help="Where the data set was unpacked.")]
+_Output = Annotated[Path, typer.Option("--output", "-o", help="Gets the tables, and a result folder a case.")]
+_Cases = Annotated[list[int] | None, typer.Option("--case", help="Run only this case. Repeatable.")]
+_say_progress = partial(typer.echo, err=True)
+
+
+@app.command()
+def dirlab(
+    folder: _Folder,
+    output: _Output = Path("evaluation-dirlab"),
+    cases: _Cases = None,
+    seeds: Annotated[int, typer.Option(min=1, help="How many seeds to run, for the failure rate.")] = 1,
+    preset: options.PresetOption = Settings.preset,
+    steps: options.Steps = Settings.steps,
+    seed: options.Seed = Settings.seed,
+    device: options.Device = Settings.device,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """The ten lung 4DCT pairs of DIR-Lab."""
+    settings = Settings(preset=preset, region=Region.LUNGS, seed=seed, device=device, steps=steps)
+    _conclude(evaluate_dirlab(Study(folder, output, overwrite, cases or (), _say_progress), settings, seeds), output)
+
+
+@app.command()
+def resect(
+    folder: _Folder,
+    output: _Output = Path("evaluation-resect"),
+    cases: _Cases = None,
+    mr: Annotated[Contrast, typer.Option(case_sensitive=False, help="Which MR to align.")] = Contrast.FLAIR,
+    weights: options.Weights = None,
+    seed: options.Seed = BrainShiftSettings.seed,
+    device: options.Device = BrainShiftSettings.device,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """The 22 pairs of MR and ultrasound before resection in RESECT."""
+    study = Study(folder, output, overwrite, cases or (), _say_progress)
+    _conclude(evaluate_resect(study, BrainShiftSettings(seed=seed, device=device), weights, mr), output)
+
+
+@app.command()
+def bite(
+    folder: _Folder,
+    output: _Output = Path("evaluation-bite"),
+    cases: _Cases = None,
+    weights: options.Weights = None,
+    seed: options.Seed = BrainShiftSettings.seed,
+    device: options.Device = BrainShiftSettings.device,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """The 14 pairs of MR and ultrasound in BITE's group 2."""
+    study = Study(folder, output, overwrite, cases or (), _say_progress)
+    _conclude(evaluate_bite(study, BrainShiftSettings(seed=seed, device=device), weights), output)
+
+
+def _conclude(evaluation: Evaluation, output: Path) -> None:
+    typer.echo(f"{evaluation.as_text()}\nWritten to {output}")
+    if evaluation.left_out:
+        raise typer.Exit(EXIT_REFUSED)

@@ -1,0 +1,1 @@
+"""Registering every pair that a manifest lists."""

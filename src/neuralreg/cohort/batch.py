@@ -1,0 +1,86 @@
+"""`run_batch`: the one function that the command line and Python both reach."""
+
+import os
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from neuralreg.cohort.cases import CohortCase
+from neuralreg.cohort.folder import CohortFolder
+from neuralreg.cohort.job import Job
+from neuralreg.cohort.manifest import BadRow, read_manifest
+from neuralreg.cohort.runners import run_here, run_on_cluster
+from neuralreg.cohort.summary import CaseSummary, summarise_case, write_summary
+from neuralreg.errors import InputError
+from neuralreg.settings import Preset, Settings, parse_choice
+
+_SUMMARY_EVERY_S = 30
+
+
+def run_batch(
+    manifest: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    preset: Preset | str = Settings.preset,
+    seed: int = Settings.seed,
+    device: str = Settings.device,
+    landmark_space: str | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    shard: str = "1/1",
+    scheduler: str | None = None,
+    summary_only: bool = False,
+    on_message: Callable[[str], None] = print,
+    is_cancelled: Callable[[], bool] | None = None,
+) -> list[CaseSummary]:
+    """Register each row of a manifest into `output/<id>`, and return this shard's cases, worst first.
+
+    `preset`, `seed`, `device` and `landmark_space` stand in for empty cells. Finished cases are skipped, and those
+    that changed are redone only with `overwrite`. A bad case is reported in its summary; `InputError` is raised only
+    for what stops them all.
+    """
+    own_rows = _parse_shard(shard)
+    if threads is not None and threads < 1:
+        raise InputError(f"threads: got {threads!r}; give a whole number from 1")
+    checked = Settings(preset=parse_choice("preset", preset, Preset), seed=seed, device=device)
+    defaults = {"preset": checked.preset, "seed": checked.seed, "device": checked.device}
+    table = read_manifest(Path(manifest), defaults | ({"landmark_space": landmark_space} if landmark_space else {}))
+    folder = CohortFolder(Path(output).absolute())
+    folder.create(Path(manifest), overwrite=overwrite)
+
+    if table.ignored_columns:
+        on_message(f"These columns are ignored: {', '.join(table.ignored_columns)}.")
+    rows = table.rows[own_rows]
+    for row in rows:
+        if isinstance(row, BadRow):
+            on_message(_describe(summarise_case(row, folder)))
+    jobs = [Job(row, folder, overwrite, threads) for row in rows if isinstance(row, CohortCase) and not summary_only]
+    endings = run_on_cluster(jobs, scheduler, is_cancelled, on_message) if scheduler else run_here(jobs, is_cancelled)
+    summarised_at = time.monotonic()
+    try:
+        for count, (job, ending) in enumerate(endings, 1):
+            folder.set_problem(job.case.id, ending.problem)
+            skipped = " (finished earlier)" if ending.skipped else ""
+            on_message(f"[{count}/{len(jobs)}]{skipped} {_describe(summarise_case(job.case, folder))}")
+            if time.monotonic() - summarised_at > _SUMMARY_EVERY_S:
+                write_summary(table, folder)
+                summarised_at = time.monotonic()
+    finally:
+        cases = write_summary(table, folder)
+    own_ids = {row.id for row in rows}
+    return [case for case in cases if case.id in own_ids]
+
+
+def _parse_shard(shard: str) -> slice:
+    """Shard 0 is shard N, so job arrays may count from 0 or from 1."""
+    match = re.fullmatch(r"(\d+)/([1-9]\d*)", str(shard))
+    if not match or int(match[1]) > int(match[2]):
+        raise InputError(f"shard: got {shard!r}; give I/N with I from 1 to N, such as 2/8")
+    number, count = int(match[1]), int(match[2])
+    return slice((number - 1) % count, None, count)
+
+
+def _describe(case: CaseSummary) -> str:
+    name = case.id if case.id and case.id.isprintable() else repr(case.id)
+    return f"{name}: {case.outcome}" + (f": {case.message}" if case.message else "")

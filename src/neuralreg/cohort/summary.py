@@ -1,0 +1,87 @@
+"""`summary.csv` and `index.html`, made from nothing but the manifest and what is in the output folder."""
+
+import math
+from collections import Counter
+from dataclasses import astuple, dataclass, fields
+from urllib.parse import quote
+
+from neuralreg.cohort.cases import CohortCase
+from neuralreg.cohort.folder import INDEX_PAGE, SUMMARY_TABLE, CohortFolder, Status
+from neuralreg.cohort.manifest import BadRow, Manifest
+from neuralreg.errors import InputError
+from neuralreg.io import result_folder
+from neuralreg.io.pages import write_page
+from neuralreg.io.tables import write_csv
+from neuralreg.quality import wording
+
+_WORST_FIRST = ("failed", Status.ERROR, Status.REFUSED, Status.CHANGED, Status.PENDING, "review", "ok")
+
+
+@dataclass(frozen=True)
+class CaseSummary:
+    """A row of `summary.csv`. Only a case that is done has a verdict and figures."""
+
+    id: str
+    status: Status
+    verdict: str | None = None
+    landmark_before_mm: float | None = None
+    landmark_after_mm: float | None = None
+    mean_error_bound_mm: float | None = None
+    mean_uncertainty_mm: float | None = None
+    message: str = ""
+    report: str | None = None
+    """Relative to the output folder."""
+
+    @property
+    def outcome(self) -> str:
+        return self.verdict or self.status.value
+
+
+def summarise_case(row: CohortCase | BadRow, output: CohortFolder) -> CaseSummary:
+    if isinstance(row, BadRow):
+        return CaseSummary(row.id, Status.REFUSED, message=row.message)
+    if problem := output.problem_of(row.id):
+        return CaseSummary(row.id, problem.status, message=problem.message)
+    if not (output.path / row.id / result_folder.RECORD).exists():
+        return CaseSummary(row.id, Status.PENDING)
+    try:
+        record = result_folder.read_record(output.path / row.id)
+    except InputError as error:
+        return CaseSummary(row.id, Status.CHANGED, message=str(error))
+    qc, landmarks = record["qc"], record["landmarks"] or {}
+    figures = (
+        *(landmarks.get(f"mean_{when}_mm") for when in ("before", "after")),
+        *(qc.get(f"mean_{name}_mm") for name in ("error_bound", "uncertainty")),
+    )
+    before, after, bound, uncertainty = (figure and round(figure, 3) for figure in figures)
+    report = f"{row.id}/{result_folder.REPORT}"
+    return CaseSummary(
+        row.id, Status.DONE, qc["verdict"], before, after, bound, uncertainty, " ".join(qc["reasons"]), report
+    )
+
+
+def write_summary(manifest: Manifest, output: CohortFolder) -> list[CaseSummary]:
+    """Returns the cases, worst first."""
+    written = None
+    # Another shard may finish a case, and write its summary, between this one's reading and writing.
+    while (cases := _worst_first([summarise_case(row, output) for row in manifest.rows])) != written:
+        write_csv(output.path / SUMMARY_TABLE, [field.name for field in fields(CaseSummary)], map(astuple, cases))
+        values = {"cases": cases, "counts": describe_counts(cases), "quote": quote, "wording": wording}
+        write_page(output.path / INDEX_PAGE, "cohort.html", **values)
+        written = cases
+    return cases
+
+
+def describe_counts(cases: list[CaseSummary]) -> str:
+    return ", ".join(f"{count} {outcome}" for outcome, count in Counter(case.outcome for case in cases).items())
+
+
+def _worst_first(cases: list[CaseSummary]) -> list[CaseSummary]:
+    """Within one verdict by landmark error if every result has one, and otherwise by error bound."""
+    by_landmarks = all(case.landmark_after_mm is not None for case in cases if case.verdict)
+
+    def rank(case: CaseSummary) -> tuple[int, float]:
+        error_mm = case.landmark_after_mm if by_landmarks else case.mean_error_bound_mm
+        return _WORST_FIRST.index(case.outcome), -math.inf if error_mm is None else -error_mm
+
+    return sorted(cases, key=rank)

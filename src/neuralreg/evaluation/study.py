@@ -1,0 +1,74 @@
+"""Running each case of a data set, whichever set it is."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from neuralreg.errors import InputError
+from neuralreg.evaluation import tables
+from neuralreg.evaluation.finding import FileName, find_cases
+from neuralreg.io import result_folder
+from neuralreg.result import Result
+from neuralreg.version import __version__
+
+_Measured = TypeVar("_Measured")
+
+
+@dataclass
+class Study:
+    data_folder: Path
+    output: Path
+    overwrite: bool = False
+    only_cases: Collection[int] = ()
+    on_message: Callable[[str], None] = print
+    _left_out: dict[int, str] = field(default_factory=dict, init=False)
+    _reports: dict[str, str] = field(default_factory=dict, init=False)
+    _coverage: list[str] = field(default_factory=list, init=False)
+
+    def measure(
+        self,
+        names: Mapping[str, FileName],
+        numbers: Collection[int],
+        measure_case: Callable[[int, dict[str, Path]], _Measured],
+    ) -> dict[int, _Measured]:
+        """For the paper's cases `numbers`, as far as they are there. A refused case does not stop the others."""
+        cases = find_cases(self.data_folder, names, numbers)
+        if absent := set(self.only_cases) - cases.keys():
+            raise InputError(f"--case: {min(absent)} was not found; choose from {', '.join(map(str, cases))}")
+        cases = {number: files for number, files in cases.items() if not self.only_cases or number in self.only_cases}
+        result_folder.check_destination(self.output, overwrite=self.overwrite, names=tables.FILES)
+        for number in cases:
+            result_folder.check_destination(self.output / _folder_name(number), overwrite=self.overwrite)
+        measured = {}
+        for number, files in cases.items():
+            try:
+                measured[number] = measure_case(number, files.one_of_each())
+            except InputError as error:
+                self._left_out[number] = str(error)
+                self.on_message(f"Case {number} is left out: {error}")
+        if not measured:
+            raise InputError(f"data set {self.data_folder}: no case could be run; correct what is named above")
+        if len(measured) < len(numbers):
+            self._coverage = [
+                f"Only {len(measured)} of the paper's {len(numbers)} cases were run, so the means here cannot be "
+                "compared with its overall figures."
+            ]
+        return measured
+
+    def record(self, number: int, result: Result, *, keep: bool = True) -> None:
+        mean_mm = result.record["landmarks"]["mean_after_mm"]
+        self.on_message(f"Case {number}, seed {result.record['seed']}: {mean_mm:.2f} mm, {result.verdict}")
+        if keep:
+            result.labelled(f"Case {number}").save(self.output / _folder_name(number), self.overwrite)
+            self._reports[str(number)] = f"{_folder_name(number)}/{result_folder.REPORT}"
+
+    def conclude(self, title: str, made: list[tables.Table], notes: list[str]) -> tables.Evaluation:
+        notes = [*self._coverage, *notes, f"Made with neuralreg {__version__}."]
+        evaluation = tables.Evaluation(title, made, notes, self._left_out, self._reports)
+        evaluation.write(self.output)
+        return evaluation
+
+
+def _folder_name(number: int) -> str:
+    return f"case-{number:02}"
