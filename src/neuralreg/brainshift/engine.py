@@ -93,7 +93,7 @@ def align(
         report(0)
         mr_features = mr.on(sweep.image.grid, rigid, shift_mm).encoded(generator.mr_encoder)
         agreements.append(_correlation(us_features[0], mr_features[0]))
-        posterior = generator.decode(us_features, mr_features)
+        posterior = generator.decoder(us_features, mr_features)
         if method.decoder_passes:
             step_mm = posterior.mean_mm[0].movedim(0, -1) @ support.values.new_tensor(grid.direction).T
             shift_mm = shift_mm.holding(step_mm.movedim(-1, 0) + shift_mm.sample(support.centres() + step_mm))

@@ -4,13 +4,13 @@ Tensors are (batch, channel, k, j, i) on 1 mm voxels, and displacements are in m
 """
 
 import itertools
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool3d, pad
+from torch.nn.functional import pad
 
+from neuralreg.brainshift.posterior import Posterior, SmoothPrior
 from neuralreg.fields.volume import Volume, every, upsampled
 from neuralreg.geometry.grid import Grid
 
@@ -22,14 +22,11 @@ SHARPNESS = 12.0
 """A product of two features, times this, is a log likelihood."""
 _FEATURES = 16
 _WINDOW_RADIUS = 2
+_WINDOW = 2 * _WINDOW_RADIUS + 1
+_SLOPE_MM = 1.5
+_DETAIL_MM = 5.0
+_EVIDENCE = 0.5
 _CONTRAST_WINDOW_MM = 6.0
-
-
-class Posterior(NamedTuple):
-    mean_mm: Tensor
-    """(batch, 3, cells...): from an ultrasound point to its place in the MR."""
-    log_variance: Tensor
-    """(batch, 1, cells...): of each component, in mm²."""
 
 
 def convolution(inputs: int, outputs: int, *, stride: int = 1, dilation: int = 1, padded: bool = True) -> nn.Sequential:
@@ -60,34 +57,80 @@ class Encoder(nn.Module):
         return features * (features.square().sum(1, keepdim=True) + 1).rsqrt()
 
 
+class Decoder(nn.Module):
+    """Five layers judge how far each cell's likelihoods can be trusted, and correct them. The prior does the rest."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        last = nn.Conv3d(24, 6, 1)
+        nn.init.normal_(last.weight, std=1e-3)
+        self.layers = nn.Sequential(
+            nn.Sequential(nn.Conv3d(_WINDOW**3 + 2 * _FEATURES + 1, 32, 1), nn.BatchNorm3d(32), nn.ReLU()),
+            convolution(32, 24),
+            convolution(24, 24),
+            convolution(24, 24),
+            last,
+        )
+        self.prior = SmoothPrior(CELL_STRIDE)
+
+    def forward(self, us_features: Tensor, mr_features: Tensor) -> Posterior:
+        with torch.autocast(us_features.device.type, enabled=False):
+            overlap = (us_features.any(1, keepdim=True) & mr_features.any(1, keepdim=True)).float()
+            us, mr = detail(us_features), detail(mr_features)
+            likelihoods = _in_cells(window_likelihoods(us, mr))
+            context = _in_cells(torch.cat([us_features * overlap, mr_features * overlap, overlap], 1))
+            output = self.layers(torch.cat([likelihoods, context], 1))
+            trust, sharpness, excess_variance = (2 * torch.tanh(output[:, :3] / 2)).exp().split(1, 1)
+
+            # To second order, a log likelihood is its slope at zero and the features' own rate of change.
+            slope = torch.einsum("bw...,wa->ba...", likelihoods, _slope_filter(likelihoods))
+            rates = (
+                torch.stack(torch.gradient((us + mr) / 2, spacing=FEATURE_STRIDE, dim=(4, 3, 2)), 1) * overlap[:, None]
+            )
+            products = torch.stack([(rates * rates[:, axis, None]).sum(2) for axis in range(3)], 1)
+            curvature = SHARPNESS * _in_cells(products.flatten(1, 2)).unflatten(1, (3, 3))
+            precisions = _EVIDENCE * (trust * sharpness)[:, None] * curvature
+            pulls = _EVIDENCE * trust * slope + (precisions * output[:, None, 3:]).sum(2)
+            means, variances = map(torch.stack, zip(*map(self.prior, precisions, pulls), strict=True))
+            return Posterior(means, (variances * excess_variance + 0.01).log())
+
+
 class Generator(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.mr_encoder, self.us_encoder = Encoder(), Encoder()
-        last = nn.Conv3d(32, 4, 3, padding=1)
-        nn.init.normal_(last.weight, std=1e-3)
-        self.decoder = nn.Sequential(
-            nn.Sequential(nn.Conv3d((2 * _WINDOW_RADIUS + 1) ** 3 + 1, 48, 1), nn.BatchNorm3d(48), nn.ReLU()),
-            convolution(48, 32),
-            convolution(32, 32, dilation=2),
-            convolution(32, 32, dilation=3),
-            last,
-        )
+        self.mr_encoder, self.us_encoder, self.decoder = Encoder(), Encoder(), Decoder()
 
-    def decode(self, us_features: Tensor, mr_features: Tensor) -> Posterior:
-        overlap = us_features.any(1, keepdim=True) & mr_features.any(1, keepdim=True)
-        evidence = torch.cat([window_likelihoods(us_features, mr_features), overlap], 1)
-        cells = avg_pool3d(pad(evidence, [1] * 6), 3, CELL_STRIDE // FEATURE_STRIDE)
-        output = self.decoder(cells.contiguous(memory_format=torch.channels_last_3d)).float()
-        # Brain shift is smooth, so the mean is too.
-        return Posterior(2 * avg_pool3d(pad(output[:, :3], [1] * 6, "replicate"), 3, 1), output[:, 3:].clamp(-6, 6))
+
+def detail(features: Tensor) -> Tensor:
+    """Less their local mean. A broad feature, such as a tumour's inside, repeats one error over many voxels."""
+    details = []
+    for each in features:
+        mask = each.any(0, keepdim=True).float()
+        details.append((each - voxel_volume(each, FEATURE_STRIDE).local_mean(mask + 1e-5, _DETAIL_MM)) * mask)
+    return torch.stack(details)
+
+
+def _in_cells(values: Tensor) -> Tensor:
+    """The mean around every second feature voxel."""
+    for _ in range(3):
+        values = pad(values, [1, 1])
+        values = (values[..., :-2:2] + 2 * values[..., 1:-1:2] + values[..., 2::2]).movedim(-1, 2)
+    return values / 64
+
+
+def _slope_filter(like: Tensor) -> Tensor:
+    """(window, 3): weights that give the gradient of a smoothed window at its centre, per mm."""
+    steps = FEATURE_STRIDE * (torch.arange(_WINDOW).to(like) - _WINDOW_RADIUS)
+    offsets = torch.cartesian_prod(steps, steps, steps).flip(1)
+    weights = offsets * torch.exp(-0.5 * (offsets / _SLOPE_MM).square().sum(1, keepdim=True))
+    return weights / (weights * offsets).sum(0)
 
 
 def window_likelihoods(us_features: Tensor, mr_features: Tensor) -> Tensor:
     """The log likelihood of each displacement of up to two feature voxels, less their mean: 125 channels."""
     k, j, i = us_features.shape[2:]
     us, mr = us_features.contiguous(), pad(mr_features, [_WINDOW_RADIUS] * 6).contiguous()
-    offsets = itertools.product(range(2 * _WINDOW_RADIUS + 1), repeat=3)
+    offsets = itertools.product(range(_WINDOW), repeat=3)
     products = torch.stack([(us * mr[..., c : c + k, b : b + j, a : a + i]).sum(1) for c, b, a in offsets], 1)
     return SHARPNESS * (products - products.mean(1, keepdim=True))
 

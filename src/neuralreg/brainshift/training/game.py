@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from neuralreg.brainshift.discriminators import Discriminator
-from neuralreg.brainshift.generator import CELL_STRIDE, Generator, Posterior, network_input
+from neuralreg.brainshift.generator import CELL_STRIDE, Generator, network_input
+from neuralreg.brainshift.posterior import Posterior
 from neuralreg.brainshift.training import losses
 from neuralreg.brainshift.training.examples import Batch, warp
 from neuralreg.brainshift.training.plan import LossSet, Plan
@@ -31,7 +32,7 @@ class Game(nn.Module):
         with torch.no_grad():
             us = self.generator.us_encoder.eval()(batch.us, batch.us_mask)
             mr = self.generator.mr_encoder.eval()(batch.mr, batch.mr_mask)
-        return self.generator.decode(us, mr), us, mr
+        return self.generator.decoder(us, mr), us, mr
 
     def play(self, batch: Batch, plan: Plan) -> Round:
         posterior, us_features, mr_features = self.register(batch)

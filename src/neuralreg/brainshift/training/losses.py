@@ -9,10 +9,10 @@ from neuralreg.brainshift.generator import (
     FEATURE_STRIDE,
     SHARPNESS,
     Generator,
-    Posterior,
     network_input,
     voxel_volume,
 )
+from neuralreg.brainshift.posterior import Posterior
 from neuralreg.brainshift.training.examples import Batch
 from neuralreg.fields.similarity import INTENSITY_LIMIT, normalised_mutual_information
 from neuralreg.fields.volume import every
@@ -20,8 +20,7 @@ from neuralreg.fields.volume import every
 _QUERIES = 768
 _FAR_QUERY_STRIDE = 4
 _FAR_WEIGHT = 0.3
-_SMOOTHNESS = 4.0
-_MATCHING_WEIGHT = 0.1
+_MATCHING_WEIGHT = 0.05
 """Neighbouring features overlap, so their likelihoods are far from independent."""
 
 
@@ -85,8 +84,8 @@ def discriminator_information_loss(fake: Tensor, fake_information: Tensor, real_
 
 
 def bayesian_loss(posterior: Posterior, us_features: Tensor, mr_features: Tensor, batch: Batch) -> Tensor:
-    """Eq. 7 as a negative log posterior: of the true displacement under the decoder's Gaussian, and of the decoder's
-    mean under the matching likelihood and a smooth prior."""
+    """Eq. 7 as a negative log posterior: of the true displacement, under the decoder's product of likelihood and
+    smooth prior. A small term also asks that the features match at the posterior's mean."""
     inside = every(batch.us_mask, CELL_STRIDE)
     squared_error = (posterior.mean_mm - batch.truth_mm).square().mean(1, keepdim=True)
     surprise = 1.5 * (squared_error * (-posterior.log_variance).exp() + posterior.log_variance)
@@ -99,5 +98,4 @@ def bayesian_loss(posterior: Posterior, us_features: Tensor, mr_features: Tensor
     likelihood = SHARPNESS * (every(us_features, CELL_STRIDE // FEATURE_STRIDE) * torch.stack(matched)).sum(
         1, keepdim=True
     )
-    roughness = torch.stack([posterior.mean_mm.diff(n=2, dim=axis).square().mean() for axis in (2, 3, 4)]).sum()
-    return ((surprise - _MATCHING_WEIGHT * likelihood) * inside).sum() / (inside.sum() + 1) + _SMOOTHNESS * roughness
+    return ((surprise - _MATCHING_WEIGHT * likelihood) * inside).sum() / (inside.sum() + 1)

@@ -30,7 +30,7 @@ from neuralreg.settings import BrainShiftSettings
 _Patient = TypeVar("_Patient")
 _HELD_OUT_SHARE = 0.15
 _REAL_MR_SHARE = 0.2
-_IMAGE_NAME = re.compile(r"(.+)\.(nii|nii\.gz|nrrd|nhdr|mha|mhd|mnc)", re.IGNORECASE)
+_IMAGE_NAME = re.compile(r"(.+)\.(nii\.gz|nii|nrrd|nhdr|mha|mhd|mnc)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,125 @@
+"""Whole corrections of a generated head, with the shipped weights."""
+
+import json
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from backend.helpers import mapped, mean_error, placed_by, run_command, with_voxels
+from benchmarks.pair_list import read_pairs
+from neuralreg import BrainShiftSettings, InputError, correct_brain_shift
+from neuralreg.brainshift.weights import SHIPPED
+from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.resampling import resample
+from neuralreg.geometry.transforms import displacement_on, far_field_matrix
+from neuralreg.phantoms.brain import brain_shift_phantom
+
+
+@pytest.fixture(scope="module")
+def head():
+    return brain_shift_phantom(shift_mm=10)
+
+
+@pytest.fixture(scope="module")
+def corrected(head):
+    return correct_brain_shift(head.mr, head.us, structures={"tumour": head.tumour_mask})
+
+
+def error_of(result, head):
+    return mean_error(result.fixed_to_moving, head.us_landmarks.points_mm, head.mr_landmarks.points_mm)
+
+
+def test_recovers_the_shift_and_says_which_way(head, corrected):
+    assert error_of(corrected, head) < 1 and corrected.verdict == "ok"
+    found = np.array(corrected.record["qc"]["shift_lps_mm"])
+    assert found @ head.shift_mm > 0.95 * np.linalg.norm(found) * np.linalg.norm(head.shift_mm)
+    assert corrected.record["qc"]["structures"][0]["outside_share"] < 0.2
+
+
+def test_rigid_only_is_a_plain_rotation_and_less_accurate(head, corrected):
+    rigid = correct_brain_shift(head.mr, head.us, settings=BrainShiftSettings(rigid_only=True))
+    matrix = np.reshape(rigid.fixed_to_moving.GetMatrix(), (3, 3))
+    np.testing.assert_allclose(matrix @ matrix.T, np.eye(3), atol=1e-6)
+    assert error_of(corrected, head) < error_of(rigid, head) < 2
+
+
+def test_the_rest_of_the_head_moves_rigidly_and_never_folds(head, corrected):
+    grid = Grid.around(Grid.of(head.mr).corners_mm(), 2, np.eye(3), 0)
+    field = grid.image(displacement_on(corrected.fixed_to_moving, grid))
+    determinants = sitk.GetArrayFromImage(sitk.DisplacementFieldJacobianDeterminant(field))
+    assert determinants.min() > 0.5
+    np.testing.assert_allclose(determinants[1:8, 1:-1, 1:-1], 1, atol=1e-3)
+    assert np.linalg.det(far_field_matrix(corrected.fixed_to_moving)) == pytest.approx(1)
+
+
+def test_the_grid_of_the_mr_and_the_storage_of_the_sweep_do_not_matter(head, corrected):
+    turn = np.reshape(sitk.Euler3DTransform((0, 0, 0), 0.5, -0.8, 2).GetMatrix(), (3, 3))
+    mr = resample(head.mr, Grid.around(Grid.of(head.mr).corners_mm() + [20, 0, 0], 1.1, turn, 0), fill=0)
+    voxels = sitk.GetArrayFromImage(head.us) / 255
+    us = sitk.DICOMOrient(with_voxels(head.us, np.where(voxels > 0, voxels, np.nan)), "IRA")
+    points = head.us_landmarks.points_mm
+    assert (
+        mean_error(correct_brain_shift(mr, us).fixed_to_moving, points, mapped(corrected.fixed_to_moving, points)) < 0.5
+    )
+
+
+def test_a_distant_mr_needs_an_initial_transform(head):
+    away = sitk.Euler3DTransform((0, 0, 0), 0.4, 0, 1, (400, 0, 90))
+    with pytest.raises(InputError, match="far apart"):
+        correct_brain_shift(placed_by(head.mr, away), head.us)
+    result = correct_brain_shift(placed_by(head.mr, away), head.us, initial=away)
+    assert (
+        mean_error(result.fixed_to_moving, head.us_landmarks.points_mm, mapped(away, head.mr_landmarks.points_mm)) < 1
+    )
+
+
+def test_a_sweep_of_noise_is_not_ok(head):
+    fan = sitk.GetArrayViewFromImage(head.us) > 0
+    noise = fan * np.random.default_rng(0).uniform(1, 200, fan.shape)
+    assert correct_brain_shift(head.mr, with_voxels(head.us, noise)).verdict != "ok"
+
+
+def test_swapped_images_are_caught(head):
+    for mr in (head.mr, sitk.Resample(head.mr, head.us)):
+        with pytest.raises(InputError, match="MR was given first"):
+            correct_brain_shift(head.us, mr)
+
+
+def test_a_later_sweep_builds_on_the_earlier_result(head, corrected, tmp_path):
+    later = brain_shift_phantom(seed=1, shift_mm=13)
+    corrected.save(tmp_path, report=False)
+    result = correct_brain_shift(head.mr, later.us, earlier_us=head.us, earlier_result=tmp_path)
+    assert error_of(result, later) < 1.5 < error_of(corrected, later)
+    assert result.record["qc"]["mean_error_bound_mm"] > corrected.record["qc"]["mean_error_bound_mm"]
+    with pytest.raises(InputError, match="another earlier sweep"):
+        correct_brain_shift(head.mr, later.us, earlier_us=later.us, earlier_result=corrected)
+
+
+def test_the_command_measures_a_tag_file_without_being_steered_by_it(head, corrected, tmp_path):
+    rows = np.hstack([head.mr_landmarks.points_mm, head.us_landmarks.points_mm]) * np.tile([-1, -1, 1], 2)
+    points = "\n".join(" ".join(map(str, row)) + ' ""' for row in rows.tolist())
+    (tmp_path / "points.tag").write_text(f"MNI Tag Point File\nVolumes = 2;\nPoints =\n{points};\n")
+    files = tmp_path / "mr.nrrd", tmp_path / "us.nrrd"
+    sitk.WriteImage(head.mr, files[0])
+    sitk.WriteImage(head.us, files[1])
+    assert run_command("brainshift", *files, "--landmarks", tmp_path / "points.tag", "-o", tmp_path / "out") == 0
+    record = json.loads((tmp_path / "out/result.json").read_text())
+    assert record["landmarks"]["mean_after_mm"] == pytest.approx(error_of(corrected, head), abs=0.01)
+
+
+def test_bad_weights_are_refused_and_never_unpickled(head, tmp_path):
+    with np.load(SHIPPED) as shipped:
+        np.savez(tmp_path / "newer.npz", **{**shipped, "format_version": 99})
+    np.savez(tmp_path / "pickled.npz", format_version=1, payload=np.array([{}]))
+    np.savez(tmp_path / "other.npz", format_version=1, layer=np.zeros(3))
+    for name, message in (("newer", "format version 99"), ("pickled", "not an .npz file"), ("other", "do not fit")):
+        with pytest.raises(InputError, match=message):
+            correct_brain_shift(head.mr, head.us, weights=tmp_path / f"{name}.npz")
+    assert SHIPPED.stat().st_size < 10e6
+
+
+def test_a_real_pair(real_data):
+    pair = read_pairs(real_data)["resect24-flair"]
+    result = correct_brain_shift(pair.files["moving"], pair.files["fixed"])
+    assert pair.errors_mm(result.fixed_to_moving)["expert"].mean() < 1.6

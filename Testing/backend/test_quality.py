@@ -1,0 +1,100 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from backend.helpers import BAREST, QUICK, chest_error, mapped, with_voxels
+from neuralreg import InputError, Landmarks, register
+from neuralreg.geometry.grid import Grid
+from neuralreg.quality.anatomy import compare_labels, measure_structure
+from neuralreg.quality.maps import worst_regions
+from neuralreg.quality.verdict import Check, judge
+
+GRID = Grid((40, 40, 30), np.array([1.0, 1, 2]), np.zeros(3), np.eye(3))
+
+
+def ball(centre_mm, radius_mm, grid=GRID):
+    distances = np.linalg.norm(grid.points_mm(np.ones(grid.shape, bool)) - centre_mm, axis=1)
+    return (distances < radius_mm).reshape(grid.shape)
+
+
+def test_the_worst_check_decides_and_comes_first():
+    checks = [Check(0.6, 0.5, 1, "high"), Check(0.1, 0.5, 1, "fine"), Check(0.2, 0.7, 0.3, "low")]
+    assert judge(checks) == ("failed", ("low", "high"))
+    assert judge(checks[1:2]) == ("ok", ())
+
+
+def test_dice_matches_simpleitk_and_a_known_shift_is_undone():
+    fixed, moving = (GRID.image(3 * ball(centre, 10).astype(np.uint8)) for centre in ((18, 20, 30), (22, 20, 30)))
+    overlap = sitk.LabelOverlapMeasuresImageFilter()
+    overlap.Execute(fixed, moving)
+    (row,) = compare_labels(fixed, moving, sitk.TranslationTransform(3, (4, 0, 0)))
+    assert row["dice_before"] == pytest.approx(overlap.GetDiceCoefficient())
+    assert 1 < row["surface_distance_before_mm"] < 2.5
+    assert (row["label"], row["dice_after"], row["surface_distance_after_mm"]) == (3, 1, 0)
+
+
+def test_a_structure_s_volume_change_and_share_outside():
+    growth = sitk.Similarity3DTransform(1.1, (0, 0, 0, 1), (0, 0, 0), (19.5, 20, 30))
+    bound = np.full(GRID.shape, 2.0)
+    bound[:, :, 20:] = np.nan
+    found = measure_structure("ball", GRID.image(ball((19.5, 20, 30), 9).view(np.uint8)), growth, GRID.image(bound))
+    assert found["volume_change"] == pytest.approx(1.1**3 - 1)
+    assert found["outside_share"] == pytest.approx(0.5, abs=0.03) and found["mean_error_bound_mm"] == 2
+
+
+def test_regions_are_separate_and_worst_first():
+    bound = 1.0 + 2 * ball((8, 8, 10), 3) + 4 * ball((30, 30, 44), 3)
+    regions = worst_regions(GRID.image(bound))
+    assert [each["error_bound_mm"] for each in regions] == [5, 3]
+    np.testing.assert_allclose([each["position_mm"] for each in regions], [(30, 30, 44), (8, 8, 10)], atol=3)
+    assert worst_regions(GRID.image(np.ones(GRID.shape))) == []
+
+
+def test_the_bound_covers_the_true_error(chest, chest_result):
+    errors = chest_result.landmark_errors
+    assert np.mean(errors.after_mm <= chest_result.error_bound_at(errors.fixed_mm)) > 0.9
+
+
+def test_a_lesion_in_one_image_raises_the_bound_and_is_listed(chest, chest_result):
+    grid, lungs = Grid.of(chest.fixed), sitk.GetArrayFromImage(chest.fixed_mask) > 0
+    depth = sitk.GetArrayFromImage(sitk.SignedMaurerDistanceMap(chest.fixed_mask, True))
+    centre = grid.points_mm(depth == depth.max())[0]
+    voxels = np.where(ball(centre, 22, grid) & lungs, 30, sitk.GetArrayFromImage(chest.fixed)).astype(np.int16)
+    result = register(grid.image(voxels), chest.moving, settings=QUICK)
+    assert result.error_bound_at(centre)[0] > 1.3 * chest_result.error_bound_at(centre)[0]
+    assert min(np.linalg.norm(each["position_mm"] - centre) for each in result.record["qc"]["uncertain_regions"]) < 22
+
+
+def test_what_is_only_measured_changes_the_verdict_but_not_the_transform(chest, chest_result):
+    outside_lungs = with_voxels(chest.moving, (sitk.GetArrayViewFromImage(chest.moving) > 200).view(np.uint8))
+    result = register(
+        chest.fixed,
+        chest.moving,
+        fixed_landmarks=chest.fixed_landmarks,
+        moving_landmarks=Landmarks(chest.moving_landmarks.points_mm + 9, chest.moving_landmarks.labels),
+        fixed_labels=chest.fixed_mask,
+        moving_labels=chest.moving_mask,
+        structures={"the bones": outside_lungs},
+        settings=QUICK,
+    )
+    points = chest.fixed_landmarks.points_mm
+    assert np.array_equal(mapped(result.fixed_to_moving, points), mapped(chest_result.fixed_to_moving, points))
+    assert result.verdict == "failed" and not result.record["retried"]
+    assert "landmarks" in result.reasons[0] and "the bones lies outside" in result.reasons[1]
+    assert result.record["qc"]["labels"][0]["dice_after"] > result.record["qc"]["labels"][0]["dice_before"]
+    with pytest.raises(InputError, match="fixed labels: it is no label map"):
+        register(chest.fixed, chest.moving, fixed_labels=chest.fixed, moving_labels=chest.moving_mask)
+
+
+def test_an_unfinished_fit_is_never_ok(chest):
+    result = register(chest.fixed, chest.moving, settings=BAREST)
+    assert chest_error(result, chest) > 2 and result.verdict != "ok"
+
+
+def test_a_failed_fit_is_tried_again(chest):
+    upside_down, stages = with_voxels(chest.moving, sitk.GetArrayFromImage(chest.moving)[::-1, ::-1]), []
+    settings = replace(QUICK, steps=30, prealign=False)
+    result = register(chest.fixed, upside_down, settings=settings, on_progress=lambda now: stages.append(now.stage))
+    assert result.verdict == "failed" and result.record["retried"] and stages.count("Trying again") == 1

@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import torch
+
+from backend.helpers import run_command
+from neuralreg.brainshift.generator import Generator, window_likelihoods
+from neuralreg.brainshift.posterior import SmoothPrior
+from neuralreg.brainshift.simulation.anatomy import Head
+from neuralreg.brainshift.simulation.dice import Dice
+from neuralreg.brainshift.simulation.look import Look
+from neuralreg.brainshift.simulation.pairs import AlignedPair
+from neuralreg.brainshift.training import trainer
+from neuralreg.brainshift.training.examples import CUBE_VOXELS, Stock, warp
+from neuralreg.brainshift.training.game import Game
+from neuralreg.brainshift.training.losses import contrastive_loss
+from neuralreg.brainshift.training.material import Material, split
+from neuralreg.brainshift.training.plan import Plan
+from neuralreg.brainshift.weights import SHIPPED, load_generator, read_tensors
+from neuralreg.geometry.grid import Grid
+from neuralreg.phantoms.brain import brain_shift_phantom
+
+CPU = torch.device("cpu")
+
+
+def label_map(seed):
+    """A small ball of folded white matter, in cortex, in fluid."""
+    grid = Grid((44, 44, 44), np.full(3, 1.5), np.full(3, -32.0), np.eye(3))
+    points = grid.points_mm(np.ones(grid.shape, bool))
+    radius = np.linalg.norm(points, axis=1)
+    folded = radius + 3 * np.sin(points / 3 + seed).sum(1)
+    labels = np.select([radius > 31, folded > 26, folded > 21], [0, 24, 3], 2)
+    return grid.image(
+        np.where(np.isin(labels, [2, 3]) & (points[:, 0] < 0), labels + 39, labels).astype(np.uint8).reshape(grid.shape)
+    )
+
+
+@pytest.fixture(scope="module")
+def material():
+    return Material([Head.from_labels(label_map(0))], looks=[Look.plain()])
+
+
+@pytest.fixture(scope="module")
+def batch(material):
+    return Stock(material.draw, Dice(0)).batch(2, 4, CPU)
+
+
+def reaches(loss, network):
+    gradients = torch.autograd.grad(loss, list(network.parameters()), retain_graph=True)
+    return all(each.isfinite().all() and each.any() for each in gradients)
+
+
+def test_every_loss_term_trains_the_network_that_it_is_meant_for(batch, tmp_path):
+    torch.manual_seed(0)
+    game = Game(Generator())
+    loss = contrastive_loss(game.generator, batch, torch.Generator().manual_seed(0))
+    assert reaches(loss, game.generator.mr_encoder) and reaches(loss, game.generator.us_encoder)
+    played = game.play(batch, Plan(heads=tmp_path))
+    assert set(played.generator) == {"fooling_d1", "fooling_d2", "information", "bayesian"}
+    assert set(played.discriminators) == {"d1", "d2", "information_d1", "information_d2"}
+    for name, term in played.generator.items():
+        assert reaches(term, game.generator.decoder), name
+    for name, term in played.discriminators.items():
+        assert reaches(term, game.discriminators[int(name[-1]) - 1]), name
+    alone = game.play(batch, Plan(heads=tmp_path, loss_set="adversarial"))
+    assert {*alone.generator, *alone.discriminators} == {"fooling_d1", "fooling_d2", "d1", "d2"}
+
+
+def test_the_stated_truth_realigns_an_example():
+    image = Dice(0).smooth_noise([CUBE_VOXELS] * 3, 5)[0]
+    whole = torch.ones_like(image)
+    batch = Stock(lambda _: AlignedPair(image, whole, image, whole), Dice(1)).batch(4, 8, CPU)
+    inside = warp(batch.mr_mask, batch.truth_mm) > 0.999
+    assert (warp(batch.mr, batch.truth_mm) - batch.us)[inside].abs().mean() < 0.1 * (batch.mr - batch.us)[
+        inside
+    ].abs().mean()
+
+
+def test_the_window_peaks_at_the_true_displacement():
+    features = torch.nn.functional.normalize(Dice(0).noise(1, 16, 9, 9, 9))
+    peak = window_likelihoods(features, features.roll((1, 0, -2), (2, 3, 4)))[0, :, 4, 4, 4].argmax()
+    assert np.unravel_index(peak, (5, 5, 5)) == (3, 2, 0)
+
+
+def test_evidence_across_differently_turned_sheets_gives_the_whole_shift():
+    normals = torch.nn.functional.normalize(Dice(0).noise(3, 9, 9, 9), dim=0)
+    precision, shift = normals[:, None] * normals, torch.tensor([1.0, -2, 0.5])
+    mean, variance = SmoothPrior(4)(precision, torch.einsum("ab...,b->a...", precision, shift))
+    torch.testing.assert_close(mean[:, 4, 4, 4], shift, atol=0.05, rtol=0)
+    assert variance.max() < 0.2 * SmoothPrior(4)(0 * precision, 0 * normals)[1].min()
+
+
+def test_patients_are_never_on_both_sides():
+    for count in range(2, 30):
+        training, held_out = split(range(count))
+        assert training and held_out and training + held_out == list(range(count))
+
+
+def test_a_resumed_training_ends_like_an_unbroken_one(material, tmp_path, monkeypatch):
+    monkeypatch.setattr(trainer, "_STEPS_PER_CHECKPOINT", 1)
+    monkeypatch.setattr(trainer, "_VALIDATION_BATCHES", 1)
+    plan = Plan(heads=tmp_path, contrastive_steps=1, adversarial_steps=2)
+
+    def interrupt(line):
+        if line.startswith("step 2"):
+            raise KeyboardInterrupt
+
+    trainer.Trainer(plan, tmp_path / "whole", CPU).run(material, material, print)
+    with pytest.raises(KeyboardInterrupt):
+        trainer.Trainer(plan, tmp_path / "broken", CPU).run(material, material, interrupt)
+    lines = []
+    trainer.Trainer(plan, tmp_path / "broken", CPU).run(material, material, lines.append)
+    assert len(lines) == 1
+    torch.testing.assert_close(*(read_tensors(tmp_path / name / "checkpoint.npz", "") for name in ("whole", "broken")))
+
+
+def test_the_command_trains_from_label_maps_and_keeps_another_training_safe(tmp_path, capsys):
+    for seed in (0, 1):
+        sitk.WriteImage(label_map(seed), tmp_path / f"head{seed}.nii.gz")
+    command = "train", "-o", tmp_path / "out", "--heads", tmp_path, "--contrastive-steps", 1, "--adversarial-steps"
+    assert run_command(*command, 1) == 0
+    load_generator(tmp_path / "out/weights.npz", CPU)
+    assert "validation error mm" in (tmp_path / "out/curves.svg").read_text()
+    assert run_command(*command, 2) == 2 and "other options" in capsys.readouterr().err
+
+
+def test_fine_tuning_learns_only_from_pairs_that_align_with_confidence(tmp_path, capsys):
+    head = brain_shift_phantom()
+    fan = sitk.GetArrayViewFromImage(head.us) > 0
+    noise = Grid.of(head.us).image(fan * np.random.default_rng(0).uniform(1, 200, fan.shape))
+    for patient, us in (("a", head.us), ("b", noise), ("c", head.us)):
+        (tmp_path / "pairs" / patient).mkdir(parents=True)
+        sitk.WriteImage(head.mr, tmp_path / "pairs" / patient / "MR.nrrd")
+        sitk.WriteImage(us, tmp_path / "pairs" / patient / "us-before.nrrd")
+    steps = "--contrastive-steps", 1, "--adversarial-steps", 1
+    assert run_command("train", "-o", tmp_path / "out", "--pairs", tmp_path / "pairs", *steps) == 0
+    assert capsys.readouterr().out.count("0 heads, 0 sweeps, 1 patients") == 2
+    tuned, shipped = read_tensors(tmp_path / "out/weights.npz", ""), read_tensors(SHIPPED, "")
+    assert 0 < (tuned["us_encoder.layers.4.weight"] - shipped["us_encoder.layers.4.weight"]).abs().max() < 0.01
