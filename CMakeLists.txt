@@ -18,6 +18,7 @@ include(${Slicer_USE_FILE})
 
 add_subdirectory(src)
 add_subdirectory(INRRegistration)
+add_subdirectory(MRUSBrainShift)
 if(BUILD_TESTING)
   add_subdirectory(Testing)
 endif()

@@ -1,33 +1,19 @@
 """The scripted module. Slicer runs this file at every start-up, so the backend is imported only when it is used."""
 
-import sys
-from pathlib import Path
 from typing import Any
 
 import slicer
 from slicer.i18n import tr as _
-from slicer.i18n import translate
-from slicer.ScriptedLoadableModule import (
-    ScriptedLoadableModule,
-    ScriptedLoadableModuleTest,
-    ScriptedLoadableModuleWidget,
-)
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
-from INRRegistrationLib.logic import INRRegistrationLogic
-
-# In a source checkout the shared packages lie in src/. Once built, they lie beside this file.
-SOURCE_FOLDER = Path(__file__).resolve().parents[1] / "src"
-if (SOURCE_FOLDER / "neuralreg_slicer").is_dir() and str(SOURCE_FOLDER) not in sys.path:
-    sys.path.insert(0, str(SOURCE_FOLDER))
+from INRRegistrationLib.logic import INRRegistrationLogic  # first: it puts a checkout's packages on the path
+from neuralreg_slicer.module import RegistrationModule, RegistrationWidget
 
 
-class INRRegistration(ScriptedLoadableModule):
+class INRRegistration(RegistrationModule):
     def __init__(self, parent: Any) -> None:
-        super().__init__(parent)
+        super().__init__(parent, INRRegistrationLogic, "BreathingPhantom")
         parent.title = _("INR Registration")
-        parent.categories = [translate("qSlicerAbstractCoreModule", "Registration")]
-        parent.dependencies = []
-        parent.contributors = ["NeuralRegistration contributors"]
         parent.helpText = _(
             "Aligns two volumes deformably, and shows how uncertain the alignment is. Choose a fixed and a moving "
             "volume and press Apply. To try it, load the breathing phantom in Sample Data. "
@@ -36,33 +22,15 @@ class INRRegistration(ScriptedLoadableModule):
         parent.acknowledgementText = _(
             "The method is registration with cycle-consistent implicit neural representations."
         )
-        vars(sys.modules["__main__"])["INRRegistrationLogic"] = INRRegistrationLogic  # for the Python console
-        slicer.app.connect("startupCompleted()", self._register_sample_data)
-
-    def _register_sample_data(self) -> None:
-        import SampleData
-
-        SampleData.SampleDataLogic.registerCustomSampleDataSource(
-            category="NeuralRegistration",
-            sampleName="BreathingPhantom",
-            uris="generated",  # required, but the custom downloader never reads it
-            fileNames="BreathingPhantom",
-            nodeNames="BreathingPhantom",
-            customDownloader=lambda source: INRRegistrationLogic().load_demo(),
-            thumbnailFileName=self.resourcePath("Icons/INRRegistrationPhantom.png"),
-        )
 
 
-class INRRegistrationWidget(ScriptedLoadableModuleWidget):
+class INRRegistrationWidget(RegistrationWidget):
     def setup(self) -> None:
         from INRRegistrationLib.panel import Panel
 
         super().setup()
         self.logic = INRRegistrationLogic()
         self.panel = Panel(self.layout, self.logic)
-
-    def cleanup(self) -> None:
-        self.panel.cleanup()
 
 
 class INRRegistrationTest(ScriptedLoadableModuleTest):

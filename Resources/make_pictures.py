@@ -1,4 +1,4 @@
-"""Redraw the icons and screenshots from the generated demo: python Testing/run_script.py Resources/make_pictures.py"""
+"""Redraw the icons and screenshots from the generated demos: python Testing/run_script.py Resources/make_pictures.py"""
 
 from pathlib import Path
 
@@ -6,44 +6,92 @@ import numpy as np
 import slicer
 from PIL import Image, ImageDraw
 
-from standins.application import open_panel
+from neuralreg_slicer.review.views import View
+from standins.application import close_panel, open_panel
 from standins.pythonqt import unwrap
-from standins.slice_view import SliceView
+from standins.views import SliceView
 
 RESOURCES = Path(__file__).resolve().parent
-MODULE_ICONS = RESOURCES.parent / "INRRegistration/Resources/Icons"
+SCREENSHOTS = RESOURCES / "Screenshots"
+PANEL_WIDTH = 470
 
 
-def draw_icon() -> Image.Image:
+def icon_path(module_name: str, suffix: str = "") -> Path:
+    return RESOURCES.parent / module_name / f"Resources/Icons/{module_name}{suffix}.png"
+
+
+def draw_icon(background: str, with_fan: bool) -> Image.Image:
     """A warped grid, drawn large and then reduced for smooth lines."""
     size = 1024
     icon = Image.new("RGBA", (size, size))
     draw = ImageDraw.Draw(icon)
-    draw.rounded_rectangle((0, 0, size, size), 190, fill="#440154")
+    draw.rounded_rectangle((0, 0, size, size), 190, fill=background)
+    if with_fan:
+        draw.pieslice((-290, -700, size + 290, 920), 55, 125, fill="#ff8000")
     along = np.linspace(0.13, 0.87, 400)
-    for offset, colour in zip((0.24, 0.5, 0.76), ("#28ae80", "#addc30", "#fde725"), strict=True):
+    colours = ("#ffffff",) * 3 if with_fan else ("#28ae80", "#addc30", "#fde725")
+    for offset, colour in zip((0.24, 0.5, 0.76), colours, strict=True):
         across = offset + 0.06 * np.sin(2 * np.pi * (along - 0.13) / 0.74)
         for x, y in size * np.vstack([np.column_stack([along, across]), np.column_stack([1 - across, along])]):
-            draw.circle((x, y), 28, fill=colour)
+            draw.circle((x, y), 16 if with_fan else 28, fill=colour)
     return icon.resize((128, 128), Image.Resampling.LANCZOS)
 
 
-def main() -> None:
-    for path in (RESOURCES / "NeuralRegistration.png", MODULE_ICONS / "INRRegistration.png"):
-        draw_icon().save(path)
+def save_panel(widget: object, path: Path) -> None:
+    """In two columns, because the stand-in draws every section open."""
+    panel = unwrap(widget.parent)
+    panel.resize(PANEL_WIDTH, 1)
+    slicer.app.processEvents()
+    panel.resize(PANEL_WIDTH, panel.heightForWidth(PANEL_WIDTH))
+    panel.grab().save(str(path))
+    whole, cut = Image.open(path), unwrap(widget.panel.result_box.landmark_box.table).parentWidget().y()
+    page = Image.new("RGB", (2 * whole.width, max(cut, whole.height - cut)), whole.getpixel((0, 0)))
+    page.paste(whole.crop((0, 0, whole.width, cut)))
+    page.paste(whole.crop((0, cut, whole.width, whole.height)), (whole.width, 0))
+    page.save(path, optimize=True)
 
-    view, widget = SliceView(), open_panel("INRRegistration")
+
+def save_pictures(rows: list[list[np.ndarray]], name: str) -> None:
+    Image.fromarray(np.vstack([np.hstack(row) for row in rows])).save(SCREENSHOTS / name, optimize=True)
+
+
+def run_demo(module_name: str, view: SliceView) -> tuple[object, np.ndarray]:
+    """The module's widget after its demo has been registered, and the view before that."""
+    slicer.mrmlScene.Clear()
+    widget = open_panel(module_name)
     view.node.SetOrientationToCoronal()
     demo = widget.logic.load_demo()
     before = view.render()
-    Image.fromarray(before).resize((200, 150)).save(MODULE_ICONS / "INRRegistrationPhantom.png")
+    Image.fromarray(before).resize((200, 150)).save(icon_path(module_name, "Phantom"))
     widget.logic.register(**demo)
-    Image.fromarray(np.hstack([before, view.render()])).save(RESOURCES / "Screenshots/overlay.png", optimize=True)
-    panel = unwrap(widget.parent)
-    panel.resize(480, 1)
-    slicer.app.processEvents()
-    panel.resize(480, panel.heightForWidth(480))
-    panel.grab().save(str(RESOURCES / "Screenshots/panel.png"))
+    return widget, before
+
+
+def after_click(button: object, view: SliceView) -> np.ndarray:
+    button.click()
+    return view.render()
+
+
+def main() -> None:
+    for path in (RESOURCES / "NeuralRegistration.png", icon_path("INRRegistration")):
+        draw_icon("#440154", with_fan=False).save(path)
+    draw_icon("#24406b", with_fan=True).save(icon_path("MRUSBrainShift"))
+    view = SliceView(size=(560, 420))
+
+    widget, before = run_demo("INRRegistration", view)
+    save_pictures([[before, view.render()]], "overlay.png")
+    buttons = widget.panel.result_box.view_box.buttons
+    rows = (View.FUSION, View.DIFFERENCE, View.CHECKERBOARD), (View.ERROR_BOUND, View.VOLUME_CHANGE, View.GRID)
+    save_pictures([[after_click(buttons[each], view) for each in row] for row in rows], "views.png")
+    save_panel(widget, SCREENSHOTS / "panel.png")
+    close_panel(widget)
+
+    widget, _ = run_demo("MRUSBrainShift", view)
+    box = widget.panel.result_box.view_box
+    before, result = after_click(box.before_button, view), widget.logic.results()[0]
+    widget.logic.follow(result, [result.get("structures"), result.get("moving_landmarks")], allow_failed=True)
+    save_pictures([[before, after_click(box.after_button, view)]], "brain-shift.png")
+    save_panel(widget, SCREENSHOTS / "brain-shift-panel.png")
 
 
 main()

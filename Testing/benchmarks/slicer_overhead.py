@@ -1,6 +1,7 @@
-"""Time `neuralreg register` against the Slicer logic on the same two files, and print the ratio.
+"""Time `neuralreg register` or `brainshift` against the Slicer logic on the same two files, and print the ratio.
 
     python Testing/benchmarks/slicer_overhead.py FIXED MOVING [--repeats N] [--preset P]
+    python Testing/benchmarks/slicer_overhead.py MR US --brainshift [--repeats N]
 
 The logic's time runs from the call, with both volumes in the scene, until every output node exists.
 """
@@ -28,10 +29,11 @@ def seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def time_command(fixed: str, moving: str, preset: str) -> float:
+def time_command(first: str, second: str, preset: str, brainshift: bool) -> float:
     with tempfile.TemporaryDirectory() as folder:
         program = Path(sys.executable).with_name("neuralreg")
-        command = [program, "register", fixed, moving, "-o", Path(folder) / "result", "--preset", preset]
+        engine = ["brainshift"] if brainshift else ["register", "--preset", preset]
+        command = [program, *engine, first, second, "-o", Path(folder) / "result"]
 
         def run() -> None:
             finished = subprocess.run(command, capture_output=True, text=True)
@@ -41,24 +43,28 @@ def time_command(fixed: str, moving: str, preset: str) -> float:
         return seconds(run)
 
 
-def time_logic(fixed: str, moving: str, preset: str) -> float:
+def time_logic(first: str, second: str, preset: str, brainshift: bool) -> float:
     from INRRegistration import INRRegistrationLogic
+    from MRUSBrainShift import MRUSBrainShiftLogic
 
     slicer.mrmlScene.Clear()
-    volumes = [slicer.util.loadVolume(path) for path in (fixed, moving)]
+    volumes = [slicer.util.loadVolume(path, {}) for path in (first, second)]
+    if brainshift:
+        return seconds(lambda: MRUSBrainShiftLogic().register(*volumes))
     return seconds(lambda: INRRegistrationLogic().register(*volumes, preset=preset))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("fixed")
-    parser.add_argument("moving")
+    parser.add_argument("first", metavar="FIXED_OR_MR")
+    parser.add_argument("second", metavar="MOVING_OR_US")
+    parser.add_argument("--brainshift", action="store_true")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--preset", default="default")
     options = parser.parse_args()
     application.start()
 
-    case = options.fixed, options.moving, options.preset
+    case = options.first, options.second, options.preset, options.brainshift
     pairs = [(time_command(*case), time_logic(*case)) for _ in range(options.repeats)]
     for command_s, logic_s in pairs:
         print(f"command {command_s:.2f} s, Slicer logic {logic_s:.2f} s")

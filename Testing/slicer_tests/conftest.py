@@ -15,6 +15,7 @@ def tidy_slicer(monkeypatch):
     slicer.mrmlScene.Clear()
     widgets.ctkMessageBox.shown.clear()
     widgets.ctkMessageBox.answers.clear()
+    widgets.QFileDialog.answers.clear()
     swallowed = []
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, traceback: swallowed.append(error))
     yield
@@ -35,9 +36,26 @@ def panel(tidy_slicer):
     application.close_panel(widget)
 
 
+@pytest.fixture
+def brain_logic():
+    return sys.modules["MRUSBrainShift"].MRUSBrainShiftLogic()
+
+
+@pytest.fixture
+def brain_panel(tidy_slicer):
+    widget = application.open_panel("MRUSBrainShift")
+    yield widget.panel
+    application.close_panel(widget)
+
+
+@pytest.fixture(params=["panel", "brain_panel"])
+def either_panel(request):
+    return request.getfixturevalue(request.param)
+
+
 @pytest.fixture(scope="session")
 def shared_view():
-    from standins.slice_view import SliceView
+    from standins.views import SliceView
 
     return SliceView()
 

@@ -1,6 +1,5 @@
 """Small scenes with known answers. Nothing here uses the product's conversions to say what is right."""
 
-import json
 import tempfile
 import time
 from pathlib import Path
@@ -11,8 +10,12 @@ import slicer
 import vtk
 from scipy.spatial.transform import Rotation
 
+from neuralreg.geometry.landmarks import LandmarkErrors
+from neuralreg.record import describe_image, summarise_errors
+from neuralreg_slicer.engines import INR
 from neuralreg_slicer.inputs import Inputs
-from neuralreg_slicer.run import OUTPUT_FOLDER, Run
+from neuralreg_slicer.run import Delivery, Run
+from standins import widgets
 from standins.pythonqt import unwrap
 
 FLIP = np.array([-1.0, -1.0, 1.0])
@@ -166,21 +169,39 @@ def banded_uncertainty(image):
 
 
 def add_result(fixed, moving, transform=None, verdict="ok", reasons=(), outputs=None, **inputs):
-    """A result with a known transform, brought into the scene from a result folder as a worker's would be."""
-    transform = transform or known_transform()
-    run = Run("INRRegistration", Inputs(fixed, moving, **inputs), {}, outputs)
+    """A result with a known transform, brought into the scene as a worker's would be."""
+    transform, inputs = transform or known_transform(), Inputs(fixed, moving, **inputs)
+    run = Run("INRRegistration" if inputs.engine is INR else "MRUSBrainShift", inputs, {}, outputs)
     with tempfile.TemporaryDirectory() as name:
-        run.prepare(Path(name))
-        fixed_image, moving_image = (sitk.ReadImage(f"{name}/{role}.nrrd") for role in ("fixed", "moving"))
-        folder = Path(name) / OUTPUT_FOLDER
-        folder.mkdir()
-        sitk.WriteTransform(transform, folder / "transform.h5")
-        sitk.WriteImage(sitk.Resample(moving_image, fixed_image, transform), folder / "warped.nrrd")
-        sitk.WriteImage(banded_uncertainty(fixed_image), folder / "uncertainty.nrrd")
-        qc = {"verdict": verdict, "reasons": list(reasons), "mean_uncertainty_mm": 0.4}
-        record = {"format_version": 1, "qc": qc, "landmarks": None}
-        (folder / "result.json").write_text(json.dumps(record))
-        return run.collect(Path(name), {"labels": ["a", "b"], "before_mm": [5.0, 6.0], "after_mm": [0.5, 0.25]})
+        request = run.prepare(Path(name))
+        images = {role: sitk.ReadImage(f"{name}/{role}.nrrd") for role in ("fixed", "moving")}
+    errors = None
+    if lists := list(request["landmarks"].values()):
+        fixed_mm, moving_mm = (np.array(each["points_mm"]) for each in lists)
+        errors = LandmarkErrors(lists[0]["labels"], fixed_mm, moving_mm, map_ras(transform, fixed_mm * FLIP) * FLIP)
+    regions = [{"position_mm": [-15.0, 6.0, 9.0], "error_bound_mm": 6.0, "volume_ml": 2.0}]
+    qc = {"verdict": verdict, "reasons": list(reasons), "uncertain_regions": regions, "error_bound_note": "A note."}
+    record = {
+        "format_version": 1,
+        "engine": inputs.engine.name,
+        "similarity": "ncc",
+        "settings": {},
+        "qc": qc,
+        "landmarks": errors
+        and {"count": len(errors.labels), "paired_by": "order", "notes": [], **summarise_errors(errors)},
+        "inputs": {role: describe_image(image) for role, image in images.items()},
+    }
+    warped, uncertainty = (
+        sitk.Resample(images["moving"], images["fixed"], transform),
+        banded_uncertainty(images["fixed"]),
+    )
+    return run.add(Delivery(record, transform, warped, uncertainty, 2 * uncertainty, errors))
+
+
+def add_landmark_pair(transform=None, errors_ras=0.0):
+    """Lists that the transform takes onto each other, but for the given errors."""
+    moving_ras = map_ras(transform or known_transform(), POINTS_RAS) + errors_ras
+    return {"fixed_landmarks": add_points(name="F"), "moving_landmarks": add_points(moving_ras, "M")}
 
 
 def resampled_by_slicer(volume, reference):
@@ -203,3 +224,22 @@ def press_apply(panel):
 
 def pick(selector, node):
     unwrap(selector).pick(node)
+
+
+def click_row(table, row):
+    assert table.visible and row < table.rowCount
+    unwrap(table).cellClicked.emit(row, 0)
+
+
+def decide(panel, button="accept_button", reviewer="A. Reviewer", comment=""):
+    box = panel.result_box.decision_box
+    box.reviewer_edit.text, box.comment_edit.text = reviewer, comment
+    getattr(box, button).click()
+
+
+def export(panel, path):
+    """The text of the report that the Export button writes."""
+    widgets.QFileDialog.answers.append(path)
+    panel.result_box.decision_box.export_button.click()
+    assert path.exists(), panel.result_box.decision_box.status_label.text
+    return path.read_text(encoding="utf-8")

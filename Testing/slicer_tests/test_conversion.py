@@ -71,12 +71,9 @@ def test_a_new_volume_lies_where_slicers_reader_puts_the_file():
     assert scenes.resampled_by_slicer(ours, theirs) == pytest.approx(slicer.util.arrayFromVolume(theirs), abs=0.01)
 
 
-def test_empty_and_colour_volumes_are_refused():
-    empty = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", "empty")
-    colour = slicer.util.addVolumeFromArray(np.zeros((4, 4, 4, 3), np.uint8), None, "rgb", "vtkMRMLVectorVolumeNode")
-    for volume in (empty, colour):
-        with pytest.raises(InputError, match=volume.GetName()):
-            image_from_volume(volume)
+def test_an_empty_volume_is_refused():
+    with pytest.raises(InputError, match="nothing yet"):
+        image_from_volume(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", "nothing yet"))
 
 
 @pytest.mark.parametrize("kind", PARENT_KINDS)

@@ -143,7 +143,7 @@ def test_a_result_that_builds_on_an_undone_one_is_refused(logic):
     with pytest.raises(InputError, match="has been moved"):
         logic.follow(second, [moving])
     logic.follow(add_result(fixed, moving), [moving])
-    with pytest.raises(InputError, match="follow that first"):
+    with pytest.raises(InputError, match="has been moved"):
         logic.follow(second, [moving])
 
 

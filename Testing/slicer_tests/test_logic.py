@@ -138,7 +138,7 @@ def test_bad_calls_are_refused_before_a_worker_starts(logic, demo, monkeypatch, 
 
 @pytest.mark.parametrize("wanted", ["transform", "warped", "uncertainty", "landmarks"])
 def test_only_the_chosen_outputs_are_made(wanted):
-    landmarks = {"fixed_landmarks": scenes.add_points(), "moving_landmarks": scenes.add_points()}
+    landmarks = scenes.add_landmark_pair()
     result = scenes.add_result(*scenes.add_pair(), outputs=[wanted], **landmarks)
     made = {
         "transform": result.transformNode,
@@ -153,10 +153,10 @@ def test_each_run_has_its_own_name_with_any_doubt_in_it():
     pair = scenes.add_pair()
     results = [scenes.add_result(*pair, verdict=verdict) for verdict in ("ok", "ok", "review", "failed")]
     assert [result.warpedVolume.GetName() for result in results] == [
-        "moving to fixed: warped",
-        "moving to fixed (2): warped",
-        "REVIEW moving to fixed: warped",
-        "FAILED moving to fixed: warped",
+        "moving to fixed: aligned image",
+        "moving to fixed (2): aligned image",
+        "REVIEW moving to fixed: aligned image",
+        "FAILED moving to fixed: aligned image",
     ]
 
 
@@ -165,11 +165,37 @@ def test_the_self_test_passes(logic):
     assert len(logic.results()) == 1
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/slicer.md"])
-def test_the_console_example_runs(tmp_path, page):
+@pytest.mark.parametrize(
+    ("page", "logic_name"),
+    [
+        ("README.md", "INRRegistrationLogic"),
+        ("docs/slicer-console.md", "INRRegistrationLogic"),
+        ("docs/slicer-console.md", "MRUSBrainShiftLogic"),
+    ],
+)
+def test_the_console_example_runs(tmp_path, page, logic_name):
     blocks = re.findall(r"```python\n(.*?)```", (CHECKOUT / page).read_text(encoding="utf-8"), re.DOTALL)
-    [example] = [block for block in blocks if "INRRegistrationLogic" in block]
+    [example] = [block for block in blocks if logic_name in block]
     script = tmp_path / "example.py"
     script.write_text(example + "\nassert result.verdict == 'ok', result.reasons\n", encoding="utf-8")
     finished = subprocess.run([sys.executable, CHECKOUT / "Testing/run_script.py", script], capture_output=True)
     assert finished.returncode == 0, finished.stderr.decode()
+
+
+def test_labels_pair_by_name_and_structures_are_measured(panel, logic, demo):
+    lists = demo.pop("fixed_landmarks"), demo.pop("moving_landmarks")
+    fixed, moving = (scenes.world_points(each) for each in lists)
+    far = int(np.linalg.norm(fixed - fixed[0], axis=1).argmax())
+    demo["fixed_labels"] = scenes.add_balls(demo["fixed"], first=fixed[0], second=fixed[far])
+    demo["moving_labels"] = scenes.add_balls(demo["moving"], second=moving[far], alone=(0, 0, 0), first=moving[0])
+
+    result = logic.register(**demo, structures=(demo["moving_labels"], "first"), **QUICK)
+
+    qc = result.record["qc"]
+    assert [each["label"] for each in qc["labels"]] == ["first", "second"]
+    assert all(each["surface_distance_after_mm"] < SPACING_MM for each in qc["labels"])
+    assert [each["name"] for each in qc["structures"]] == ["first"]
+    for words in ("Label second: Dice", "Structure: first", "Jacobian", "Landmark error after: not measured"):
+        assert words in panel.result_box.measurements_label.text
+    with pytest.raises(InputError, match="do not pair"):
+        logic.register(**demo | {"moving_labels": demo["moving_mask"]})

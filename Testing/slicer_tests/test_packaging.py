@@ -80,19 +80,20 @@ def test_start_up_imports_no_backend_and_the_panel_no_torch(tmp_path):
         "import sys\n"
         "from standins.application import open_panel\n"
         "print([name for name in ('neuralreg', 'SimpleITK', 'torch') if name in sys.modules])\n"
-        "open_panel('INRRegistration')\n"
+        "open_panel('INRRegistration'), open_panel('MRUSBrainShift')\n"
         "INRRegistrationLogic().load_demo(10.0)\n"
         "print('torch' in sys.modules)\n"
     )
     assert run_script(tmp_path, script) == ["[]", "False"]
 
 
-def test_a_checkout_finds_its_packages_without_being_installed(tmp_path):
+@pytest.mark.parametrize("module_name", ["INRRegistration", "MRUSBrainShift"])
+def test_a_checkout_finds_its_packages_without_being_installed(tmp_path, module_name):
     checkout = tmp_path / "checkout"
-    for folder in ("INRRegistration", "src"):
+    for folder in (module_name, "src"):
         shutil.copytree(CHECKOUT / folder, checkout / folder)
     script = "import neuralreg_slicer\nprint(neuralreg_slicer.__file__)\n"
-    [location] = run_script(tmp_path, script, "--additional-module-path", checkout / "INRRegistration")
+    [location] = run_script(tmp_path, script, "--additional-module-path", checkout / module_name)
     assert Path(location).is_relative_to(checkout)
 
 

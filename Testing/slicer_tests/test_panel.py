@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 import qt
 import slicer
@@ -35,7 +36,7 @@ def test_apply_says_why_it_is_disabled(panel):
         assert panel.job_box.apply_button.enabled == (not panel.job_box.obstacle_label.visible)
         return panel.job_box.obstacle_label.text
 
-    assert obstacle() == "Choose a fixed and a moving volume."
+    assert obstacle() == "Choose the fixed image and the moving image."
     fixed, moving = choose_pair(panel)
     assert obstacle() == ""
     pick(panel.selectors["moving"], fixed)
@@ -47,7 +48,7 @@ def test_apply_says_why_it_is_disabled(panel):
     pick(panel.selectors["fixed_landmarks"], scenes.add_points())
     assert "both landmark lists" in obstacle()
     slicer.mrmlScene.RemoveNode(moving)
-    assert obstacle() == "Choose a fixed and a moving volume."
+    assert obstacle() == "Choose the fixed image and the moving image."
 
 
 def test_every_setting_is_offered(panel):
@@ -56,17 +57,18 @@ def test_every_setting_is_offered(panel):
         assert [combo.itemData(row) for row in range(combo.count)] == list(choices)
 
 
-def test_every_control_has_a_tool_tip(panel):
+def test_every_control_has_a_tool_tip(either_panel):
     kinds = QtWidgets.QPushButton, QtWidgets.QCheckBox, QtWidgets.QComboBox, QtWidgets.QLineEdit, QtWidgets.QSlider
-    for control in (child for kind in kinds for child in root_of(panel).findChildren(kind)):
+    for control in (child for kind in kinds for child in root_of(either_panel).findChildren(kind)):
         while control and not control.toolTip():  # Qt shows the nearest ancestor's
             control = control.parentWidget()
         assert control
 
 
-def test_every_text_goes_through_translation(monkeypatch):
+@pytest.mark.parametrize("module_name", ["INRRegistration", "MRUSBrainShift"])
+def test_every_text_goes_through_translation(monkeypatch, module_name):
     monkeypatch.setattr(unwrap(slicer.app), "translate", lambda context, text: f"«{text}»")
-    widget = application.open_panel("INRRegistration")
+    widget = application.open_panel(module_name)
     root = root_of(widget.panel)
     labelled = root.findChildren(QtWidgets.QLabel) + root.findChildren(QtWidgets.QAbstractButton)
     texts = [child.text() for child in labelled] + [child.toolTip() for child in root.findChildren(QtWidgets.QWidget)]
@@ -82,13 +84,13 @@ def test_settings_and_results_survive_saving(panel, tmp_path):
     choose(panel.masks["fixed_exclude"].segments, "id1")
     choose(panel.choices["preset"], "accurate")
     panel.seed_box.value = 7
-    panel.prealign_box.checked = panel.outputs["warped"].checked = False
+    panel.switches["prealign"].checked = panel.outputs["warped"].checked = False
     panel.name_edit.text = name = 'Zoë; "50%" <b> & more'
-    landmarks = {"fixed_landmarks": scenes.add_points(), "moving_landmarks": scenes.add_points()}
+    landmarks = scenes.add_landmark_pair(errors_ras=np.array([0, 0.3, 0.4]))
     result = scenes.add_result(fixed, moving, verdict="review", reasons=[name], **landmarks)
     pick(panel.result_box.selector, result.node)
-    panel.result_box.threshold_slider.value = 0.75
-    panel.result_box.opacity_slider.value = 0.25
+    panel.result_box.view_box.threshold_slider.value = 0.75
+    panel.result_box.view_box.opacity_slider.value = 0.25
     assert slicer.util.saveScene(str(tmp_path / "scene.mrb"))
 
     slicer.mrmlScene.Clear()
@@ -105,12 +107,15 @@ def test_settings_and_results_survive_saving(panel, tmp_path):
     assert result.get("fixed").GetStorageNode(), "the loaded volume, not the one that took its ID"
     assert panel.masks["fixed_exclude"].mask == (slicer.util.getNode("contours"), "id1")
     assert (panel.choices["preset"].currentData, panel.seed_box.value, panel.name_edit.text) == ("accurate", 7, name)
-    assert not panel.prealign_box.checked and not panel.outputs["warped"].checked
+    assert not panel.switches["prealign"].checked and not panel.outputs["warped"].checked
     assert panel.job_box.apply_button.enabled
     assert (result.verdict, result.reasons) == ("review", (name,))
     assert panel.result_box.verdict_label.text.startswith("REVIEW")
-    assert (panel.result_box.threshold_slider.value, panel.result_box.opacity_slider.value) == (0.75, 0.25)
-    assert slicer.util.arrayFromTableColumn(panel.result_box.table.mrmlTableNode(), "after_mm").tolist() == [0.5, 0.25]
+    assert (panel.result_box.view_box.threshold_slider.value, panel.result_box.view_box.opacity_slider.value) == (
+        0.75,
+        0.25,
+    )
+    assert panel.result_box.landmark_box.table.item(0, 2).text() == "0.50"
 
 
 def test_the_panel_gives_the_logic_what_it_shows(panel, monkeypatch):
@@ -226,14 +231,17 @@ def test_a_failed_result_says_so_and_asks_before_anything_follows(panel):
 def test_deleting_an_output_disables_its_controls(panel):
     result = scenes.add_result(*scenes.add_pair())
     pick(panel.result_box.selector, result.node)
-    assert panel.result_box.threshold_slider.enabled
+    assert panel.result_box.view_box.threshold_slider.enabled
     slicer.mrmlScene.RemoveNode(result.uncertaintyVolume)
-    assert not panel.result_box.threshold_slider.enabled
+    slicer.app.processEvents()
+    assert not panel.result_box.view_box.threshold_slider.enabled
 
 
-def test_sample_data_generates_the_demo_and_chooses_it(panel):
-    [source] = slicer.modules.sampleDataSources["NeuralRegistration"][:1]
+@pytest.mark.parametrize(("module", "sample"), [("panel", "BreathingPhantom"), ("brain_panel", "BrainShiftPhantom")])
+def test_sample_data_generates_the_demo_and_chooses_it(request, module, sample):
+    panel = request.getfixturevalue(module)
+    [source] = [each for each in slicer.modules.sampleDataSources["NeuralRegistration"] if each.sampleName == sample]
     source.customDownloader(source)
-    assert panel.selectors["moving"].currentNode().GetName().startswith("Phantom moving")
-    assert panel.job_box.apply_button.enabled
+    assert panel.selectors["moving"].currentNode().GetName().startswith("Phantom")
+    assert panel.selectors["fixed_landmarks"].currentNode() and panel.job_box.apply_button.enabled
     assert Path(source.thumbnailFileName).is_file()

@@ -7,6 +7,7 @@ import pytest
 import slicer
 from scipy import ndimage
 
+from neuralreg_slicer.review.views import View
 from slicer_tests import scenes
 from slicer_tests.scenes import pick
 
@@ -46,9 +47,9 @@ def assert_hatched(pixels):
 
 @pytest.fixture
 def box(panel, view):
-    """The result box, showing a result with banded uncertainty."""
+    """The view box, showing a result with banded uncertainty."""
     pick(panel.result_box.selector, scenes.add_result(*scenes.add_pair()).node)
-    return panel.result_box
+    return panel.result_box.view_box
 
 
 def test_the_scale_is_fixed_and_the_unestimated_region_is_hatched(box, view):
@@ -66,11 +67,11 @@ def test_the_threshold_clears_low_uncertainty_and_keeps_the_hatching(box, view):
 def test_the_overlay_fades_hides_and_returns(box, view):
     half = bands(view)[2]
     assert has_legend(view)
-    box.hide_button.click()
+    box.buttons[View.IMAGE].click()
     grey = bands(view)
     assert not any(is_coloured(band).any() for band in grey) and not has_legend(view)
     assert np.abs(half - (grey[2] / 2 + np.array(VIRIDIS_TOP) / 2)).max() < 3
-    box.show_button.click()
+    box.buttons[View.UNCERTAINTY].click()
     assert np.array_equal(bands(view)[2], half)
 
 
@@ -81,9 +82,10 @@ def test_the_overlay_survives_saving(box, view, tmp_path):
 
 
 def test_a_failed_result_takes_the_views_from_a_good_one_and_shows_nothing_of_its_own(box, view):
-    good = box.result
+    good = box.shown.result
     scenes.add_result(good.get("fixed"), good.get("moving"), verdict="failed")
-    assert view.logic.GetBackgroundLayer().GetVolumeNode() is good.get("fixed")
+    shown = slicer.util.arrayFromVolume(view.logic.GetBackgroundLayer().GetVolumeNode())
+    assert np.shares_memory(shown, slicer.util.arrayFromVolume(good.get("fixed")))
     assert not is_coloured(view.render()).any()
 
 
@@ -102,7 +104,7 @@ def test_from_choosing_nodes_to_pixels(panel, logic, view, monkeypatch):
     assert panel.result_box.verdict_label.visible, panel.job_box.status_label.text
     with_overlay = view.render()
     assert has_legend(view)
-    panel.result_box.hide_button.click()
+    panel.result_box.view_box.buttons[View.IMAGE].click()
     pictures = {"warped": view.render()}
     for role in ("fixed", "moving"):
         slicer.util.setSliceViewerLayers(background=demo[role])

@@ -46,6 +46,7 @@ class qSlicerApplication(Double, QtCore.QObject):
         self.temporaryPath = str(temporary_path)
         self.qt_application = QtWidgets.QApplication(["Slicer"])
         self.logic = slicer.vtkSlicerApplicationLogic()
+        self.panels = []
         self.options = types.SimpleNamespace(noMainWindow=True, runPythonAndExit=True)
         for name in ("processEvents", "restoreOverrideCursor", "setOverrideCursor", "topLevelWidgets"):
             setattr(self, name, getattr(QtWidgets.QApplication, name))
@@ -100,6 +101,7 @@ def start(module_folders=None):
 def open_panel(module_name):
     """Build a module's panel the way Slicer does, and return the module's widget object."""
     parent = widgets.qMRMLWidget()
+    unwrap(slicer.app).panels.append(parent)  # Slicer keeps a panel, whether or not a script does
     QtWidgets.QVBoxLayout(parent)
     widget = getattr(sys.modules[module_name], f"{module_name}Widget")(wrap(parent))
     widget.setup()
@@ -113,6 +115,7 @@ def close_panel(widget):
     for selector in parent.findChildren(widgets.qMRMLNodeComboBox):
         selector.release_scene()
     parent.close()
+    unwrap(slicer.app).panels.remove(parent)
 
 
 def _install_python_modules():
@@ -123,7 +126,9 @@ def _install_python_modules():
     i18n.translate = lambda context, text: slicer.app.translate(context, text)
     i18n.tr = lambda text: slicer.app.translate("", text)
     slicer.i18n, slicer.ScriptedLoadableModule = i18n, scripted_module
-    sys.modules.update({"qt": qt_module(), "ctk": ctk, "SampleData": sample_data})
+    qt = qt_module()
+    qt.QFileDialog = widgets.QFileDialog
+    sys.modules.update({"qt": qt, "ctk": ctk, "SampleData": sample_data})
     sys.modules.update({"slicer.i18n": i18n, "slicer.ScriptedLoadableModule": scripted_module})
 
 

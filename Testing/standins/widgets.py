@@ -2,8 +2,6 @@
 
 from typing import ClassVar
 
-import slicer
-import vtk
 from PySide6 import QtCore, QtGui, QtWidgets
 
 from standins.pythonqt import Double
@@ -177,24 +175,30 @@ class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
         self.display(", ".join(node.GetName() for node in self.checkedNodes()) or "None")
 
 
-class qMRMLTableView(Double, QtWidgets.QTableView):
-    METHODS = ("setMRMLScene", "setMRMLTableNode", "mrmlTableNode")
-    node = None
+class ctkPathLineEdit(Double, QtWidgets.QWidget):
+    PROPERTIES = ("currentPath", "filters", "nameFilters")
+    METHODS = ("setCurrentPath", "Files", "Readable")
+    SIGNALS = ("currentPathChanged(QString)",)
+    Files, Readable = 2, 16
+    currentPath = _forwarded("edit", "text", "setText")
 
-    def setMRMLScene(self, scene):
-        assert isinstance(scene, slicer.vtkMRMLScene)
+    def __init__(self, parent=None):
+        super().__init__(parent)
+        self.edit = QtWidgets.QLineEdit()
+        _row(self, self.edit)
+        self.edit.textChanged.connect(lambda path: self.emit_signal("currentPathChanged(QString)", path))
 
-    def mrmlTableNode(self):
-        return self.node
+    def setCurrentPath(self, path):
+        self.currentPath = path
 
-    def setMRMLTableNode(self, node):
-        if node is self.node:
-            return
-        self.node = node
-        table = node.GetTable() if node else vtk.vtkTable()
-        columns = range(table.GetNumberOfColumns())
-        model = QtGui.QStandardItemModel(self)
-        model.setHorizontalHeaderLabels([node.GetColumnTitle(table.GetColumnName(column)) for column in columns])
-        for row in range(table.GetNumberOfRows()):
-            model.appendRow([QtGui.QStandardItem(node.GetCellText(row, column)) for column in columns])
-        self.setModel(model)
+
+class QFileDialog:
+    """Gives the next of `answers`, or is cancelled. As in PythonQt, the answer is the path alone."""
+
+    answers: ClassVar[list] = []
+
+    @classmethod
+    def _answer(cls, parent, caption, folder="", name_filter="", /):
+        return str(cls.answers.pop(0)) if cls.answers else ""
+
+    getOpenFileName = getSaveFileName = getExistingDirectory = _answer

@@ -8,9 +8,7 @@ parent-to-world and lies under the result's transform. The old parent, which oth
              old parent (remembered, for undo)
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from enum import StrEnum
+from collections.abc import Iterable
 
 import slicer
 from slicer.i18n import tr as _
@@ -18,89 +16,26 @@ from slicer.i18n import tr as _
 from neuralreg.errors import InputError
 from neuralreg_slicer.conversion.frames import to_world
 from neuralreg_slicer.conversion.transforms import copy_of
-from neuralreg_slicer.placement import has_moved
+from neuralreg_slicer.corrections import (
+    FOLLOWER_ROLE,
+    LINK_ATTRIBUTE,
+    OLD_PARENT_ROLE,
+    REVERSE_ROLE,
+    Correction,
+    Onto,
+    corrections_left,
+    corrections_on,
+    is_link,
+    links,
+    links_of,
+    transforms_in_effect,
+)
 from neuralreg_slicer.result import Output, Result
-from neuralreg_slicer.scene import Node, add_node, id_of, references
+from neuralreg_slicer.scene import Node, add_node, id_of
+from neuralreg_slicer.snapshot import Snapshot
+from neuralreg_slicer.space import Space
 
-LINK_ATTRIBUTE = "NeuralRegistration.Link"
-FOLLOWER_ROLE = "neuralRegistrationFollower"
-OLD_PARENT_ROLE = "neuralRegistrationOldParent"
 RESULT_ROLE = "neuralRegistrationResult"
-REVERSE_ROLE = "reverseTransform"
-
-
-class Onto(StrEnum):
-    """The image that followers end up on. Each value is also the result's reference role for that image."""
-
-    FIXED = "fixed"
-    MOVING = "moving"
-
-
-@dataclass(frozen=True)
-class Correction:
-    """A result, applied in one direction."""
-
-    result: Result
-    onto: Onto
-
-    @classmethod
-    def carried_by(cls, transform: Node | None) -> "Correction | None":
-        for result in Result.in_scene():
-            for onto in Onto:
-                if transform and cls(result, onto).transform is transform:
-                    return cls(result, onto)
-        return None
-
-    @property
-    def transform(self) -> Node | None:
-        return self.result.get(Output.TRANSFORM if self.onto == Onto.FIXED else REVERSE_ROLE)
-
-    @property
-    def source(self) -> Node | None:
-        return self.result.get(self._source_role)
-
-    @property
-    def already_there(self) -> list[Node]:
-        """The run's own nodes that lie where this correction leads."""
-        roles = [self.onto, f"{self.onto}_landmarks", f"{self.onto}_mask", f"{self.onto}_exclude"]
-        other_side = [self.result.get(f"{self._source_role}_{part}") for part in ("mask", "exclude")]
-        if self.onto == Onto.FIXED:
-            roles += [Output.WARPED, Output.UNCERTAINTY]
-        return [node for role in roles if (node := self.result.get(role)) and node not in other_side]
-
-    @property
-    def built_on(self) -> list[Node]:
-        """The transforms that were acting on the source image when it was registered."""
-        return references(self.result.node, followed_role(self._source_role))
-
-    def continues(self, earlier: "Correction") -> bool:
-        """Whether this one starts where the earlier one ended."""
-        return earlier.transform in self.built_on or self.source in earlier.already_there
-
-    def replaces(self, earlier: "Correction") -> bool:
-        """Whether both are answers to the same question, so that applying both would correct twice."""
-        same_start = self.source is not None and self.source is earlier.source and not self.continues(earlier)
-        return same_start or self.result == earlier.result
-
-    @property
-    def _source_role(self) -> Onto:
-        return Onto.MOVING if self.onto == Onto.FIXED else Onto.FIXED
-
-
-def followed_role(image_role: str) -> str:
-    return f"{image_role}_followed"
-
-
-def placement_parameter(image_role: str) -> str:
-    return f"{image_role}_placement"
-
-
-def transforms_in_effect(parent: Node | None) -> Iterator[Node]:
-    """Every transform that acts on a child of `parent`, first to last, including those that a link stands in for."""
-    while parent:
-        yield from transforms_in_effect(parent.GetNodeReference(OLD_PARENT_ROLE))
-        yield parent
-        parent = parent.GetParentTransformNode()
 
 
 def follow(result: Result, nodes: Iterable[Node], onto: Onto | str = Onto.FIXED, allow_failed: bool = False) -> None:
@@ -116,35 +51,44 @@ def follow(result: Result, nodes: Iterable[Node], onto: Onto | str = Onto.FIXED,
         node.SetAndObserveTransformNodeID(id_of(parent))
         link = _add_link(node, correction)
         node.SetAndObserveTransformNodeID(link.GetID())
-        _remove_unused(links=[old for old in _links_of(node) if old is not link])
+        _remove_unused([old for old in links_of(node) if old is not link])
 
 
 def undo_follow(result: Result, nodes: Iterable[Node] | None = None) -> None:
     """Give followers (by default, all) their old parents back. Results that they followed since are undone too."""
     chosen = followers(result) if nodes is None else list(nodes)
     for node in chosen:
-        for link in _links_of(node):
+        for link in links_of(node):
             if link.GetNodeReference(RESULT_ROLE) is result.node:
                 _release(link)
                 break
 
 
+def place_like(node: Node, volume: Node) -> None:
+    """Put a new node, given in the volume's own coordinates, where the volume is: it follows the same results."""
+    parent, corrections = volume.GetParentTransformNode(), []
+    while is_link(parent):
+        corrections.append(Correction.carried_by(parent.GetParentTransformNode()))
+        parent = parent.GetNodeReference(OLD_PARENT_ROLE)
+    node.SetAndObserveTransformNodeID(id_of(parent))
+    for correction in filter(None, reversed(corrections)):
+        follow(correction.result, [node], correction.onto, allow_failed=True)
+
+
 def followers(result: Result) -> list[Node]:
-    links = [link for link in _links() if link.GetNodeReference(RESULT_ROLE) is result.node]
-    return [node for link in links if (node := link.GetNodeReference(FOLLOWER_ROLE))]
+    own = [link for link in links() if link.GetNodeReference(RESULT_ROLE) is result.node]
+    return [node for link in own if (node := link.GetNodeReference(FOLLOWER_ROLE))]
 
 
 def _refuse_if_outdated(result: Result) -> None:
     for role in Onto:
         if (volume := result.get(role)) is None:
             continue
-        # Following a result moves a volume too, but leaves this result right for the nodes that stayed behind.
-        transforms = [*transforms_in_effect(volume.GetParentTransformNode()), *_links_of(volume)]
-        newer = [node for node in transforms if node not in references(result.node, followed_role(role))]
-        has_followed = any(node.GetAttribute(LINK_ATTRIBUTE) or Correction.carried_by(node) for node in newer)
-        if not has_followed and has_moved(volume, result.node.GetParameter(placement_parameter(role))):
-            text = _('"{volume}" has been moved since "{result}" was computed. Move it back, or register again.')
-            raise InputError(text.format(volume=volume.GetName(), result=result.name))
+        # Following another volume's result, or hardening, leaves this one right for the nodes that stayed behind.
+        space = Space.of(result, role)
+        carried = [each for each in corrections_on(volume) if each.source is not volume]
+        if all(each.transform in space.included for each in carried + corrections_left(volume)):
+            Snapshot.of(result, role).refuse_if_moved(volume, space.to_world(volume))
 
 
 def _parent_to_keep(node: Node, correction: Correction) -> Node | None:
@@ -156,17 +100,15 @@ def _parent_to_keep(node: Node, correction: Correction) -> Node | None:
         raise InputError(_('"{node}" already lies there. Leave it out, or choose the other direction.').format(**names))
 
     parent = node.GetParentTransformNode()
-    in_effect = list(transforms_in_effect(parent))
-    for link in _links_of(node):
-        earlier = Correction.carried_by(link.GetParentTransformNode())
-        if link not in in_effect and earlier and correction.replaces(earlier):
+    for left in corrections_left(node):
+        if correction.replaces(left):
             text = _(
                 '"{node}" followed "{earlier}" and was then hardened or given another parent, so it may be corrected '
                 "already. If it is not, undo that result's following first."
             )
-            raise InputError(text.format(earlier=earlier.result.name, **names))
+            raise InputError(text.format(earlier=left.result.name, **names))
 
-    while parent and parent.GetAttribute(LINK_ATTRIBUTE):
+    while is_link(parent):
         earlier = Correction.carried_by(parent.GetParentTransformNode())
         if earlier and not correction.replaces(earlier):
             break
@@ -204,21 +146,13 @@ def _add_reverse(result: Result) -> Node:
     return reverse
 
 
-def _links() -> list[Node]:
-    return [node for node in slicer.util.getNodesByClass("vtkMRMLTransformNode") if node.GetAttribute(LINK_ATTRIBUTE)]
-
-
-def _links_of(node: Node) -> list[Node]:
-    return [link for link in _links() if link.GetNodeReference(FOLLOWER_ROLE) is node]
-
-
 def _children(transform: Node) -> list[Node]:
     nodes = slicer.util.getNodesByClass("vtkMRMLTransformableNode")
     return [node for node in nodes if node.GetParentTransformNode() is transform]
 
 
 def _later_links(link: Node) -> list[Node]:
-    return [later for later in _links() if later.GetNodeReference(OLD_PARENT_ROLE) is link]
+    return [later for later in links() if later.GetNodeReference(OLD_PARENT_ROLE) is link]
 
 
 def _release(link: Node) -> None:
@@ -229,7 +163,7 @@ def _release(link: Node) -> None:
     slicer.mrmlScene.RemoveNode(link)
 
 
-def _remove_unused(links: list[Node]) -> None:
-    for link in reversed(links):
+def _remove_unused(candidates: list[Node]) -> None:
+    for link in reversed(candidates):
         if not _children(link) and not _later_links(link):
             slicer.mrmlScene.RemoveNode(link)

@@ -1,5 +1,7 @@
 """The nodes that go into a registration, and the files that the worker gets for them."""
 
+import os
+from collections.abc import Iterator
 from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,22 +13,35 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.resampling import resample
 from neuralreg_slicer.conversion.markups import landmarks_from_markups
-from neuralreg_slicer.conversion.masks import Mask, image_from_mask, split_mask
+from neuralreg_slicer.conversion.masks import Mask, chosen_segments, image_from_mask, image_from_segments, split_mask
 from neuralreg_slicer.conversion.transforms import transform_from_node
 from neuralreg_slicer.conversion.volumes import image_from_volume
-from neuralreg_slicer.follow import transforms_in_effect
+from neuralreg_slicer.delivered import write_as_earlier
+from neuralreg_slicer.engines import INR, Engine
+from neuralreg_slicer.result import RESULT_CLASS, Result
 from neuralreg_slicer.scene import Node
+from neuralreg_slicer.snapshot import registered_image
+from neuralreg_slicer.space import Space
 
 VOLUMES = ("fixed", "moving")
-MASKS = ("fixed_mask", "moving_mask", "fixed_exclude", "moving_exclude")
+REGIONS = ("fixed_mask", "moving_mask", "fixed_exclude", "moving_exclude")
+LABELS = ("fixed_labels", "moving_labels")
+MASKS = (*REGIONS, *LABELS, "structures")
 LANDMARKS = ("fixed_landmarks", "moving_landmarks")
 NODE_CLASSES = {
     **dict.fromkeys(VOLUMES, ("vtkMRMLScalarVolumeNode",)),
     **dict.fromkeys(MASKS, ("vtkMRMLSegmentationNode", "vtkMRMLScalarVolumeNode")),
     **dict.fromkeys(LANDMARKS, ("vtkMRMLMarkupsNode",)),
     "initial": ("vtkMRMLTransformNode",),
+    "earlier_result": (RESULT_CLASS,),
 }
+
+
+def side_of(role: str) -> str:
+    """The image that an input belongs to."""
+    return "fixed" if role.startswith("fixed") else "moving"
 
 
 @dataclass(frozen=True)
@@ -39,21 +54,30 @@ class Inputs:
     moving_mask: Mask | None = None
     fixed_exclude: Mask | None = None
     moving_exclude: Mask | None = None
+    fixed_labels: Mask | None = None
+    moving_labels: Mask | None = None
+    structures: Mask | None = None
+    """On the moving image. Each segment is one."""
     fixed_landmarks: Node | None = None
     moving_landmarks: Node | None = None
     initial: Node | None = None
+    earlier_result: Node | None = None
+    """The node of an earlier sweep's result, which knows its sweep."""
+    weights: str | os.PathLike[str] | None = None
+    engine: Engine = INR
 
     def __post_init__(self) -> None:
         self.check()
 
     def check(self) -> None:
         if self.fixed is None or self.moving is None:
-            raise InputError(_("Choose a fixed and a moving volume."))
-        for keyword, node in self.nodes().items():
-            classes = NODE_CLASSES[keyword]
+            raise InputError(_("Choose the {fixed} and the {moving}.").format(**self.engine.nouns()))
+        for role, node in self.nodes().items():
+            classes = NODE_CLASSES[role]
             is_right_kind = isinstance(node, slicer.vtkMRMLNode) and any(map(node.IsA, classes))
             if not is_right_kind or not slicer.mrmlScene.IsNodePresent(node):
                 text = _("{keyword} must be a {wanted} in the scene, and this {given} is not.")
+                keyword = self.engine.keyword(role)
                 raise InputError(text.format(keyword=keyword, wanted=" / ".join(classes), given=type(node).__name__))
         if self.fixed is self.moving:
             raise InputError(_("Choose two different volumes."))
@@ -61,26 +85,80 @@ class Inputs:
             raise InputError(_("Choose both landmark lists, or neither."))
         if self.fixed_landmarks and self.fixed_landmarks is self.moving_landmarks:
             raise InputError(_("Choose two different landmark lists."))
+        if (self.fixed_labels is None) != (self.moving_labels is None):
+            raise InputError(_("Choose labels on both images, or on neither."))
+        if self.earlier_result and Result(self.earlier_result).get("fixed") is self.fixed:
+            raise InputError(_("The earlier result is for this very sweep. Choose the later sweep, or no earlier one."))
 
     def nodes(self) -> dict[str, Node]:
-        """The nodes that were given, by keyword."""
-        given = {keyword: value for keyword, value in vars(self).items() if value is not None}
-        return {keyword: split_mask(value)[0] if keyword in MASKS else value for keyword, value in given.items()}
+        """The nodes that were given, by role."""
+        given = {role: value for role in NODE_CLASSES if (value := getattr(self, role)) is not None}
+        return {role: split_mask(value)[0] if role in MASKS else value for role, value in given.items()}
+
+    def spaces(self) -> dict[str, Space]:
+        return {"fixed": Space.for_run(self.fixed), "moving": Space.for_run(self.moving, self.engine.restarts)}
 
     def write(self, folder: Path) -> dict[str, Any]:
         """Write everything as it lies in the world now. Returns the worker's `files` and `landmarks` arguments."""
         self.check()  # again, because a node may have been deleted while torch was being installed
-        given = self.nodes()
-        landmarks = {keyword: landmarks_from_markups(given[keyword]) for keyword in LANDMARKS if keyword in given}
-        images = {keyword: image_from_volume(given[keyword]) for keyword in VOLUMES}
-        images |= {keyword: image_from_mask(getattr(self, keyword)) for keyword in MASKS if keyword in given}
-        files = {keyword: f"{keyword}.nrrd" for keyword in images}
+        given, spaces = self.nodes(), self.spaces()
+        places = {role: spaces[side_of(role)].to_world(given[role]) for role in given.keys() - {"earlier_result"}}
+        landmarks = {role: landmarks_from_markups(given[role], places[role]) for role in LANDMARKS if role in given}
+        images = {role: image_from_volume(given[role], places[role]) for role in VOLUMES}
+        images |= {role: image_from_mask(getattr(self, role), places[role]) for role in REGIONS if role in given}
+        if self.fixed_labels:
+            images |= {role: self._label_image(role, places[role], Grid.of(images[side_of(role)])) for role in LABELS}
+        files: dict[str, Any] = {"weights": str(Path(self.weights).absolute())} if self.weights else {}
+        if self.earlier_result:
+            images["earlier_us"] = registered_image(Result(self.earlier_result), "fixed")
+            files["earlier_result"] = "earlier"
+            write_as_earlier(Result(self.earlier_result), folder / "earlier")
         with chdir(folder):  # SimpleITK on Windows may not open a path with non-ASCII characters
-            for keyword, image in images.items():
-                sitk.WriteImage(image, files[keyword])
+            for role, image in images.items():
+                files[role] = f"{role}.nrrd"
+                sitk.WriteImage(image, files[role])
+            for number, (name, mask) in enumerate(self._named_structures()):
+                files.setdefault("structures", {})[name] = f"structure-{number}.nrrd"
+                sitk.WriteImage(image_from_mask(mask, places["structures"]), files["structures"][name])
             # A transform that the moving volume already lies under has had its effect, and must not have it twice.
-            if self.initial and self.initial not in transforms_in_effect(self.moving.GetParentTransformNode()):
+            if self.initial and self.initial not in spaces["moving"].followed:
                 files["initial"] = "initial.h5"
                 sitk.WriteTransform(transform_from_node(self.initial, Grid.of(images["fixed"])), files["initial"])
-        points = {key: {"points_mm": v.points_mm.tolist(), "labels": v.labels} for key, v in landmarks.items()}
-        return {"files": files, "landmarks": points}
+        points = {role: {"points_mm": v.points_mm.tolist(), "labels": v.labels} for role, v in landmarks.items()}
+        return {
+            "files": {self.engine.keyword(role): name for role, name in files.items()},
+            "landmarks": {self.engine.keyword(role): each for role, each in points.items()},
+        }
+
+    def label_names(self) -> list[str]:
+        """The segments that both images have, as labels 1, 2, ... None for label maps, which pair by value."""
+        if self.fixed_labels is None or self.moving_labels is None:
+            return []
+        fixed, moving = (list(chosen_segments(labels).values()) for labels in (self.fixed_labels, self.moving_labels))
+        if len(fixed) == len(moving) == 1:
+            return fixed
+        shared = [name for name in fixed if fixed.count(name) == moving.count(name) == 1]
+        if (fixed or moving) and not shared:
+            raise InputError(_("The labels do not pair. Choose two label maps, or segments that have the same names."))
+        return shared
+
+    def _label_image(self, role: str, place: Any, grid: Grid) -> sitk.Image:
+        """On its image's grid: a segmentation's own ends at its segments, which would hide a mismatch beyond them."""
+        labels, names = getattr(self, role), self.label_names()
+        segments = chosen_segments(labels)
+        if len(segments) > 1:
+            ids = {name: segment_id for segment_id, name in segments.items()}
+            image = image_from_segments(split_mask(labels)[0], [ids[name] for name in names], place)
+        else:
+            image = image_from_mask(labels, place)
+        return resample(image, grid, fill=0, nearest=True)
+
+    def _named_structures(self) -> Iterator[tuple[str, Mask]]:
+        if self.structures is None:
+            return
+        segments = chosen_segments(self.structures)
+        if not segments:
+            yield _("the structure"), self.structures  # a node's name may name the patient
+        names = list(segments.values())
+        for number, (segment_id, name) in enumerate(segments.items(), 1):
+            yield name if names.count(name) == 1 else f"{name} ({number})", (split_mask(self.structures)[0], segment_id)

@@ -7,10 +7,12 @@ from typing import Any
 
 import slicer
 
+from neuralreg_slicer.engines import Engine, engine_of
 from neuralreg_slicer.scene import Node, id_of
 
 RESULT_CLASS = "vtkMRMLScriptedModuleNode"
 MODULE_ATTRIBUTE = "NeuralRegistration.ResultOf"
+ERROR_BOUND_ROLE = "error_bound"
 
 
 class Output(StrEnum):
@@ -19,6 +21,7 @@ class Output(StrEnum):
     TRANSFORM = "transform"
     WARPED = "warped"
     UNCERTAINTY = "uncertainty"
+    """The error bound comes with it."""
     LANDMARKS = "landmarks"
 
 
@@ -48,6 +51,18 @@ class Result:
     def set(self, role: str, node: Node | None) -> None:
         self.node.SetNodeReferenceID(str(role), id_of(node))
 
+    def recall(self, key: str) -> Any:
+        """What `remember` stored, or None."""
+        return json.loads(self.node.GetParameter(key) or "null")
+
+    def remember(self, key: str, value: object) -> None:
+        self.node.SetParameter(key, json.dumps(value))
+
+    @property
+    def engine(self) -> Engine:
+        """Not told by the module: either one can open any result folder."""
+        return engine_of(self.record)
+
     @property
     def module_name(self) -> str:
         return self.node.GetAttribute(MODULE_ATTRIBUTE)
@@ -59,7 +74,7 @@ class Result:
     @property
     def record(self) -> dict[str, Any]:
         """What the command line writes as `result.json`."""
-        return json.loads(self.node.GetParameter("record"))
+        return self.recall("record")
 
     @property
     def verdict(self) -> str:
@@ -79,12 +94,18 @@ class Result:
 
     @property
     def warpedVolume(self) -> Node | None:
+        """The aligned moving image: on the fixed voxels, or for brain shift the whole corrected MR."""
         return self.get(Output.WARPED)
 
     @property
     def uncertaintyVolume(self) -> Node | None:
         """In mm, and NaN where nothing was estimated."""
         return self.get(Output.UNCERTAINTY)
+
+    @property
+    def errorBoundVolume(self) -> Node | None:
+        """The distance in mm that the error is expected to stay under at 95% of points."""
+        return self.get(ERROR_BOUND_ROLE)
 
     @property
     def landmarkTable(self) -> Node | None:

@@ -1,7 +1,8 @@
-"""One registration, from input nodes to a result in the scene."""
+"""One registration, from input nodes to a result in the scene. A result folder's content takes the same way in."""
 
 from collections.abc import Iterable
 from contextlib import chdir
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,31 @@ import slicer
 from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
+from neuralreg.geometry.landmarks import LandmarkErrors
 from neuralreg.io import result_folder
 from neuralreg_slicer.conversion.tables import add_landmark_table
 from neuralreg_slicer.conversion.transforms import add_transform
 from neuralreg_slicer.conversion.volumes import add_volume
-from neuralreg_slicer.follow import followed_role, placement_parameter, transforms_in_effect
+from neuralreg_slicer.delivered import remember_transform
 from neuralreg_slicer.inputs import VOLUMES, Inputs
-from neuralreg_slicer.overlay import prepare_overlay, show_unless_failed
-from neuralreg_slicer.placement import describe_placement
-from neuralreg_slicer.result import Output, Result
-from neuralreg_slicer.scene import Node
+from neuralreg_slicer.jobs.delivery import errors_from_lists
+from neuralreg_slicer.result import ERROR_BOUND_ROLE, Output, Result
+from neuralreg_slicer.review import landmarks, screen
+from neuralreg_slicer.review.colours import display_like
+from neuralreg_slicer.review.overlay import prepare_overlays
+from neuralreg_slicer.snapshot import Snapshot
 
 OUTPUT_FOLDER = "result"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    record: dict[str, Any]
+    fixed_to_moving: sitk.Transform
+    warped: sitk.Image
+    uncertainty: sitk.Image
+    error_bound: sitk.Image
+    landmark_errors: LandmarkErrors | None
 
 
 class Run:
@@ -40,26 +54,42 @@ class Run:
         self._outputs = checked_outputs(outputs, inputs)
         default_name = _("{moving} to {fixed}").format(moving=inputs.moving.GetName(), fixed=inputs.fixed.GetName())
         self._name = name.strip() or default_name
-        self._followed: dict[str, list[Node]] = {}
-        self._placements: dict[str, str] = {}
 
     def prepare(self, folder: Path) -> dict[str, Any]:
         written = self._inputs.write(folder)
-        for role in VOLUMES:
-            volume = getattr(self._inputs, role)
-            self._followed[role] = list(transforms_in_effect(volume.GetParentTransformNode()))
-            self._placements[role] = describe_placement(volume)
-        return {**written, "settings": self._settings, "output_folder": OUTPUT_FOLDER}
+        self.note_inputs()
+        engine = self._inputs.engine.name
+        return {**written, "engine": engine, "settings": self._settings, "output_folder": OUTPUT_FOLDER}
+
+    def note_inputs(self) -> None:
+        """The result will belong to the inputs as they are now."""
+        self._spaces, self._label_names = self._inputs.spaces(), self._inputs.label_names()
+        self._snapshots = {
+            role: Snapshot.take(space.volume, space.to_world(space.volume)) for role, space in self._spaces.items()
+        }
 
     def collect(self, folder: Path, landmark_errors: dict[str, list] | None) -> Result:
         with chdir(folder / OUTPUT_FOLDER):  # as in `Inputs.write`
-            record = result_folder.read_record(".")
-            result = Result.add(self._module_name, self._unused_name(record["qc"]["verdict"]), record)
-            self._remember_inputs(result)
-            self._add_outputs(result, landmark_errors)
+            names = result_folder.WARPED, result_folder.UNCERTAINTY, result_folder.ERROR_BOUND
+            warped, uncertainty, error_bound = map(sitk.ReadImage, names)
+            record, transform = result_folder.read_record("."), sitk.ReadTransform(result_folder.TRANSFORM)
+        for row in record["qc"]["labels"] if self._label_names else ():
+            row["label"] = self._label_names[row["label"] - 1]
+        return self.add(
+            Delivery(record, transform, warped, uncertainty, error_bound, errors_from_lists(landmark_errors))
+        )
+
+    def add(self, delivery: Delivery) -> Result:
+        result = Result.add(self._module_name, self._unused_name(delivery.record["qc"]["verdict"]), delivery.record)
+        for role, node in self._inputs.nodes().items():
+            result.set(role, node)
+        for role in VOLUMES:
+            self._spaces[role].store(result, role)
+            self._snapshots[role].store(result, role)
+        self._add_outputs(result, delivery)
+        landmarks.keep(result, delivery.landmark_errors, delivery.record["landmarks"])
         if self._show:
-            show_unless_failed(result)
-            slicer.app.applicationLogic().FitSliceToAll()
+            screen.show_first(result)
         return result
 
     def _unused_name(self, verdict: str) -> str:
@@ -72,29 +102,22 @@ class Run:
             name = f"{first_choice} ({number})"
         return name
 
-    def _remember_inputs(self, result: Result) -> None:
-        for keyword, node in self._inputs.nodes().items():
-            result.set(keyword, node)
-        for role, transforms in self._followed.items():
-            result.node.SetParameter(placement_parameter(role), self._placements[role])
-            for transform in filter(slicer.mrmlScene.IsNodePresent, transforms):
-                result.node.AddNodeReferenceID(followed_role(role), transform.GetID())
+    def _add_outputs(self, result: Result, delivery: Delivery) -> None:
+        def named(part: str) -> str:
+            return f"{result.name}: {part}"
 
-    def _add_outputs(self, result: Result, landmark_errors: dict[str, list] | None) -> None:
         if Output.TRANSFORM in self._outputs:
-            name = _("{result}: transform").format(result=result.name)
-            result.set(Output.TRANSFORM, add_transform(sitk.ReadTransform(result_folder.TRANSFORM), name))
+            result.set(Output.TRANSFORM, add_transform(delivery.fixed_to_moving, named(_("transform"))))
+            remember_transform(result, delivery.fixed_to_moving)
         if Output.WARPED in self._outputs:
-            warped = add_volume(sitk.ReadImage(result_folder.WARPED), _("{result}: warped").format(result=result.name))
-            _display_like(warped, self._inputs.moving)
-            result.set(Output.WARPED, warped)
+            result.set(Output.WARPED, add_volume(delivery.warped, named(result.engine.nouns()["aligned"])))
+            display_like(result.warpedVolume, self._inputs.moving)
         if Output.UNCERTAINTY in self._outputs:
-            name = _("{result}: uncertainty").format(result=result.name)
-            result.set(Output.UNCERTAINTY, add_volume(sitk.ReadImage(result_folder.UNCERTAINTY), name))
-            prepare_overlay(result)
-        if Output.LANDMARKS in self._outputs and landmark_errors:
-            name = _("{result}: landmark errors").format(result=result.name)
-            result.set(Output.LANDMARKS, add_landmark_table(name, **landmark_errors))
+            result.set(Output.UNCERTAINTY, add_volume(delivery.uncertainty, named(_("uncertainty"))))
+            result.set(ERROR_BOUND_ROLE, add_volume(delivery.error_bound, named(_("error bound"))))
+            prepare_overlays(result)
+        if Output.LANDMARKS in self._outputs and delivery.landmark_errors:
+            result.set(Output.LANDMARKS, add_landmark_table(named(_("landmark errors"))))
 
 
 def checked_outputs(outputs: Iterable[str] | None, inputs: Inputs) -> set[str]:
@@ -107,12 +130,3 @@ def checked_outputs(outputs: Iterable[str] | None, inputs: Inputs) -> set[str]:
     if not chosen:
         raise InputError(_("Choose at least one output. The landmark table needs landmarks."))
     return chosen
-
-
-def _display_like(volume: Node, model: Node) -> None:
-    volume.CreateDefaultDisplayNodes()
-    display, model_display = volume.GetDisplayNode(), model.GetDisplayNode()
-    if model_display and model_display.IsA("vtkMRMLScalarVolumeDisplayNode"):
-        display.AutoWindowLevelOff()
-        display.SetWindowLevel(model_display.GetWindow(), model_display.GetLevel())
-        display.SetAndObserveColorNodeID(model_display.GetColorNodeID())

@@ -24,10 +24,10 @@ def references(node: Node, role: str) -> list[Node]:
 
 
 @contextmanager
-def all_or_nothing() -> Iterator[None]:
-    """If the block raises, remove every node that it added."""
+def added_nodes() -> Iterator[list[Node]]:
+    """A list that fills with the nodes that the block adds."""
     scene = slicer.mrmlScene
-    added = []
+    added: list[Node] = []
 
     @vtk.calldata_type(vtk.VTK_OBJECT)
     def remember(caller: object, event: str, node: Node) -> None:
@@ -35,11 +35,23 @@ def all_or_nothing() -> Iterator[None]:
 
     tag = scene.AddObserver(scene.NodeAddedEvent, remember)
     try:
-        yield
-    except BaseException:
-        for node in added:
-            if scene.IsNodePresent(node):  # a volume takes its display nodes with it
-                scene.RemoveNode(node)
-        raise
+        yield added
     finally:
         scene.RemoveObserver(tag)
+
+
+@contextmanager
+def all_or_nothing() -> Iterator[None]:
+    """If the block raises, remove every node that it added."""
+    with added_nodes() as added:
+        try:
+            yield
+        except BaseException:
+            remove_nodes(added)
+            raise
+
+
+def remove_nodes(nodes: list[Node]) -> None:
+    for node in nodes:
+        if slicer.mrmlScene.IsNodePresent(node):  # a volume takes its display nodes with it
+            slicer.mrmlScene.RemoveNode(node)

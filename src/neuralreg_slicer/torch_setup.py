@@ -27,6 +27,16 @@ def ensure_torch() -> None:
         raise SetupError(_("NumPy was replaced to suit PyTorch. Save your work, restart Slicer and try again."))
 
 
+def ensure_jinja() -> None:
+    """The report needs it. Torch brings it, but a computer that only reviews results need not have torch."""
+    if _installed("jinja2") == Version("0"):
+        if not slicer.util.confirmOkCancelDisplay(
+            _("The report needs the small Python package Jinja2. Install it now?")
+        ):
+            raise SetupError(_("The report cannot be written without Jinja2."))
+        slicer.util.pip_install("jinja2")
+
+
 def _install_torch() -> None:
     try:
         import PyTorchUtils

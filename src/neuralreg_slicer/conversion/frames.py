@@ -23,6 +23,11 @@ def to_world(node: Node) -> vtk.vtkAbstractTransform:
     return merged_if_linear(transform)
 
 
+def carry(transform: vtk.vtkAbstractTransform, points: np.ndarray) -> np.ndarray:
+    """Send points (n, 3) through a VTK transform."""
+    return np.array([transform.TransformPoint(point) for point in points.tolist()]).reshape(-1, 3)
+
+
 def merged_if_linear(transform: vtk.vtkAbstractTransform) -> vtk.vtkAbstractTransform:
     """A node that holds a chain of linear parts calls itself linear, but then gives the identity as its matrix."""
     linear = vtk.vtkTransform()

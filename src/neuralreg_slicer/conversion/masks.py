@@ -29,14 +29,23 @@ def segment_names(segmentation_node: Node) -> dict[str, str]:
     return {segment_id: segmentation.GetSegment(segment_id).GetName() for segment_id in segmentation.GetSegmentIDs()}
 
 
-def image_from_mask(mask: Mask) -> sitk.Image:
-    """An image in world space that is non-zero inside the mask. The node is not changed."""
+def chosen_segments(mask: Mask) -> dict[str, str]:
+    """The names of the mask's segments, by ID. A label map has none."""
     node, segment = split_mask(mask)
     if node.IsA("vtkMRMLSegmentationNode"):
-        return _image_from_segments(node, [_segment_id(node, segment)] if segment else list(segment_names(node)))
+        names = segment_names(node)
+        return {key: names[key] for key in ([_segment_id(node, segment)] if segment else names)}
     if segment:
         raise InputError(_('"{name}" is no segmentation, so it has no segments.').format(name=node.GetName()))
-    return image_from_volume(node)
+    return {}
+
+
+def image_from_mask(mask: Mask, place: vtk.vtkAbstractTransform | None = None) -> sitk.Image:
+    """An image in world space that is non-zero inside the mask. The node is not changed."""
+    node, segment_ids = split_mask(mask)[0], list(chosen_segments(mask))
+    if node.IsA("vtkMRMLSegmentationNode"):
+        return image_from_segments(node, segment_ids, place)
+    return image_from_volume(node, place)
 
 
 def _segment_id(node: Node, id_or_name: str) -> str:
@@ -48,7 +57,8 @@ def _segment_id(node: Node, id_or_name: str) -> str:
     return matches[0]
 
 
-def _image_from_segments(node: Node, segment_ids: list[str]) -> sitk.Image:
+def image_from_segments(node: Node, segment_ids: list[str], place: vtk.vtkAbstractTransform | None) -> sitk.Image:
+    """The segments as labels 1, 2, ... in the given order. Where they overlap, the later one wins."""
     # A copy, because contours and surfaces have to be converted to a label map first.
     copy = slicer.vtkMRMLSegmentationNode()
     copy.GetSegmentation().DeepCopy(node.GetSegmentation())
@@ -56,11 +66,15 @@ def _image_from_segments(node: Node, segment_ids: list[str]) -> sitk.Image:
         copy.GetSegmentation().RemoveSegment(unwanted)
     merged = slicer.vtkOrientedImageData()
     if segment_ids and copy.GetSegmentation().CreateRepresentation(BINARY_LABEL_MAP):
-        copy.GenerateMergedLabelmapForAllSegments(merged, slicer.vtkSegmentation.EXTENT_UNION_OF_SEGMENTS_PADDED)
+        order = vtk.vtkStringArray()
+        for segment_id in segment_ids:
+            order.InsertNextValue(segment_id)
+        extent = slicer.vtkSegmentation.EXTENT_UNION_OF_SEGMENTS_PADDED
+        copy.GenerateMergedLabelmapForAllSegments(merged, extent, None, order)
     if merged.IsEmpty() or merged.GetScalarRange()[1] == 0:
         text = _('The mask chosen from "{name}" is empty. Paint it, or choose another.')
         raise InputError(text.format(name=node.GetName()))
-    slicer.vtkOrientedImageDataResample.TransformOrientedImage(merged, to_world(node))  # as hardening does
+    slicer.vtkOrientedImageDataResample.TransformOrientedImage(merged, place or to_world(node))  # as hardening does
     ijk_to_ras = vtk.vtkMatrix4x4()
     merged.GetImageToWorldMatrix(ijk_to_ras)
     return image_from_voxels(merged, ijk_to_ras)

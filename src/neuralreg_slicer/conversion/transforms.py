@@ -31,7 +31,7 @@ def transform_from_node(node: Node, fixed_grid: Grid) -> sitk.Transform:
     from_world = vtk.vtkGeneralTransform()
     node.GetTransformFromWorld(from_world)
     if isinstance(merged := merged_if_linear(from_world), vtk.vtkTransform):
-        return affine_transform(FLIP @ slicer.util.arrayFromVTKMatrix(merged.GetMatrix()) @ FLIP)
+        return _itk_affine(merged)
 
     grid = _sampling_grid(fixed_grid)
     displacements = vtk.vtkImageData()
@@ -48,6 +48,21 @@ def transform_from_node(node: Node, fixed_grid: Grid) -> sitk.Transform:
     return chain(field_transform(remainder.reshape(*grid.shape, 3), grid), affine_transform(linear))
 
 
+def exact_transform(node: Node) -> sitk.Transform | None:
+    """What `add_transform` was given, also after saving. None if the node has since got a parent or been inverted."""
+    parts = vtk.vtkCollection()
+    slicer.vtkMRMLTransformNode.FlattenGeneralTransform(parts, node.GetTransformFromParent())
+    converted = []
+    for part in parts:
+        if part.IsA("vtkLinearTransform"):
+            converted.append(_itk_affine(part))
+        elif part.IsA("vtkOrientedGridTransform") and not part.GetInverseFlag():
+            converted.append(_itk_field(part))
+        else:
+            return None
+    return chain(*converted) if converted and not node.GetParentTransformNode() else None
+
+
 def copy_of(transform: vtk.vtkAbstractTransform) -> vtk.vtkAbstractTransform:
     """A copy that later changes to the original do not reach, which VTK's own DeepCopy does not give."""
     copy = transform.MakeTransform()
@@ -59,6 +74,18 @@ def _sampling_grid(fixed_grid: Grid) -> Grid:
     extent_mm = np.array(fixed_grid.size) * fixed_grid.spacing_mm + 2 * SAMPLING_MARGIN_MM
     spacing_mm = max(fixed_grid.spacing_mm.min(), np.cbrt(extent_mm.prod() / MAX_SAMPLES))
     return Grid.around(fixed_grid.corners_mm(), spacing_mm, fixed_grid.direction, SAMPLING_MARGIN_MM)
+
+
+def _itk_affine(linear: vtk.vtkLinearTransform) -> sitk.Transform:
+    return affine_transform(FLIP @ slicer.util.arrayFromVTKMatrix(linear.GetMatrix()) @ FLIP)
+
+
+def _itk_field(transform: vtk.vtkAbstractTransform) -> sitk.Transform:
+    image = transform.GetDisplacementGrid()
+    direction = (FLIP @ slicer.util.arrayFromVTKMatrix(transform.GetGridDirectionMatrix()))[:3, :3]
+    grid = Grid(image.GetDimensions(), np.array(image.GetSpacing()), flip_points(image.GetOrigin()), direction)
+    displacements_ras = numpy_support.vtk_to_numpy(image.GetPointData().GetScalars())
+    return field_transform(flip_points(displacements_ras).reshape(*grid.shape, 3), grid)
 
 
 def _vtk_from_itk(transform: sitk.Transform) -> vtk.vtkAbstractTransform:

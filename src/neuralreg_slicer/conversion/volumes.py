@@ -13,23 +13,19 @@ from neuralreg_slicer.conversion.frames import FLIP, to_world
 from neuralreg_slicer.scene import Node, add_node
 
 
-def image_from_volume(volume: Node) -> sitk.Image:
-    """The volume as it lies in the world. The node is not changed."""
+def image_from_volume(volume: Node, place: vtk.vtkAbstractTransform | None = None) -> sitk.Image:
+    """The volume as it lies in the world, by its parents or by `place` in their stead. The node is not changed."""
     voxels = volume.GetImageData()
-    if voxels is None or voxels.GetPointData().GetScalars() is None or voxels.GetNumberOfScalarComponents() != 1:
-        text = _('"{name}" is empty or has several values a voxel. Choose a scalar volume.')
+    if voxels is None or voxels.GetPointData().GetScalars() is None:
+        text = _('"{name}" is empty. Choose a volume that holds an image.')
         raise InputError(text.format(name=volume.GetName()))
     # Slicer hardens a copy, so the outcome is that of hardening by hand. ApplyTransform, which would need no scene,
     # crops whatever a non-linear transform moves outwards.
     private_scene = slicer.vtkMRMLScene()
     copy = private_scene.AddNewNodeByClass(volume.GetClassName())
-    copy.CopyOrientation(volume)
-    shared_voxels = vtk.vtkImageData()
-    shared_voxels.ShallowCopy(voxels)
-    copy.SetAndObserveImageData(shared_voxels)
-    copy.ShiftImageDataExtentToZeroStart()
+    share_voxels(volume, copy)
     parent = private_scene.AddNewNodeByClass("vtkMRMLTransformNode")
-    parent.SetAndObserveTransformToParent(to_world(volume))
+    parent.SetAndObserveTransformToParent(place or to_world(volume))
     copy.SetAndObserveTransformNodeID(parent.GetID())
     copy.HardenTransform()
     ijk_to_ras = vtk.vtkMatrix4x4()
@@ -37,12 +33,22 @@ def image_from_volume(volume: Node) -> sitk.Image:
     return image_from_voxels(copy.GetImageData(), ijk_to_ras)
 
 
+def share_voxels(volume: Node, twin: Node) -> None:
+    """Give `twin` the volume's voxels and geometry, without copying the voxels."""
+    voxels = vtk.vtkImageData()
+    voxels.ShallowCopy(volume.GetImageData())
+    twin.CopyOrientation(volume)
+    twin.SetAndObserveImageData(voxels)
+    twin.ShiftImageDataExtentToZeroStart()
+
+
 def image_from_voxels(voxels: vtk.vtkImageData, ijk_to_ras: vtk.vtkMatrix4x4) -> sitk.Image:
     index_to_world = FLIP @ slicer.util.arrayFromVTKMatrix(ijk_to_ras)
     spacing_mm = np.linalg.norm(index_to_world[:3, :3], axis=0)
     origin_mm = apply_affine(index_to_world, np.array(voxels.GetExtent()[::2]))  # a segment's indices start anywhere
     grid = Grid(voxels.GetDimensions(), spacing_mm, origin_mm, index_to_world[:3, :3] / spacing_mm)
-    return grid.image(numpy_support.vtk_to_numpy(voxels.GetPointData().GetScalars()).reshape(grid.shape))
+    values = numpy_support.vtk_to_numpy(voxels.GetPointData().GetScalars())
+    return grid.image(values.reshape(*grid.shape, *values.shape[1:]))  # the backend turns grey RGB into grey
 
 
 def add_volume(image: sitk.Image, name: str, class_name: str = "vtkMRMLScalarVolumeNode") -> Node:

@@ -1,35 +1,44 @@
 """What the worker can do. This code runs without `slicer`, in the job's folder."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import neuralreg
 from neuralreg.phantoms.breathing import breathing_phantom
+from neuralreg_slicer.jobs.delivery import errors_as_lists, with_whole_head
 from neuralreg_slicer.jobs.worker import Channel
 
+ENGINES: dict[str, tuple[Callable[..., neuralreg.Result], type]] = {
+    "inr": (neuralreg.register, neuralreg.Settings),
+    "brainshift": (neuralreg.correct_brain_shift, neuralreg.BrainShiftSettings),
+}
 CHECK_SPACING_MM = 6.0
 CHECK_STEPS = 60
 
 
 def register(
-    channel: Channel, files: dict[str, str], landmarks: dict[str, dict], settings: dict[str, Any], output_folder: str
+    channel: Channel,
+    engine: str,
+    files: dict[str, Any],
+    landmarks: dict[str, dict],
+    settings: dict[str, Any],
+    output_folder: str,
 ) -> dict[str, list] | None:
-    """Write a result folder, and return the landmark errors, if any. Inputs are keyed as in `neuralreg.register`."""
-    inputs: dict[str, Any] = dict(files)
+    """Write a result folder, and return the landmark errors, if any. Inputs are keyed as the engine takes them."""
+    function, settings_class = ENGINES[engine]
+    inputs = dict(files)
     for keyword, points in landmarks.items():
         inputs[keyword] = neuralreg.Landmarks(np.array(points["points_mm"]), tuple(points["labels"]))
-    result = neuralreg.register(
+    result = function(
         **inputs,
-        settings=neuralreg.Settings(**settings),
+        settings=settings_class(**settings),
         on_progress=channel.on_progress,
         is_cancelled=channel.is_cancelled,
     )
-    result.save(output_folder, compress=False)
-    errors = result.landmark_errors
-    if errors is None:
-        return None
-    return {"labels": list(errors.labels), "before_mm": errors.before_mm.tolist(), "after_mm": errors.after_mm.tolist()}
+    with_whole_head(result).save(output_folder, compress=False, report=False)
+    return errors_as_lists(result.landmark_errors)
 
 
 def check_setup(channel: Channel, device: str) -> dict[str, Any]:

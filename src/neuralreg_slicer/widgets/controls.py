@@ -7,8 +7,12 @@ import ctk
 import qt
 import slicer
 
+from neuralreg_slicer.result import MODULE_ATTRIBUTE, RESULT_CLASS
+
 Widget: TypeAlias = Any
 """A PythonQt widget or layout."""
+ROW_HEIGHT = 22
+ROWS_IN_SIGHT = 5
 
 
 def section(layout: Widget, title: str, collapsed: bool = False) -> Widget:
@@ -96,3 +100,39 @@ def node_selector(node_classes: Sequence[str], subclasses: bool = True, several:
     selector.removeEnabled = False
     selector.setMRMLScene(slicer.mrmlScene)
     return selector
+
+
+def volume_selector() -> Widget:
+    """Ultrasound is often stored as grey RGB. Label maps are left out."""
+    return node_selector(["vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode"], subclasses=False)
+
+
+def result_selector(module_name: str) -> Widget:
+    selector = node_selector([RESULT_CLASS])
+    selector.addAttribute(RESULT_CLASS, MODULE_ATTRIBUTE, module_name)
+    selector.showHidden = True
+    return selector
+
+
+def table(titles: Sequence[str], tool_tip: str, on_click: Callable[[int], None]) -> Widget:
+    """A read-only table. `on_click` gets the row."""
+    control = qt.QTableWidget(0, len(titles))
+    control.toolTip = tool_tip
+    control.setHorizontalHeaderLabels(list(titles))
+    control.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
+    control.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
+    control.verticalHeader().setVisible(False)
+    control.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
+    control.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
+    control.setSelectionMode(qt.QAbstractItemView.SingleSelection)
+    control.connect("cellClicked(int,int)", lambda row, column: on_click(row))
+    return control
+
+
+def show_rows(control: Widget, rows: Sequence[Sequence[str]]) -> None:
+    control.setRowCount(len(rows))
+    for row, texts in enumerate(rows):
+        for column, text in enumerate(texts):
+            control.setItem(row, column, qt.QTableWidgetItem(text))
+    control.setFixedHeight(ROW_HEIGHT * (min(len(rows), ROWS_IN_SIGHT) + 1) + 8)
+    control.visible = bool(rows)

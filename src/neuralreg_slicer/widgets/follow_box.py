@@ -4,8 +4,10 @@ import slicer
 from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
-from neuralreg_slicer.follow import Onto, follow, followers, undo_follow
+from neuralreg_slicer.corrections import Onto
+from neuralreg_slicer.follow import follow, followers, undo_follow
 from neuralreg_slicer.result import Result
+from neuralreg_slicer.review.decision import review_of
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 
@@ -13,19 +15,24 @@ FOLLOWER_CLASSES = ["vtkMRMLVolumeNode", "vtkMRMLSegmentationNode", "vtkMRMLMode
 
 
 class FollowBox:
-    def __init__(self, layout: Widget) -> None:
+    def __init__(self, layout: Widget, nouns: dict[str, str]) -> None:
         self._result: Result | None = None
         form = controls.section(layout, _("Move other nodes with the result"), collapsed=True)
         self.nodes = controls.add_row(
             form,
             _("Nodes:"),
             controls.node_selector(FOLLOWER_CLASSES, several=True),
-            _("Tick the contours, dose volumes, models or points to move. Their contents are not changed."),
+            _("Tick the contours, tracts, volumes, models or points to move. Their contents are not changed."),
         )
         self.direction = controls.add_row(
             form,
             _("Direction:"),
-            controls.choice({Onto.FIXED: _("From moving onto fixed"), Onto.MOVING: _("From fixed onto moving")}),
+            controls.choice(
+                {
+                    Onto.FIXED: _("From the {moving} onto the {fixed}").format(**nouns),
+                    Onto.MOVING: _("From the {fixed} onto the {moving}").format(**nouns),
+                }
+            ),
             _("Which image the nodes belong to now, and which they should lie on."),
         )
         self.follow_button = controls.button(_("Follow"), _("Move the ticked nodes with the result."), self._follow)
@@ -41,10 +48,12 @@ class FollowBox:
 
     def _follow(self) -> None:
         assert self._result
-        question = _(
-            "This registration FAILED, so the nodes will probably end up in the wrong place. Move them anyway?"
-        )
-        if self._result.verdict == "failed" and not slicer.util.confirmOkCancelDisplay(question):
+        review, question = review_of(self._result), ""
+        if self._result.verdict == "failed":
+            question = _("This registration FAILED, so the nodes will probably end up in the wrong place.")
+        elif review and review.decision == "rejected":
+            question = _("This registration was REJECTED in its review.")
+        if question and not slicer.util.confirmOkCancelDisplay(question + " " + _("Move the nodes anyway?")):
             return
         try:
             follow(self._result, self.nodes.checkedNodes(), self.direction.currentData, allow_failed=True)

@@ -14,7 +14,7 @@ from neuralreg_slicer.jobs.job import Job, Status
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 
-EXPLAINED_ERRORS = (Cancelled, InputError, SetupError, WorkerError)
+EXPLAINED_ERRORS = (Cancelled, InputError, OSError, SetupError, WorkerError)
 logger = logging.getLogger(__name__)
 
 
@@ -83,7 +83,7 @@ class JobBox:
     def _refresh(self) -> None:
         self.apply_button.enabled = not self._is_busy and not self._obstacle
         busy_reason = _("Wait for the running job, or cancel it.") if self._is_busy else ""
-        self.apply_button.toolTip = busy_reason or self._obstacle or _("Align the moving volume with the fixed one.")
+        self.apply_button.toolTip = busy_reason or self._obstacle or _("Start the registration.")
         self.cancel_button.enabled = self.job is not None
         self.check_button.enabled = not self._is_busy
         self.progress_bar.visible = self._is_busy

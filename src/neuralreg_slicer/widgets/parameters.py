@@ -52,6 +52,10 @@ class Parameters(VTKObservationMixin):
         self.bind_value(name, lambda: edit.text, edit.setText, "")
         edit.connect("textChanged(QString)", self.save)
 
+    def bind_path(self, name: str, edit: Widget) -> None:
+        self.bind_value(name, lambda: edit.currentPath, edit.setCurrentPath, "")
+        edit.connect("currentPathChanged(QString)", self.save)
+
     def start(self) -> None:
         # While a scene closes or loads, selectors change by themselves. That must not overwrite what is being loaded.
         scene = slicer.mrmlScene

@@ -1,44 +1,44 @@
-"""The chosen result: its verdict first, then its figures and the overlay's controls."""
-
-from collections.abc import Callable
+"""The review of the chosen result: its verdict first, then the views, the figures and the decision."""
 
 import slicer
 from slicer.i18n import tr as _
-from slicer.util import VTKObservationMixin
 
-from neuralreg_slicer import overlay
-from neuralreg_slicer.result import MODULE_ATTRIBUTE, RESULT_CLASS, Result
+from neuralreg.quality import wording
+from neuralreg_slicer.engines import BRAIN_SHIFT
+from neuralreg_slicer.result import Result
+from neuralreg_slicer.review import landmarks, screen
+from neuralreg_slicer.review.decision import review_of
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
+from neuralreg_slicer.widgets.decision_box import DecisionBox, describe_review
 from neuralreg_slicer.widgets.follow_box import FollowBox
+from neuralreg_slicer.widgets.landmark_box import LandmarkBox
+from neuralreg_slicer.widgets.result_watcher import ResultWatcher
+from neuralreg_slicer.widgets.view_box import ViewBox
 
 VERDICT_COLOURS = {"ok": "#1b5e20", "review": "#8a5300", "failed": "#b71c1c"}
-TABLE_HEIGHT = 150
 
 
-class ResultBox(VTKObservationMixin):
-    def __init__(self, layout: Widget, module_name: str) -> None:
-        super().__init__()
+class ResultBox:
+    def __init__(self, layout: Widget, module_name: str, nouns: dict[str, str]) -> None:
         self._is_refreshing = False
-        form = controls.section(layout, _("Result"))
-        self.selector = controls.node_selector([RESULT_CLASS])
-        self.selector.addAttribute(RESULT_CLASS, MODULE_ATTRIBUTE, module_name)
-        self.selector.showHidden = True
+        form = controls.section(layout, _("Review"))
+        self.selector = controls.result_selector(module_name)
         controls.add_row(form, _("Run:"), self.selector, _("Every run keeps its own result. Choose one to show it."))
         self.verdict_label, self.details_label = controls.plain_label(), controls.plain_label()
         form.addRow(self.verdict_label)
         form.addRow(self.details_label)
-        self._add_overlay_controls(form)
-        self.table = slicer.qMRMLTableView()
-        self.table.setMRMLScene(slicer.mrmlScene)
-        self.table.setFixedHeight(TABLE_HEIGHT)
-        self.table.toolTip = _("How far each fixed landmark is from its moving partner, before and after.")
-        form.addRow(self.table)
-        self.follow_box = FollowBox(layout)
+        self.view_box = ViewBox(form)
+        self.landmark_box = LandmarkBox(layout, module_name, nouns, self.view_box, self.refresh)
+        self.measurements_label = controls.plain_label()
+        controls.section(layout, _("Measurements"), collapsed=True).addRow(self.measurements_label)
+        self.decision_box = DecisionBox(layout, self.refresh)
+        self.follow_box = FollowBox(layout, nouns)
 
+        self._watcher = ResultWatcher(self.refresh)
         self.selector.connect("currentNodeChanged(vtkMRMLNode*)", self.refresh)
         self.selector.connect("nodeActivated(vtkMRMLNode*)", self._on_chosen)
-        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeRemovedEvent, self._on_node_removed)
+        screen.listeners.append(self.refresh)
         self.refresh()
 
     @property
@@ -46,61 +46,44 @@ class ResultBox(VTKObservationMixin):
         node = self.selector.currentNode()
         return Result(node) if node else None
 
-    def refresh(self, *signal_arguments: object) -> None:
-        result = self.result
-        controls.show_text(self.verdict_label, _verdict_text(result) if result else "")
-        controls.show_text(self.details_label, _details_text(result) if result else "")
-        has_overlay = bool(result and result.uncertaintyVolume and result.uncertaintyVolume.GetDisplayNode())
-        for control in (self.hide_button, self.opacity_slider, self.threshold_slider):
-            control.enabled = has_overlay
-        self.show_button.enabled = result is not None
+    def refresh(self) -> None:
+        if self._is_refreshing or slicer.mrmlScene.IsBatchProcessing():
+            return
+        self._is_refreshing = True
+        try:
+            self._show(self.result)
+        finally:
+            self._is_refreshing = False
+
+    def cleanup(self) -> None:
+        if self.refresh in screen.listeners:
+            screen.listeners.remove(self.refresh)
+        self.view_box.flicker_timer.stop()
+        self._watcher.stop()
+        self.landmark_box.cleanup()
+
+    def _show(self, result: Result | None) -> None:
+        measured = landmarks.measure(result) if result else landmarks.Measured(None, None)
+        review = review_of(result) if result else None
+        verdict = details = measurements = ""
         if result:
+            verdict, details = _verdict_text(result), "\n".join([*_findings(result, measured), describe_review(review)])
+            rows = wording.measurement_rows(result.record | {"landmarks": measured.summary})
+            measurements = "\n".join(f"• {name}: {value}" for name, value in rows)
             colour = VERDICT_COLOURS[result.verdict]
             self.verdict_label.styleSheet = f"background: {colour}; color: white; font-weight: bold; padding: 6px"
-        if result and has_overlay:
-            self._is_refreshing = True
-            self.opacity_slider.value = overlay.opacity(result)
-            self.threshold_slider.value = overlay.threshold_mm(result)
-            self._is_refreshing = False
-        table = result.landmarkTable if result else None
-        self.table.setMRMLTableNode(table)
-        self.table.visible = table is not None
+        controls.show_text(self.verdict_label, verdict)
+        controls.show_text(self.details_label, details)
+        controls.show_text(self.measurements_label, measurements)
+        self.view_box.set_result(result)
+        self.landmark_box.set_result(result, measured)
+        self.decision_box.set_result(result, review)
         self.follow_box.set_result(result)
-
-    def _add_overlay_controls(self, form: Widget) -> None:
-        self.show_button = controls.button(
-            _("Show"),
-            _("Show the aligned image with its uncertainty on top. Hatching marks where nothing was estimated."),
-            lambda: self._change_view(overlay.show_result),
-        )
-        self.hide_button = controls.button(
-            _("Hide overlay"), _("Show the image alone."), lambda: self._change_view(overlay.hide_overlay)
-        )
-        buttons = controls.side_by_side(self.show_button, self.hide_button)
-        controls.add_row(form, _("Slice views:"), buttons, _("What the slice views show."))
-        self.opacity_slider = controls.add_row(
-            form,
-            _("Opacity:"),
-            controls.slider(1.0, "", lambda value: self._change_view(overlay.set_opacity, value)),
-            _("How strongly the uncertainty covers the image."),
-        )
-        self.threshold_slider = controls.add_row(
-            form,
-            _("Threshold:"),
-            controls.slider(overlay.SCALE_MM, _(" mm"), lambda mm: self._change_view(overlay.set_threshold_mm, mm)),
-            _("Colour only what is at least this uncertain."),
-        )
-
-    def _change_view(self, change: Callable[..., None], *arguments: float) -> None:
-        if self.result and not self._is_refreshing:
-            change(self.result, *arguments)
+        self._watcher.watch(result)
 
     def _on_chosen(self) -> None:
-        self._change_view(overlay.show_unless_failed)
-
-    def _on_node_removed(self, caller: object, event: str) -> None:
-        if not slicer.mrmlScene.IsBatchProcessing():
-            self.refresh()
+        if self.result:
+            screen.show_first(self.result)
 
 
 def _verdict_text(result: Result) -> str:
@@ -111,19 +94,19 @@ def _verdict_text(result: Result) -> str:
     }[result.verdict]
 
 
-def _details_text(result: Result) -> str:
-    record = result.record
+def _findings(result: Result, measured: landmarks.Measured) -> list[str]:
+    """The verdict's reasons, and the figures that a clinician asks for first."""
+    qc = result.record["qc"]
     lines = [f"• {reason}" for reason in result.reasons]
-    if landmarks := record["landmarks"]:
-        text = _("Mean landmark error: {before} mm before, {after} mm after.")
-        lines.append(
-            text.format(before=f"{landmarks['mean_before_mm']:.2f}", after=f"{landmarks['mean_after_mm']:.2f}")
-        )
-        lines += landmarks["notes"]
-    if (uncertainty_mm := record["qc"]["mean_uncertainty_mm"]) is not None:
-        text = _(
-            "Mean uncertainty: {value} mm. It is how far the two directions of the fit disagree, and the true error "
-            "is often larger. Nothing was estimated in hatched regions."
-        )
-        lines.append(text.format(value=f"{uncertainty_mm:.2f}"))
-    return "\n".join(lines)
+    if result.engine is BRAIN_SHIFT:
+        lines.append(_("Brain shift: {shift}.").format(shift=wording.describe_shift(qc)))
+    if measured.summary and not measured.problem:
+        before, after = (f"{measured.summary[f'mean_{when}_mm']:.1f}" for when in ("before", "after"))
+        lines.append(_("Landmark error: {before} mm before, {after} mm after.").format(before=before, after=after))
+    bound = wording.filled("{mean_error_bound_mm:.1f} mm", qc)
+    lines.append(_("95% error bound: {bound} on average.").format(bound=bound))
+    for each in qc.get("structures") or ():
+        text = _("In {name}: {bound}, with {share} of it outside the registered region.")
+        bound, share = wording.filled("{mean_error_bound_mm:.1f} mm", each), wording.filled("{outside_share:.0%}", each)
+        lines.append(text.format(name=each["name"], bound=bound, share=share))
+    return lines

@@ -1,0 +1,56 @@
+"""The module's Python interface. It is imported at Slicer's start-up, so each method imports what it needs."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from neuralreg_slicer.logic import RegistrationLogic
+from neuralreg_slicer.scene import Node, all_or_nothing
+
+
+class MRUSBrainShiftLogic(RegistrationLogic):
+    def register(self, mr: Node, us: Node, *, earlier_result: Any = None, **keywords: Any) -> Any:
+        """Align the preoperative MR with an ultrasound sweep, and return the `Result`.
+
+        Further inputs are mr_mask, mr_exclude, mr_labels, mr_landmarks, the same for us, structures, initial and
+        weights (a path). For a sweep during or after resection, `earlier_result` is the result of an earlier sweep.
+        Settings are rigid_only, seed and device. The rest is as for `INRRegistrationLogic.register`.
+
+        An MR that follows an earlier sweep's result is taken without that correction, which the new one replaces.
+        """
+        from neuralreg import BrainShiftSettings, InputError
+        from neuralreg_slicer.engines import BRAIN_SHIFT
+        from neuralreg_slicer.result import Result
+
+        earlier = earlier_result.node if isinstance(earlier_result, Result) else earlier_result
+        reviews = [self.review(result) for result in Result.in_scene() if result.node is earlier]
+        if any(review and review.decision == "rejected" for review in reviews):
+            raise InputError(_("The earlier sweep's result was rejected. Choose another, or none."))
+        return self._register(BRAIN_SHIFT, BrainShiftSettings, mr=mr, us=us, earlier_result=earlier, **keywords)
+
+    def load_tag(self, path: str | os.PathLike[str], mr: Node | None = None, us: Node | None = None) -> dict[str, Node]:
+        """Read an MNI `.tag` file, MR first, into two point lists. Returns them as keywords for `register`.
+
+        The file knows the images as they are stored, so each list is put under the parent of its volume, if given.
+        """
+        from neuralreg.io.landmarks import load_tag_pair
+        from neuralreg_slicer.conversion.markups import add_markups
+        from neuralreg_slicer.engines import BRAIN_SHIFT
+        from neuralreg_slicer.follow import place_like
+
+        lists = {}
+        with all_or_nothing():
+            for side, landmarks, volume in zip(("moving", "fixed"), load_tag_pair(path), (mr, us), strict=True):
+                markups = add_markups(landmarks, f"{Path(path).stem}: {BRAIN_SHIFT.short_name(side)}", side)
+                lists[BRAIN_SHIFT.keyword(f"{side}_landmarks")] = markups
+                if volume:
+                    place_like(markups, volume)
+        return lists
+
+    def load_demo(self, seed: int = 0, shift_mm: float = 6.0) -> dict[str, Node]:
+        """Generate a head and a sweep of it, and choose them in the panel. Returns keywords for `register`."""
+        from MRUSBrainShiftLib.demo import add_demo
+
+        return add_demo(seed, shift_mm, self.getParameterNode())

@@ -1,0 +1,68 @@
+"""A result's transform and maps, read back from its nodes for the backend."""
+
+from contextlib import chdir
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from slicer.i18n import tr as _
+
+from neuralreg.errors import InputError
+from neuralreg.geometry.transforms import map_points
+from neuralreg.io import result_folder
+from neuralreg.record import described_grid
+from neuralreg_slicer.conversion.transforms import exact_transform
+from neuralreg_slicer.conversion.volumes import image_from_volume
+from neuralreg_slicer.result import Result
+from neuralreg_slicer.scene import Node
+
+PROBES_KEY = "transform_probes"
+
+
+def remember_transform(result: Result, fixed_to_moving: sitk.Transform) -> None:
+    result.remember(PROBES_KEY, _probed(result, fixed_to_moving).tolist())
+
+
+def delivered_transform(result: Result) -> sitk.Transform:
+    """The transform node's content, if that is still what the run delivered. Cheap to call again."""
+    if (node := result.transformNode) is None:
+        raise InputError(_('"{name}" has no transform. Register again with that output.').format(name=result.name))
+    transform = _converted(node, node.GetTransformToWorldMTime(), node.GetTransformNodeID())
+    if transform is None or not np.allclose(_probed(result, transform), result.recall(PROBES_KEY), rtol=0, atol=1e-3):
+        text = _('The transform of "{name}" has been edited, inverted or given a parent. Undo that, or register again.')
+        raise InputError(text.format(name=result.name))
+    return transform
+
+
+def require_maps(result: Result) -> None:
+    if not (result.uncertaintyVolume and result.errorBoundVolume):
+        text = _('"{name}" has no uncertainty maps. Register again with that output.')
+        raise InputError(text.format(name=result.name))
+
+
+def delivered_maps(result: Result) -> tuple[sitk.Image, sitk.Image]:
+    """The uncertainty and the error bound."""
+    require_maps(result)
+    return image_from_volume(result.uncertaintyVolume), image_from_volume(result.errorBoundVolume)
+
+
+def write_as_earlier(result: Result, folder: Path) -> None:
+    """The part of a result folder that a later sweep builds on."""
+    transform, (uncertainty, error_bound) = delivered_transform(result), delivered_maps(result)
+    folder.mkdir()
+    with chdir(folder):  # SimpleITK on Windows may not open a path with non-ASCII characters
+        sitk.WriteTransform(transform, result_folder.TRANSFORM)
+        sitk.WriteImage(uncertainty, result_folder.UNCERTAINTY)
+        sitk.WriteImage(error_bound, result_folder.ERROR_BOUND)
+    result_folder.write_record(folder, result.record)
+
+
+@lru_cache(maxsize=2)  # one for each module's panel
+def _converted(node: Node, *version: object) -> sitk.Transform | None:
+    return exact_transform(node)
+
+
+def _probed(result: Result, transform: sitk.Transform) -> np.ndarray:
+    grid = described_grid(result.record["inputs"]["fixed"])
+    return map_points(transform, grid.to_world(np.indices((4, 4, 4)).reshape(3, -1).T / 4 * grid.size + 0.5))

@@ -1,0 +1,51 @@
+"""A backend result, as the scene wants it. This code also runs in the worker, without `slicer`."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+import SimpleITK as sitk
+
+import neuralreg
+from neuralreg.geometry.grid import Grid, apply_affine
+from neuralreg.geometry.landmarks import LandmarkErrors
+from neuralreg.geometry.resampling import crop
+from neuralreg.geometry.transforms import far_field_matrix
+from neuralreg.warping import Content, warp_image
+
+
+def errors_as_lists(errors: LandmarkErrors | None) -> dict[str, list] | None:
+    return {key: np.asarray(value).tolist() for key, value in asdict(errors).items()} if errors else None
+
+
+def errors_from_lists(lists: dict[str, list] | None) -> LandmarkErrors | None:
+    if lists is None:
+        return None
+    positions = (np.array(lists[f"{point}_mm"]) for point in ("fixed", "moving", "mapped"))
+    return LandmarkErrors(tuple(lists["labels"]), *positions)
+
+
+def with_whole_head(result: neuralreg.Result) -> neuralreg.Result:
+    """A brain-shift result's warped image covers only the sweep. A surgeon navigates on the whole head."""
+    if result.record["engine"] != "brainshift":
+        return result
+    return replace(result, warped=corrected_mr(result.moving, result.fixed_to_moving))
+
+
+def corrected_mr(mr: sitk.Image, us_to_mr: sitk.Transform) -> sitk.Image:
+    """The MR's own voxels, moved with the head. Only those that the deformation reaches are resampled."""
+    mr_to_us = np.linalg.inv(far_field_matrix(us_to_mr))
+    voxels, grid = sitk.GetArrayFromImage(mr), Grid.of(mr).moved(mr_to_us)
+    parts = sitk.CompositeTransform(us_to_mr)
+    parts.FlattenTransform()
+    for part in map(parts.GetNthTransform, range(parts.GetNumberOfTransforms())):
+        if part.IsLinear():
+            continue
+        corners_mm = Grid.of(part.Downcast().GetDisplacementField()).corners_mm()
+        # The field may act before the linear part or after it.
+        reached = crop(grid.image(voxels), np.vstack([corners_mm, apply_affine(mr_to_us, corners_mm)]), 2)
+        if reached is not None:
+            box = Grid.of(reached)
+            start = np.rint(grid.to_index(box.origin_mm)).astype(int)[::-1]
+            warped = warp_image(mr, box, us_to_mr, Content.IMAGE)
+            voxels[tuple(map(slice, start, start + box.shape))] = sitk.GetArrayViewFromImage(warped)
+    return grid.image(voxels)

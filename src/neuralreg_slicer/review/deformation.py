@@ -1,0 +1,100 @@
+"""Pictures of the transform itself: the change of volume, its folds, and a warped grid."""
+
+from functools import cache
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+from slicer.i18n import tr as _
+
+from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.resampling import resample
+from neuralreg.geometry.transforms import displacement_on
+from neuralreg.record import described_grid
+from neuralreg_slicer.conversion.volumes import add_volume, image_from_volume
+from neuralreg_slicer.delivered import delivered_transform
+from neuralreg_slicer.result import Result
+from neuralreg_slicer.review import colours
+from neuralreg_slicer.review.colours import Palette
+from neuralreg_slicer.review.overlay import add_marks, hatching, marked_if_failed
+from neuralreg_slicer.review.scratch import scratch
+from neuralreg_slicer.scene import Node, add_node
+
+MOST_SAMPLES = 2_000_000
+SCALE_PERCENT = 50
+GRID_KEY = "grid"
+GRID_LINES_ACROSS = 16
+
+
+def volume_change(result: Result) -> tuple[Node, Node]:
+    """The change in percent from the moving image to the fixed one, and a label map of folds and hatching."""
+    transform, grid = delivered_transform(result), _sampling_grid(result)
+    determinants = cache(lambda: _jacobian_determinants(transform, grid))
+
+    def make_change() -> Node:
+        # The transform leads from fixed to moving, so tissue grew where its determinant is small.
+        percent = 100 / determinants().clip(0.01, None) - 100
+        if result.uncertaintyVolume:
+            estimated = resample(image_from_volume(result.uncertaintyVolume), grid, fill=np.nan, nearest=True)
+            percent[np.isnan(sitk.GetArrayViewFromImage(estimated))] = np.nan
+        volume = add_volume(grid.image(percent), _("{result}: volume change").format(result=result.name))
+        colours.colour_volume(volume, Palette.SIGNED, -SCALE_PERCENT, SCALE_PERCENT)
+        colours.add_legend(volume, marked_if_failed(result, _("Volume\nchange (%)")), label_format="%+4.0f")
+        return volume
+
+    def make_marks() -> Node:
+        labels = hatching(slicer.util.arrayFromVolume(change))
+        labels[determinants() <= 0] = colours.FOLD  # also where nothing was estimated
+        return add_marks(labels, change, _("{result}: folds").format(result=result.name))
+
+    change = scratch(result, "volume change", make_change)
+    return change, scratch(result, "folds", make_marks)
+
+
+def warped_grid(result: Result) -> Node:
+    """A child of the result's transform, so that the display of that one stays as the user set it."""
+    delivered_transform(result)
+
+    def make() -> Node:
+        child = add_node("vtkMRMLTransformNode", _("{result}: warped grid").format(result=result.name))
+        child.SetAndObserveTransformNodeID(result.get("transform").GetID())
+        child.CreateDefaultDisplayNodes()
+        display, spacing_mm = child.GetDisplayNode(), grid_spacing_mm(result)
+        display.SetVisualizationMode(display.VIS_MODE_GRID)
+        display.SetGridSpacingMm(spacing_mm)
+        display.SetGridResolutionMm(spacing_mm / 4)
+        display.SetAndObserveColorNodeID(_displacement_colours(result).GetID())
+        display.SetScalarRangeFlag(display.UseColorNodeScalarRange)
+        display.SetVisibility2D(True)
+        display.SetVisibility3D(False)
+        colours.add_legend(child, marked_if_failed(result, _("Moved by\n(mm)")))
+        return child
+
+    return scratch(result, GRID_KEY, make)
+
+
+def grid_spacing_mm(result: Result) -> float:
+    grid = described_grid(result.record["inputs"]["fixed"])
+    return 5.0 * max(1, round(np.cbrt(np.prod(grid.size * grid.spacing_mm)) / GRID_LINES_ACROSS / 5))
+
+
+def _displacement_colours(result: Result) -> Node:
+    """A transform is only drawn with a procedural colour node."""
+    node = add_node("vtkMRMLProceduralColorNode", _("Displacement"))
+    shares = np.linspace(0, 1, len(Palette.LANDMARK_ERROR.value))
+    for share, rgb in zip(shares, Palette.LANDMARK_ERROR.at(shares), strict=True):
+        node.GetColorTransferFunction().AddRGBPoint(share * result.engine.displacement_scale_mm, *rgb)
+    return node
+
+
+def _sampling_grid(result: Result) -> Grid:
+    fixed = described_grid(result.record["inputs"]["fixed"])
+    spacing_mm = max(fixed.spacing_mm.min(), np.cbrt(np.prod(fixed.size * fixed.spacing_mm) / MOST_SAMPLES))
+    return Grid.around(fixed.corners_mm(), spacing_mm, fixed.direction, 0)
+
+
+def _jacobian_determinants(transform: sitk.Transform, grid: Grid) -> np.ndarray:
+    axes = grid.index_to_world[:3, :3].astype(np.float32)
+    along_k, along_j, along_i = np.gradient(displacement_on(transform, grid), axis=(0, 1, 2))
+    volumes = ((along_i + axes[:, 0]) * np.cross(along_j + axes[:, 1], along_k + axes[:, 2])).sum(-1)
+    return volumes / np.linalg.det(axes)

@@ -1,0 +1,133 @@
+"""Placing and dragging landmarks during a review.
+
+A point that the user puts on the aligned image is already corrected. Its list is therefore made to follow the result,
+so that Slicer stores the point in the uncorrected image's space and shows the other points on their anatomy too. On the
+uncorrected image the list is put back.
+"""
+
+from functools import cache
+
+import slicer
+import vtk
+from slicer.util import VTKObservationMixin
+
+from neuralreg.errors import InputError
+from neuralreg_slicer.conversion.markups import add_markups
+from neuralreg_slicer.corrections import Correction, Onto, corrections_on
+from neuralreg_slicer.follow import follow, undo_follow
+from neuralreg_slicer.result import Result
+from neuralreg_slicer.review import scratch
+from neuralreg_slicer.scene import Node
+
+BEFORE_OTHER_OBSERVERS = 10.0
+
+
+def start_placing(result: Result, side: str) -> None:
+    """The next click in a view adds a point to that side's list, which is made if there is none."""
+    role = f"{side}_landmarks"
+    if result.get(role) is None:
+        name = slicer.mrmlScene.GenerateUniqueName(result.engine.short_name(side))
+        result.set(role, add_markups(None, name, side))
+    result.get(role).SetDisplayVisibility(True)
+    slicer.modules.markups.logic().SetActiveList(result.get(role))
+    slicer.modules.markups.logic().StartPlaceMode(False)
+
+
+class LandmarkEditing(VTKObservationMixin):
+    """Watches a result's moving list."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.refusal = ""
+        """Why the list could not be put on the image that it was last edited on."""
+        self._markups: Node | None = None
+        self._moving: Node | None = None
+        self._is_dragging = self._is_moving_list = False
+
+    def watch(self, result: Result | None) -> None:
+        markups, self._moving = (result.get("moving_landmarks"), result.get("moving")) if result else (None, None)
+        if markups is self._markups:
+            return
+        self.removeObservers()
+        self._markups, self._is_dragging, self.refusal = markups, False, ""
+        if markups:
+            for event, method in (
+                (markups.PointStartInteractionEvent, self._on_drag_started),
+                (markups.PointEndInteractionEvent, self._on_drag_ended),
+                (markups.PointModifiedEvent, self._on_modified),
+                (markups.PointPositionDefinedEvent, self._on_placed),
+            ):
+                self.addObserver(markups, event, method, priority=BEFORE_OTHER_OBSERVERS)
+
+    def _on_drag_started(self, markups: Node, event: str) -> None:
+        self._is_dragging = True
+
+    def _on_drag_ended(self, markups: Node, event: str) -> None:
+        self._is_dragging = False
+
+    def _on_modified(self, markups: Node, event: str) -> None:
+        if self._is_dragging and (index := markups.GetAttribute("Markups.MovingMarkupIndex")):
+            name = markups.GetAttribute("Markups.MovingInSliceView")
+            self._put_list_on(markups, int(index), [view for view in _views() if view.GetLayoutName() == name])
+
+    @vtk.calldata_type(vtk.VTK_INT)
+    def _on_placed(self, markups: Node, event: str, index: int = -1) -> None:
+        # Slicer associates a clicked point with the volume under it. A point from a script has no such volume.
+        index = markups.GetNumberOfControlPoints() - 1 if index < 0 else index  # events in a batch carry none
+        if volume_id := markups.GetNthControlPointAssociatedNodeID(index):
+            self._put_list_on(markups, index, [view for view in _views() if volume_id in _volume_ids(view)])
+
+    def _put_list_on(self, markups: Node, index: int, views: list[Node]) -> None:
+        if self._is_moving_list or self._moving is None:
+            return
+        volumes = filter(None, (slicer.mrmlScene.GetNodeByID(each) for view in views for each in _volume_ids(view)))
+        found = (_corrections_shown(volume, self._moving) for volume in volumes)
+        wanted, present = next((each for each in found if each is not None), None), _corrections(markups, self._moving)
+        if wanted is None or wanted == present:
+            return
+        position_ras = markups.GetNthControlPointPositionWorld(index)
+        self._is_moving_list, self.refusal = True, ""
+        try:
+            if present:
+                undo_follow(present[0].result, [markups])
+            for correction in wanted:
+                follow(correction.result, [markups], allow_failed=True)
+        except InputError as error:
+            self.refusal = str(error)
+        finally:
+            markups.SetNthControlPointPositionWorld(index, position_ras)
+            self._is_moving_list = False
+
+
+@cache
+def editing_in(module_name: str) -> LandmarkEditing:
+    """One for each module, with or without its panel: a run from the console also puts its result on show."""
+    return LandmarkEditing()
+
+
+def _views() -> list[Node]:
+    return slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+
+
+def _volume_ids(view: Node) -> list[str]:
+    return list(filter(None, (view.GetBackgroundVolumeID(), view.GetForegroundVolumeID())))
+
+
+def _corrections(node: Node, moving: Node) -> list[Correction]:
+    return [each for each in corrections_on(node) if each.source is moving]
+
+
+def _corrections_shown(volume: Node, moving: Node) -> list[Correction] | None:
+    """The corrections with which this volume shows the moving image, or None if it shows something else."""
+    if volume is moving:
+        return _corrections(moving, moving)
+    made_for, key = scratch.origin(volume)
+    for result in Result.in_scene():
+        own = Correction(result, Onto.FIXED)
+        which = key.partition(" ")[0] if key and made_for is result.node else ""  # see `pictures.twin`
+        if volume is result.warpedVolume:
+            which = "aligned"
+        if own.source is moving and which in ("moving", "aligned"):
+            earlier = [each for each in map(Correction.carried_by, own.built_on) if each and each.source is moving]
+            return [*earlier, own] if which == "aligned" else earlier
+    return None

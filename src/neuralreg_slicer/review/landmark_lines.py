@@ -1,0 +1,133 @@
+"""Each landmark pair as a line, coloured by its error, in the slice views and in 3D."""
+
+from functools import partial
+
+import numpy as np
+import slicer
+import vtk
+from slicer.i18n import tr as _
+from slicer.util import VTKObservationMixin
+from vtk.util import numpy_support
+
+from neuralreg.geometry.landmarks import LandmarkErrors
+from neuralreg.record import described_grid
+from neuralreg_slicer.conversion.frames import carry, flip_points
+from neuralreg_slicer.result import Result
+from neuralreg_slicer.review import colours, scratch
+from neuralreg_slicer.scene import Node, add_node
+
+SCALARS = "error_mm"
+NEAR_SLICE_MM = 2.5
+RING_PER_VIEW_HEIGHT = 0.03
+BALL_PER_IMAGE_SIZE = 0.008
+
+
+class LandmarkLines(VTKObservationMixin):
+    """A slice view gets the pairs near its plane. Each has a ring, since a good pair's line is too short to see."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._result: Result | None = None
+        self._starts = self._ends = np.empty((0, 3))
+        self._errors_mm = np.empty(0)
+
+    def draw(self, result: Result, errors: LandmarkErrors, before: bool) -> None:
+        """From each fixed point to its partner on the moving image as shown: uncorrected, or aligned."""
+        self._result, self._errors_mm = result, errors.before_mm if before else errors.after_mm
+        self._starts, self._ends = flip_points(errors.fixed_mm), flip_points(errors.moving_mm)
+        if not before:
+            self._ends = carry(result.get("transform").GetTransformToParent(), self._ends)
+        self.removeObservers()
+        for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+            self._model(plane)
+            self.addObserver(plane, vtk.vtkCommand.ModifiedEvent, self._draw_in_slice)
+            self._draw_in_slice(plane)
+        self._draw_in_3d(result)
+
+    def hide(self) -> None:
+        self.removeObservers()
+        for model in self._models():
+            model.GetDisplayNode().SetVisibility(False)
+        colours.refresh_legends()
+
+    def _models(self) -> list[Node]:
+        own = [node for node in scratch.nodes() if self._result and scratch.origin(node)[0] is self._result.node]
+        return [node for node in own if node.IsA("vtkMRMLModelNode")]
+
+    def _model(self, plane: Node | None) -> Node:
+        assert self._result
+        model = scratch.scratch(self._result, _key(plane), partial(_add_model, self._result, plane))
+        model.GetDisplayNode().SetVisibility(True)
+        return model
+
+    def _draw_in_slice(self, plane: Node, *event: object) -> None:
+        if not (model := self._result and scratch.find(self._result, _key(plane))):
+            return
+        across, up, normal, origin = slicer.util.arrayFromVTKMatrix(plane.GetSliceToRAS())[:3].T
+        heights = np.stack([(self._starts - origin) @ normal, (self._ends - origin) @ normal])
+        near = (heights.min(0) < NEAR_SLICE_MM) & (heights.max(0) > -NEAR_SLICE_MM)
+        angles = np.linspace(0, 2 * np.pi, 17)[:, None]
+        ring = RING_PER_VIEW_HEIGHT * plane.GetFieldOfView()[1] * (np.cos(angles) * across + np.sin(angles) * up)
+        lines = np.stack([self._starts[near], self._ends[near]], 1)
+        both = vtk.vtkAppendPolyData()
+        for paths in (lines, self._starts[near, None] + ring):
+            both.AddInputData(_polylines(paths, self._errors_mm[near]))
+        model.SetPolyDataConnection(both.GetOutputPort())
+        both.Update()
+
+    def _draw_in_3d(self, result: Result) -> None:
+        grid = described_grid(result.record["inputs"]["fixed"])
+        radius_mm = BALL_PER_IMAGE_SIZE * float(np.linalg.norm(grid.size * grid.spacing_mm))
+        tubes, ball, balls = vtk.vtkTubeFilter(), vtk.vtkSphereSource(), vtk.vtkGlyph3D()
+        tubes.SetInputData(_polylines(np.stack([self._starts, self._ends], 1), self._errors_mm))
+        tubes.SetRadius(radius_mm / 2)
+        tubes.SetNumberOfSides(8)
+        ball.SetRadius(radius_mm)
+        balls.SetInputData(_polylines(self._starts[:, None], self._errors_mm))
+        balls.SetSourceConnection(ball.GetOutputPort())
+        balls.ScalingOff()
+        balls.SetColorModeToColorByScalar()
+        both = vtk.vtkAppendPolyData()
+        for part in (tubes, balls):
+            both.AddInputConnection(part.GetOutputPort())
+        both.Update()
+        self._model(None).SetAndObservePolyData(both.GetOutput())
+
+
+def _key(plane: Node | None) -> str:
+    return f"lines in {plane.GetLayoutName() if plane else '3D'}"
+
+
+def _add_model(result: Result, plane: Node | None) -> Node:
+    model = add_node("vtkMRMLModelNode", _("{result}: landmark pairs").format(result=result.name))
+    model.SetSelectable(False)  # or a point that is placed in 3D would land on a line
+    model.CreateDefaultDisplayNodes()
+    display = model.GetDisplayNode()
+    display.SetAndObserveColorNodeID(colours.Palette.LANDMARK_ERROR.table_id())
+    display.SetActiveScalar(SCALARS, vtk.vtkAssignAttribute.POINT_DATA)
+    display.SetScalarRangeFlag(display.UseManualScalarRange)
+    display.SetScalarRange(0, result.engine.error_scale_mm)
+    display.SetScalarVisibility(True)
+    display.SetVisibility2D(plane is not None)
+    display.SetVisibility3D(plane is None)
+    display.SetSliceDisplayModeToProjection()
+    display.SetSliceIntersectionThickness(3)
+    legend = colours.add_legend(model, _("Landmark\nerror (mm)"), colours.BOTTOM_LEFT)
+    for view in [plane] if plane else slicer.util.getNodesByClass("vtkMRMLViewNode"):
+        display.AddViewNodeID(view.GetID())
+    legend.SetVisibility(plane is not None or display.GetNumberOfViewNodeIDs() > 0)
+    return model
+
+
+def _polylines(paths: np.ndarray, errors_mm: np.ndarray) -> vtk.vtkPolyData:
+    """One line through each path of (n, length, 3)."""
+    count, length = paths.shape[:2]
+    points, lines, data = vtk.vtkPoints(), vtk.vtkCellArray(), vtk.vtkPolyData()
+    points.SetData(numpy_support.numpy_to_vtk(paths.reshape(-1, 3), deep=True))
+    lines.SetData(length, numpy_support.numpy_to_vtk(np.arange(count * length), True, vtk.VTK_ID_TYPE))
+    scalars = numpy_support.numpy_to_vtk(np.repeat(errors_mm, length).astype(np.float32), deep=True)
+    scalars.SetName(SCALARS)
+    data.SetPoints(points)
+    data.SetLines(lines)
+    data.GetPointData().SetScalars(scalars)
+    return data

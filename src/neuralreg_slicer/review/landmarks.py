@@ -1,0 +1,70 @@
+"""A result's landmark errors, measured again from its two point lists as they are now."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from neuralreg.errors import InputError
+from neuralreg.geometry.landmarks import LandmarkErrors, Landmarks, pair_landmarks
+from neuralreg.record import describe_landmarks, described_grid
+from neuralreg_slicer.conversion.markups import landmarks_from_markups
+from neuralreg_slicer.conversion.tables import fill_landmark_table
+from neuralreg_slicer.corrections import Onto, corrections_left
+from neuralreg_slicer.delivered import delivered_transform
+from neuralreg_slicer.jobs.delivery import errors_as_lists, errors_from_lists
+from neuralreg_slicer.result import Result
+from neuralreg_slicer.snapshot import Snapshot
+from neuralreg_slicer.space import Space
+
+KEY = "landmark_errors"
+
+
+@dataclass(frozen=True)
+class Measured:
+    errors: LandmarkErrors | None
+    summary: dict[str, Any] | None
+    """As `landmarks` in `result.json`."""
+    problem: str = ""
+    """Why the lists cannot be measured now. The errors are then the last that could be."""
+
+
+def measure(result: Result) -> Measured:
+    """Also brings the result's table up to date. It touches points only, so it can run on every step of a drag."""
+    try:
+        lists = [_landmarks(result, side) for side in Onto]
+        grids = [described_grid(result.record["inputs"][side]) for side in Onto]
+        names = result.engine.short_name("fixed"), result.engine.short_name("moving")
+        pairs = pair_landmarks(lists[0], lists[1], grids[0], grids[1], names=names)
+        errors = pairs.errors(delivered_transform(result))
+    except InputError as error:
+        kept = result.recall(KEY)
+        return Measured(errors_from_lists(kept["errors"]), kept["summary"], str(error))
+    summary = describe_landmarks(pairs, errors)
+    keep(result, errors, summary)
+    return Measured(errors, summary)
+
+
+def keep(result: Result, errors: LandmarkErrors | None, summary: dict[str, Any] | None) -> None:
+    kept = {"errors": errors_as_lists(errors), "summary": summary}
+    if kept != result.recall(KEY):
+        result.remember(KEY, kept)
+        if result.landmarkTable:
+            fill_landmark_table(result.landmarkTable, errors)
+
+
+def _landmarks(result: Result, side: str) -> Landmarks:
+    markups, space = result.get(f"{side}_landmarks"), Space.of(result, side)
+    if markups is None:
+        raise InputError(_("Choose two point lists, or place the same points on both images."))
+    if space.volume:
+        Snapshot.of(result, side).refuse_if_moved(space.volume, space.to_world(space.volume))
+    for earlier in corrections_left(markups):
+        if earlier.source is space.volume and earlier.transform not in space.included:
+            text = _('"{name}" followed a result and was then hardened or given another parent. Load it again.')
+            raise InputError(text.format(name=markups.GetName()))
+    points = landmarks_from_markups(markups, space.to_world(markups))
+    # In place mode, the point under the cursor is already in the list.
+    if len(points) > 1 and markups.GetNthControlPointPositionStatus(len(points) - 1) == markups.PositionPreview:
+        return Landmarks(points.points_mm[:-1], points.labels[:-1])
+    return points

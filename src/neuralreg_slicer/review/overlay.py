@@ -1,0 +1,62 @@
+"""How the uncertainty and the error bound look. These nodes are saved with the scene."""
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from neuralreg_slicer.result import Result
+from neuralreg_slicer.review.colours import Palette, add_legend, colour_marks, colour_volume, hide_below
+from neuralreg_slicer.scene import Node, add_node
+
+DEFAULT_OPACITY = 0.5
+HATCH_ROLE = "notEstimated"
+HATCHES_ACROSS_VOLUME = 24
+MIN_HATCH_PERIOD = 6
+
+
+def prepare_overlays(result: Result) -> None:
+    """Give both maps their colours and legends, and hatch the region where nothing was estimated.
+
+    That region cannot simply be left clear, because what lies below the threshold is clear too.
+    """
+    engine = result.engine
+    for volume, palette, top_mm, title in (
+        (result.uncertaintyVolume, Palette.UNCERTAINTY, engine.uncertainty_scale_mm, _("Uncertainty\n(mm)")),
+        (result.errorBoundVolume, Palette.ERROR_BOUND, engine.error_scale_mm, _("95% error\nbound (mm)")),
+    ):
+        hide_below(colour_volume(volume, palette, 0, top_mm), 0)
+        add_legend(volume, marked_if_failed(result, title))
+    labels = hatching(slicer.util.arrayFromVolume(result.uncertaintyVolume))
+    name = _("{result}: not estimated").format(result=result.name)
+    result.set(HATCH_ROLE, add_marks(labels, result.uncertaintyVolume, name))
+
+
+def marked_if_failed(result: Result, legend_title: str) -> str:
+    return _("FAILED") + "\n" + legend_title if result.verdict == "failed" else legend_title
+
+
+def opacity(result: Result) -> float:
+    return float(result.node.GetParameter("opacity") or DEFAULT_OPACITY)
+
+
+def set_opacity(result: Result, value: float) -> None:
+    result.node.SetParameter("opacity", str(value))
+
+
+def hatching(values: np.ndarray) -> np.ndarray:
+    """Labels for a [k, j, i] map: diagonal sheets where it is NaN, which cut every view as stripes."""
+    hatched = np.isnan(values)
+    period = max(MIN_HATCH_PERIOD, max(hatched.shape) // HATCHES_ACROSS_VOLUME)
+    j, i = np.ogrid[: hatched.shape[1], : hatched.shape[2]]
+    phase = (i + j) % period
+    for k, plane in enumerate(hatched):
+        plane &= phase == -k % period
+    return hatched.view(np.uint8)
+
+
+def add_marks(labels: np.ndarray, like: Node, name: str) -> Node:
+    marks = add_node("vtkMRMLLabelMapVolumeNode", name)
+    marks.CopyOrientation(like)
+    slicer.util.updateVolumeFromArray(marks, labels)
+    colour_marks(marks)
+    return marks

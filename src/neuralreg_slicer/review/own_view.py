@@ -1,0 +1,80 @@
+"""The user's own views, kept while a review uses them. They are kept in the scene, so saving loses nothing."""
+
+import json
+
+import numpy as np
+import slicer
+
+from neuralreg_slicer.scene import Node
+
+ATTRIBUTE = "NeuralRegistration.OwnView"
+LAYERS = ("BackgroundVolumeID", "ForegroundVolumeID", "LabelVolumeID")
+BLENDING = ("ForegroundOpacity", "LabelOpacity", "Compositing")
+CAMERA = ("Position", "FocalPoint", "ViewUp")
+
+
+def memory() -> Node | None:
+    """The node that holds the views. There is one exactly while a review is under way."""
+    nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
+    return next((node for node in nodes if node.GetAttribute(ATTRIBUTE)), None)
+
+
+def keep() -> Node:
+    if node := memory():
+        return node
+    node = slicer.vtkMRMLScriptedModuleNode()
+    node.SetAttribute(ATTRIBUTE, "true")
+    slicer.mrmlScene.AddNode(node)
+    for name, (layers, plane) in _views().items():
+        for layer in LAYERS:
+            node.SetNodeReferenceID(f"{name}{layer}", getattr(layers, f"Get{layer}")())
+        state = {
+            "blending": [getattr(layers, f"Get{each}")() for each in BLENDING],
+            "slice_to_ras": slicer.util.arrayFromVTKMatrix(plane.GetSliceToRAS()).tolist(),
+            "origin": plane.GetXYZOrigin(),
+            "field_of_view": plane.GetFieldOfView(),
+        }
+        node.SetParameter(f"view_{name}", json.dumps(state))
+    cameras = {each.GetLayoutName(): [getattr(each, f"Get{part}")() for part in CAMERA] for each in _cameras()}
+    node.SetParameter("cameras", json.dumps(cameras))
+    return node
+
+
+def restore() -> None:
+    if (node := memory()) is None:
+        return
+    for name, (layers, plane) in _views().items():
+        for layer in LAYERS:
+            getattr(layers, f"Set{layer}")(node.GetNodeReferenceID(f"{name}{layer}"))
+        if not (state := json.loads(node.GetParameter(f"view_{name}") or "null")):
+            continue  # the view was opened during the review
+        for each, value in zip(BLENDING, state["blending"], strict=True):
+            getattr(layers, f"Set{each}")(value)
+        with slicer.util.NodeModify(plane):
+            slicer.util.updateVTKMatrixFromArray(plane.GetSliceToRAS(), np.array(state["slice_to_ras"]))
+            plane.SetXYZOrigin(*state["origin"])
+            set_height_mm(plane, state["field_of_view"][1])
+    cameras = json.loads(node.GetParameter("cameras"))
+    for camera in _cameras():
+        for part, vector in zip(CAMERA, cameras.get(camera.GetLayoutName(), ()), strict=False):
+            getattr(camera, f"Set{part}")(vector)
+        camera.ResetClippingRange()
+    while node := memory():  # an imported scene may have brought its own
+        slicer.mrmlScene.RemoveNode(node)
+
+
+def set_height_mm(plane: Node, height_mm: float) -> None:
+    """Zoom a slice view. Its width follows from its present shape."""
+    width, height, _depth = plane.GetDimensions()
+    plane.SetFieldOfView(height_mm * width / height, height_mm, plane.GetFieldOfView()[2])
+    plane.UpdateMatrices()
+
+
+def _cameras() -> list[Node]:
+    return slicer.util.getNodesByClass("vtkMRMLCameraNode")
+
+
+def _views() -> dict[str, tuple[Node, Node]]:
+    planes = {plane.GetLayoutName(): plane for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode")}
+    all_layers = {each.GetLayoutName(): each for each in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")}
+    return {name: (all_layers[name], plane) for name, plane in planes.items() if name in all_layers}

@@ -1,0 +1,44 @@
+"""Nodes that exist only while a result is reviewed. Each is made once, and none is saved with the scene."""
+
+from collections.abc import Callable
+
+import slicer
+
+from neuralreg_slicer.result import Result
+from neuralreg_slicer.scene import Node, added_nodes, all_or_nothing, remove_nodes
+
+KEY_ATTRIBUTE = "NeuralRegistration.Scratch"
+RESULT_ROLE = "neuralRegistrationReviewed"
+
+
+def scratch(result: Result, key: str, make: Callable[[], Node]) -> Node:
+    if node := find(result, key):
+        return node
+    with all_or_nothing(), added_nodes() as added:
+        node = make()
+    for each in added:
+        if not each.IsA("vtkMRMLColorTableNode"):  # saved volumes share those
+            each.SetSaveWithScene(False)
+    node.SetAttribute(KEY_ATTRIBUTE, key)
+    node.SetNodeReferenceID(RESULT_ROLE, result.node.GetID())
+    return node
+
+
+def find(result: Result, key: str) -> Node | None:
+    return next((node for node in nodes() if origin(node) == (result.node, key)), None)
+
+
+def origin(node: Node) -> tuple[Node | None, str | None]:
+    """The result's node and the key that a scratch node was made for."""
+    return node.GetNodeReference(RESULT_ROLE), node.GetAttribute(KEY_ATTRIBUTE)
+
+
+def nodes() -> list[Node]:
+    return [node for node in slicer.util.getNodesByClass("vtkMRMLDisplayableNode") if node.GetAttribute(KEY_ATTRIBUTE)]
+
+
+def discard(keep: Result | None = None) -> None:
+    for node in nodes():
+        if keep is None or origin(node)[0] is not keep.node:
+            displays = list(map(node.GetNthDisplayNode, range(node.GetNumberOfDisplayNodes())))
+            remove_nodes([*reversed(displays), node])  # a legend goes before the display that it explains

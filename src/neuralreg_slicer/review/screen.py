@@ -1,0 +1,123 @@
+"""Taking the slice views for a review, and giving them back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import slicer
+
+from neuralreg.errors import InputError
+from neuralreg.record import described_grid
+from neuralreg_slicer.conversion.frames import flip_points
+from neuralreg_slicer.engines import BRAIN_SHIFT
+from neuralreg_slicer.result import Result
+from neuralreg_slicer.review import deformation, own_view, scratch
+from neuralreg_slicer.review.colours import refresh_legends
+from neuralreg_slicer.review.views import COMPARISONS, Layers, View, layers_for
+from neuralreg_slicer.scene import Node
+
+SWEEP_SHARE_OF_VIEW = 0.8
+listeners: list[Callable[[], None]] = []
+"""Called whenever `shown` has changed. The console and both panels share the slice views."""
+
+
+@dataclass(frozen=True)
+class Shown:
+    result: Result
+    view: View
+    before: bool
+
+
+def shown() -> Shown | None:
+    memory = own_view.memory()
+    if not (memory and (node := memory.GetNodeReference("result"))):
+        return None
+    return Shown(Result(node), View(memory.GetParameter("view")), memory.GetParameter("before") == "True")
+
+
+def show(result: Result, view: View, before: bool = False) -> None:
+    """Raises `InputError`, and changes nothing, if the view cannot be made."""
+    before = before and view in COMPARISONS
+    layers, memory = layers_for(result, view, before), own_view.keep()
+    previous = memory.GetNodeReference("result")
+    memory.SetNodeReferenceID("result", result.node.GetID())
+    memory.SetParameter("view", str(view))
+    memory.SetParameter("before", str(before))
+    show_layers(layers)
+    if grid := scratch.find(result, deformation.GRID_KEY):
+        grid.GetDisplayNode().SetVisibility(grid is layers.grid)
+    if previous is not result.node:
+        scratch.discard(keep=result)
+        _frame(result)
+    _announce()
+
+
+def show_first(result: Result) -> None:
+    """What appears without being asked for. A failed run gets only the fixed image: its overlay might look calm."""
+    wanted = [View.FUSION, View.UNCERTAINTY] if result.engine is BRAIN_SHIFT else [View.UNCERTAINTY, View.IMAGE]
+    for view in [*(wanted if result.verdict != "failed" else ()), View.FIXED]:
+        try:
+            return show(result, view)
+        except InputError:  # an output was not asked for, or an input is gone
+            continue
+    leave()  # rather than keep another result on show under this one's verdict
+
+
+def resume() -> None:
+    """Scratch nodes are not saved, so a scene that was saved during a review needs its view made again."""
+    if (saved := shown()) and not scratch.nodes():
+        try:
+            show(saved.result, saved.view, saved.before)
+        except InputError:
+            leave()
+
+
+def leave() -> None:
+    own_view.restore()
+    scratch.discard()
+    _announce()
+
+
+def show_layers(layers: Layers) -> None:
+    slicer.util.setSliceViewerLayers(
+        layers.background, layers.foreground, layers.label, layers.opacity, layers.label_opacity
+    )
+    for view in _layer_nodes():
+        view.SetCompositing(view.Add if layers.adds_colours else view.Alpha)
+    refresh_legends()
+
+
+def flick() -> None:
+    """One step of the flicker view. It ends once the user has chosen another foreground."""
+    for view in _layer_nodes():
+        if slicer.mrmlScene.GetNodeByID(view.GetForegroundVolumeID() or "") in scratch.nodes():
+            view.SetForegroundOpacity(float(view.GetForegroundOpacity() < 0.5))
+
+
+def jump_to(point_lps_mm: np.ndarray) -> None:
+    """Centre every slice view on a point, and aim the 3D views at it."""
+    point_ras = flip_points(np.asarray(point_lps_mm)).tolist()
+    for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        plane.JumpSliceByCentering(*point_ras)
+    for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+        camera.SetFocalPoint(*point_ras)
+        camera.ResetClippingRange()
+
+
+def _frame(result: Result) -> None:
+    slicer.app.applicationLogic().FitSliceToAll()
+    if result.engine is BRAIN_SHIFT:  # the sweep is a small part of the head
+        sweep = described_grid(result.record["inputs"]["fixed"])
+        jump_to(sweep.corners_mm().mean(0))
+        for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+            own_view.set_height_mm(plane, np.max(sweep.size * sweep.spacing_mm) / SWEEP_SHARE_OF_VIEW)
+
+
+def _layer_nodes() -> list[Node]:
+    return slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+
+
+def _announce() -> None:
+    refresh_legends()
+    for listener in list(listeners):
+        listener()

@@ -1,0 +1,151 @@
+"""The review's views: what each puts in the slice views' layers, and what it means."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from slicer.i18n import tr as _
+
+from neuralreg.quality import wording
+from neuralreg_slicer.corrections import corrections_on
+from neuralreg_slicer.delivered import require_maps
+from neuralreg_slicer.engines import BRAIN_SHIFT, INR
+from neuralreg_slicer.result import Result
+from neuralreg_slicer.review import deformation, overlay, pictures
+from neuralreg_slicer.review.colours import Palette
+from neuralreg_slicer.scene import Node
+
+
+class View(StrEnum):
+    IMAGE = "image"
+    FIXED = "fixed"
+    FUSION = "fusion"
+    CHECKERBOARD = "checkerboard"
+    FLICKER = "flicker"
+    DIFFERENCE = "difference"
+    ERROR_BOUND = "error_bound"
+    UNCERTAINTY = "uncertainty"
+    VOLUME_CHANGE = "volume_change"
+    GRID = "grid"
+
+
+COMPARISONS = (View.IMAGE, View.FUSION, View.CHECKERBOARD, View.FLICKER, View.DIFFERENCE)
+"""These can also show the moving image as it was before."""
+MAPS = (View.ERROR_BOUND, View.UNCERTAINTY)
+
+
+@dataclass(frozen=True)
+class Layers:
+    background: Node | None
+    foreground: Node | None = None
+    label: Node | None = None
+    opacity: float = 0.5
+    label_opacity: float = 1.0
+    adds_colours: bool = False
+    grid: Node | None = None
+
+
+def is_offered(result: Result, view: View) -> bool:
+    """A difference means nothing between modalities."""
+    return view is not View.DIFFERENCE or (result.engine is INR and result.record.get("similarity") == "ncc")
+
+
+def layers_for(result: Result, view: View, before: bool) -> Layers:
+    """Raises `InputError` if a node that the view needs is absent or has been changed."""
+    which, opacity = "moving" if before else "aligned", overlay.opacity(result)
+    match view:
+        case View.FIXED:
+            return Layers(pictures.twin(result, "fixed"))
+        case View.IMAGE:
+            return Layers(pictures.twin(result, which))
+        case View.FUSION:
+            under, over = (
+                (Palette.SLATE, Palette.ORANGE) if result.engine is BRAIN_SHIFT else (Palette.MAGENTA, Palette.GREEN)
+            )
+            pair = pictures.twin(result, which, under), pictures.twin(result, "fixed", over)
+            return Layers(*pair, opacity=1.0, adds_colours=True)
+        case View.CHECKERBOARD:
+            return Layers(pictures.twin(result, which), pictures.checkerboard(result), opacity=1.0)
+        case View.FLICKER:
+            return Layers(pictures.twin(result, which), pictures.twin(result, "fixed"), opacity=1.0)
+        case View.DIFFERENCE:
+            return Layers(pictures.twin(result, which), pictures.difference(result, before), opacity=1.0)
+    anatomy = result.warpedVolume or pictures.twin(result, "fixed")
+    if view is View.GRID:
+        return Layers(anatomy, grid=deformation.warped_grid(result))
+    if view is View.VOLUME_CHANGE:
+        return Layers(anatomy, *deformation.volume_change(result), opacity, max(opacity, 0.7))
+    require_maps(result)
+    return Layers(anatomy, result.get(view), result.get(overlay.HATCH_ROLE), opacity, opacity)
+
+
+def titles(result: Result | None) -> dict[View, str]:
+    is_brain_shift = result is not None and result.engine is BRAIN_SHIFT
+    return {
+        View.IMAGE: _("MR") if is_brain_shift else _("Moving"),
+        View.FIXED: _("Ultrasound") if is_brain_shift else _("Fixed"),
+        View.FUSION: _("Fusion"),
+        View.CHECKERBOARD: _("Checkerboard"),
+        View.FLICKER: _("Flicker"),
+        View.DIFFERENCE: _("Difference"),
+        View.ERROR_BOUND: _("Error bound"),
+        View.UNCERTAINTY: _("Uncertainty"),
+        View.VOLUME_CHANGE: _("Volume change"),
+        View.GRID: _("Warped grid"),
+    }
+
+
+def explanation(result: Result, view: View, before: bool) -> str:
+    """How to read the view. The colour bars in the slice views give its scale."""
+    # A tumour's outline at its old place would pass for a bad registration, or worse, for the tumour.
+    outlines = filter(None, map(result.get, ("structures", "moving_labels")))
+    astray = {
+        node.GetName()
+        for node in outlines
+        if node.IsA("vtkMRMLSegmentationNode") and any(each.result == result for each in corrections_on(node)) == before
+    }
+    if not astray:
+        return _meaning(result, view, before)
+    note = (
+        _("{names} follows the result, so it does not fit this view.")
+        if before
+        else _("{names} is drawn uncorrected until you let it follow the result.")
+    )
+    return _meaning(result, view, before) + "\n" + note.format(names=", ".join(sorted(astray)))
+
+
+def _meaning(result: Result, view: View, before: bool) -> str:
+    record, nouns = result.record, result.engine.nouns()
+    hatching = _("Nothing was estimated in the hatching, or beyond the {fixed}.").format(**nouns)
+    if view is View.ERROR_BOUND:
+        return " ".join([wording.ERROR_BOUND_MEANING, record["qc"].get("error_bound_note", ""), hatching])
+    if view is View.UNCERTAINTY:
+        return f"{wording.uncertainty_meaning(record)} {hatching}"
+    text = {
+        View.FIXED: _("The {fixed} alone."),
+        View.IMAGE: _("The {shown} alone."),
+        View.FUSION: _(
+            "The {fixed} in orange over the {shown} in blue. Its bright sulci should fill the MR's dark ones."
+        )
+        if result.engine is BRAIN_SHIFT
+        else _("The {fixed} in green and the {shown} in magenta. Grey is a match; coloured fringes are a mismatch."),
+        View.CHECKERBOARD: _("Squares of the {fixed} and the {shown}. Edges should run on from square to square."),
+        View.FLICKER: _("The {fixed} and the {shown} in turn. Whatever jumps is not aligned."),
+        View.DIFFERENCE: _(
+            "The {fixed} minus the {shown}. Black is equal, and red is brighter in the {fixed}. Red beside blue is a "
+            "mismatch; an even tint is a change of brightness."
+        ),
+        View.VOLUME_CHANGE: _(
+            "How much tissue grew (red) or shrank (blue) from the {moving} to the {fixed}. "
+            "Bright green marks folds, where tissue would pass through itself. Hatching is not estimated."
+        ),
+        View.GRID: _(
+            "A grid of {spacing} mm squares on the {moving}, carried onto the {fixed}. It should bend smoothly."
+        ),
+    }[view].format(
+        **nouns, shown=nouns["moving" if before else "aligned"], spacing=f"{deformation.grid_spacing_mm(result):g}"
+    )
+    if before:
+        return _("BEFORE registration: {explanation}").format(explanation=text)
+    if view in COMPARISONS and view is not View.IMAGE and result.engine is INR:
+        return text + " " + _("Only the registered region must match: Error bound shows its extent.")
+    return text

@@ -1,0 +1,63 @@
+"""Noticing when anything that a result depends on changes."""
+
+from collections.abc import Callable
+
+import qt
+import slicer
+import vtk
+from slicer.util import VTKObservationMixin
+
+from neuralreg_slicer.result import Output, Result
+from neuralreg_slicer.review.decision import INPUT_ROLES
+from neuralreg_slicer.scene import Node
+from neuralreg_slicer.widgets.parameters import AFTER_THE_SELECTORS
+
+
+class ResultWatcher(VTKObservationMixin):
+    """Landmarks report at once. Other changes come in bursts, with states between that mean nothing, so they wait."""
+
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        super().__init__()
+        self._on_change = on_change
+        self._nodes: set[Node] | None = None
+        self._timer = qt.QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", on_change)
+
+    def watch(self, result: Result | None) -> None:
+        nodes = set(filter(None, map(result.get, [*INPUT_ROLES, Output.TRANSFORM]))) if result else set()
+        if nodes == self._nodes:
+            return
+        self.removeObservers()
+        self._nodes = nodes
+        scene, markups, segments = slicer.mrmlScene, slicer.vtkMRMLMarkupsNode, slicer.vtkSegmentation
+        self.addObserver(scene, scene.NodeRemovedEvent, self.soon)
+        self.addObserver(scene, scene.EndBatchProcessEvent, self._now, priority=AFTER_THE_SELECTORS - 1)
+        for node in nodes:
+            events = [vtk.vtkCommand.ModifiedEvent, node.TransformModifiedEvent]
+            if node.IsA("vtkMRMLVolumeNode"):
+                events.append(node.ImageDataModifiedEvent)
+            elif node.IsA("vtkMRMLSegmentationNode"):
+                events += [segments.SourceRepresentationModified, segments.SegmentAdded, segments.SegmentRemoved]
+            elif node.IsA("vtkMRMLMarkupsNode"):
+                events += [markups.PointAddedEvent, markups.PointRemovedEvent]
+                self.addObserver(node, markups.PointModifiedEvent, self._on_point_modified)
+            for event in events:
+                self.addObserver(node, event, self.soon)
+
+    def soon(self, *event: object) -> None:
+        self._timer.start(0)
+
+    def stop(self) -> None:
+        self._timer.stop()
+        self.removeObservers()
+
+    def _now(self, *event: object) -> None:
+        self._on_change()
+
+    def _on_point_modified(self, markups: Node, event: str) -> None:
+        # A script that sets every point in turn must not pay for a refresh each time.
+        if markups.GetAttribute("Markups.MovingMarkupIndex"):
+            self._now()
+        else:
+            self.soon()

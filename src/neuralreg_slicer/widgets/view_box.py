@@ -1,0 +1,161 @@
+"""The review's one-click views, and the list of the most uncertain regions."""
+
+from functools import partial
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from neuralreg.errors import InputError
+from neuralreg.quality import wording
+from neuralreg_slicer.result import Result
+from neuralreg_slicer.review import overlay, own_view, screen, views
+from neuralreg_slicer.review.views import COMPARISONS, MAPS, View
+from neuralreg_slicer.widgets import controls
+from neuralreg_slicer.widgets.controls import Widget
+
+FLICKER_MS = 600
+ROWS = (
+    (View.FUSION, View.CHECKERBOARD, View.FLICKER),
+    (View.IMAGE, View.FIXED, View.DIFFERENCE),
+    (View.ERROR_BOUND, View.UNCERTAINTY),
+    (View.VOLUME_CHANGE, View.GRID),
+)
+
+
+class ViewBox:
+    def __init__(self, form: Widget) -> None:
+        self._result: Result | None = None
+        self._is_refreshing = False
+        self.before_button = _toggle(_("Before"), _("Compare the images as they were."), partial(self._compare, True))
+        self.after_button = _toggle(_("After"), _("Compare the images as aligned."), partial(self._compare, False))
+        self.leave_button = controls.button(
+            _("Leave review"), _("Give the slice views back as you had them."), screen.leave
+        )
+        form.addRow(controls.side_by_side(self.before_button, self.after_button, self.leave_button))
+        self.buttons = {
+            view: _toggle("", _("Show this in the slice views."), partial(self._show, view)) for view in View
+        }
+        for row in ROWS:
+            form.addRow(controls.side_by_side(*(self.buttons[view] for view in row)))
+        self.explanation_label = controls.plain_label()
+        form.addRow(self.explanation_label)
+        self.opacity_slider = controls.add_row(
+            form, _("Opacity:"), controls.slider(1.0, "", self._set_opacity), _("How strongly a map covers the image.")
+        )
+        self.threshold_slider = controls.add_row(
+            form,
+            _("Threshold:"),
+            controls.slider(1.0, _(" mm"), self._set_threshold),
+            _("Colour only where the error bound or the uncertainty is at least this."),
+        )
+        self.regions = controls.table(
+            [_("Least certain at"), _("Error bound"), _("Size")], _("Click a region to go there."), self._go_to_region
+        )
+        self.regions.horizontalHeader().setSectionResizeMode(1, qt.QHeaderView.ResizeToContents)
+        self.regions.horizontalHeader().setSectionResizeMode(2, qt.QHeaderView.ResizeToContents)
+        self.regions_label = controls.plain_label()
+        form.addRow(self.regions)
+        form.addRow(self.regions_label)
+        self.flicker_timer = qt.QTimer()
+        self.flicker_timer.setInterval(FLICKER_MS)
+        self.flicker_timer.connect("timeout()", screen.flick)
+
+    @property
+    def shown(self) -> screen.Shown | None:
+        """What the slice views show, if that is this box's result."""
+        shown = screen.shown()
+        return shown if shown and shown.result == self._result else None
+
+    def set_result(self, result: Result | None) -> None:
+        self._result = result
+        shown, titles = self.shown, views.titles(result)
+        for view, button in self.buttons.items():
+            button.text = titles[view]
+            button.enabled = result is not None and views.is_offered(result, view)
+            button.checked = shown is not None and shown.view is view
+        for button, before in ((self.before_button, True), (self.after_button, False)):
+            button.enabled = result is not None
+            button.checked = shown is not None and shown.view is not View.FIXED and shown.before == before
+        self.leave_button.enabled = own_view.memory() is not None
+        controls.show_text(
+            self.explanation_label, views.explanation(shown.result, shown.view, shown.before) if shown else ""
+        )
+        if not (shown and shown.view is View.FLICKER):
+            self.flicker_timer.stop()
+        elif not self.flicker_timer.isActive():
+            self.flicker_timer.start()
+        self._refresh_sliders(shown)
+        rows = [
+            (
+                wording.describe_position(each["position_mm"]),
+                wording.filled("{error_bound_mm:.1f} mm", each),
+                wording.filled("{volume_ml:.2g} ml", each),
+            )
+            for each in self._regions()
+        ]
+        controls.show_rows(self.regions, rows)
+        controls.show_text(
+            self.regions_label, _("No region stands out as less certain.") if result and not rows else ""
+        )
+
+    def show_comparison(self) -> None:
+        """Turn to a view that shows the landmark pairs, unless this is one."""
+        self._compare(bool(self.shown and self.shown.before))
+
+    def _regions(self) -> list[dict]:
+        return (self._result.record["qc"].get("uncertain_regions") or []) if self._result else []
+
+    def _go_to_region(self, row: int) -> None:
+        if not self.shown:
+            self._show(View.ERROR_BOUND)
+        screen.jump_to(self._regions()[row]["position_mm"])
+
+    def _compare(self, before: bool) -> None:
+        shown = self.shown
+        self._try_to_show(shown.view if shown and shown.view in COMPARISONS else View.FUSION, before)
+
+    def _show(self, view: View) -> None:
+        self._try_to_show(view, before=bool(self.shown and self.shown.before))
+
+    def _try_to_show(self, view: View, before: bool) -> None:
+        assert self._result
+        try:
+            with slicer.util.WaitCursor():
+                screen.show(self._result, view, before)
+        except InputError as error:
+            self.set_result(self._result)
+            controls.show_text(self.explanation_label, str(error))
+
+    def _refresh_sliders(self, shown: screen.Shown | None) -> None:
+        display = self._map_display()
+        self.threshold_slider.enabled = display is not None
+        self.opacity_slider.enabled = display is not None or (shown is not None and shown.view is View.VOLUME_CHANGE)
+        self._is_refreshing = True
+        if shown:
+            self.opacity_slider.value = overlay.opacity(shown.result)
+        if display:
+            self.threshold_slider.maximum = display.GetWindowLevelMax()
+            self.threshold_slider.value = display.GetLowerThreshold()
+        self._is_refreshing = False
+
+    def _map_display(self) -> Widget | None:
+        shown = self.shown
+        volume = shown.result.get(shown.view) if shown and shown.view in MAPS else None
+        return volume.GetDisplayNode() if volume else None
+
+    def _set_opacity(self, value: float) -> None:
+        if (shown := self.shown) and not self._is_refreshing:
+            overlay.set_opacity(shown.result, value)
+            screen.show_layers(views.layers_for(shown.result, shown.view, shown.before))
+
+    def _set_threshold(self, value_mm: float) -> None:
+        if (display := self._map_display()) and not self._is_refreshing:
+            display.SetLowerThreshold(value_mm)
+
+
+def _toggle(text: str, tool_tip: str, on_click: partial[None]) -> Widget:
+    # PythonQt cannot count a partial's arguments.
+    button = controls.button(text, tool_tip, lambda: on_click())
+    button.checkable = True
+    return button
