@@ -55,7 +55,7 @@ def test_the_rest_of_the_head_moves_rigidly_and_never_folds(head, corrected):
 
 def test_the_grid_of_the_mr_and_the_storage_of_the_sweep_do_not_matter(head, corrected):
     turn = np.reshape(sitk.Euler3DTransform((0, 0, 0), 0.5, -0.8, 2).GetMatrix(), (3, 3))
-    mr = resample(head.mr, Grid.around(Grid.of(head.mr).corners_mm() + [20, 0, 0], 1.1, turn, 0), fill=0)
+    mr = resample(head.mr, Grid.around(Grid.of(head.mr).corners_mm() + np.array([20, 0, 0]), 1.1, turn, 0), fill=0)
     voxels = sitk.GetArrayFromImage(head.us) / 255
     us = sitk.DICOMOrient(with_voxels(head.us, np.where(voxels > 0, voxels, np.nan)), "IRA")
     points = head.us_landmarks.points_mm

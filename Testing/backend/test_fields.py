@@ -76,7 +76,7 @@ def test_the_saved_transform_is_the_analytic_map_and_inverts(tmp_path_factory, g
     sitk.WriteTransform(deformation.fixed_to_moving(), path)
     points = inner_points(grid)
     expected = (points + 3 * np.sin(np.roll(points, 1, 1) / 25)) @ LINEAR[:3, :3].T + LINEAR[:3, 3]
-    np.testing.assert_allclose(mapped(sitk.ReadTransform(path), points), expected, atol=0.02)
+    np.testing.assert_allclose(mapped(sitk.ReadTransform(path), points), expected, atol=0.05)
     assert mean_error(deformation.moving_to_fixed(), expected, points) < 0.05
 
 

@@ -79,7 +79,7 @@ def test_the_stated_truth_realigns_an_example():
 def test_the_window_peaks_at_the_true_displacement():
     features = torch.nn.functional.normalize(Dice(0).noise(1, 16, 9, 9, 9))
     peak = window_likelihoods(features, features.roll((1, 0, -2), (2, 3, 4)))[0, :, 4, 4, 4].argmax()
-    assert np.unravel_index(peak, (5, 5, 5)) == (3, 2, 0)
+    assert np.unravel_index(int(peak), (5, 5, 5)) == (3, 2, 0)
 
 
 def test_evidence_across_differently_turned_sheets_gives_the_whole_shift():

@@ -4,30 +4,18 @@ import argparse
 
 import numpy as np
 import torch
-from pair_list import read_pairs
+from pair_list import fit_networks, read_pairs
 from scipy import optimize, stats
 
 from neuralreg import Settings
-from neuralreg.case import SideInputs
 from neuralreg.inr import error_bound
-from neuralreg.inr.engine import estimate
-from neuralreg.inr.recipes import recipe_for
-from neuralreg.preparation.scans import prepare_pair
-from neuralreg.preparation.survey import Survey
-from neuralreg.progress import Reporter
 
 COVERAGE = 0.95
 
 
 def observe(pair):
     """For each landmark set: the evidence (n, feature), the errors, the raw uncertainty and the bound's unit."""
-    files, settings = pair.files, Settings()
-    sources = [SideInputs(side, files[side], mask=files.get(f"{side}_mask")).load() for side in ("fixed", "moving")]
-    recipe = recipe_for(settings)
-    scans = prepare_pair(
-        sources, [Survey(each.image) for each in sources], settings.region, recipe.working_voxels, window=True
-    )
-    found = estimate(scans, np.eye(4), settings, recipe, Reporter())
+    found = fit_networks(pair, Settings())
     evidence, errors = error_bound.evidence(found), pair.errors_mm(found.deformation.fixed_to_moving())
     sets = {}
     for name, (fixed, _) in pair.landmarks.items():
@@ -72,16 +60,15 @@ def report(patients):
         weights = fit([pair for other in patients if other != patient for pair in patients[other]])
         bounds[patient] = np.concatenate([bound(pair["expert"], weights) for pair in pairs])
         errors[patient] = np.concatenate([pair["expert"]["errors"] for pair in pairs])
-        print(
-            f"{patient:20}covers {np.mean(errors[patient] <= bounds[patient]):.1%}, mean {bounds[patient].mean():.2f} mm"
-        )
+        print(f"{patient:20}{np.mean(errors[patient] <= bounds[patient]):.1%}, {bounds[patient].mean():.2f} mm")
         for dense in (pair["dense"] for pair in pairs if "dense" in pair):
             predictors = bound(dense, weights), dense["uncertainty"]
             correlations.append([stats.spearmanr(each, dense["errors"]).statistic for each in predictors])
     bounds, errors = np.concatenate(list(bounds.values())), np.concatenate(list(errors.values()))
     covered = np.mean(errors <= bounds)
     print(
-        f"All: covers {covered:.1%} with a mean of {bounds.mean():.2f} mm; a constant needs {np.quantile(errors, covered):.2f} mm"
+        f"All: covers {covered:.1%} with a mean of {bounds.mean():.2f} mm. "
+        f"A constant needs {np.quantile(errors, covered):.2f} mm."
     )
     print(
         "Rank correlation with the dense error: bound {:.2f}, raw uncertainty {:.2f}".format(*np.mean(correlations, 0))

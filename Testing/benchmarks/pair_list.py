@@ -6,8 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from neuralreg.case import SideInputs
 from neuralreg.geometry.transforms import map_points
+from neuralreg.inr.engine import estimate
+from neuralreg.inr.recipes import recipe_for
 from neuralreg.io.landmarks import load_landmarks, load_tag_pair
+from neuralreg.preparation.scans import prepare_pair
+from neuralreg.preparation.survey import Survey
+from neuralreg.progress import Reporter
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,15 @@ class Pair:
             name: np.linalg.norm(map_points(fixed_to_moving, fixed) - moving, axis=1)
             for name, (fixed, moving) in self.landmarks.items()
         }
+
+
+def fit_networks(pair, settings):
+    """The engine's own estimate, for benchmarks that look inside it."""
+    files, recipe = pair.files, recipe_for(settings)
+    sources = [SideInputs(side, files[side], mask=files.get(f"{side}_mask")).load() for side in ("fixed", "moving")]
+    surveys = [Survey(source.image) for source in sources]
+    scans = prepare_pair(sources, surveys, settings.region, recipe.working_voxels, window=True)
+    return estimate(scans, np.eye(4), settings, recipe, Reporter())
 
 
 def read_pairs(folder):

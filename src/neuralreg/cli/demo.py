@@ -1,5 +1,6 @@
 """`neuralreg demo`."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -35,6 +36,7 @@ def run(
     """Register a generated phantom whose true motion is known, and print the true error."""
     if output:
         options.check_result_destination(output, [], overwrite=overwrite)
+    true_transform: Callable[[np.ndarray], np.ndarray]
     with progress_bar() as on_progress:
         if case is Case.BREATHING:
             chest, settings = breathing_phantom(), Settings(preset=preset, seed=seed, device=device)
