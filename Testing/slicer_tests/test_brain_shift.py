@@ -78,7 +78,7 @@ def test_three_sweeps_under_navigation(brain_panel, brain_logic, tmp_path):
         assert np.linalg.norm(missed_mm) < shift_mm / 2
         assert result.warpedVolume.GetImageData().GetDimensions() == mr.GetImageData().GetDimensions()
         assert sweep.GetParentTransformNode() is navigation and navigation.GetParentTransformNode() is None
-        for words in ("Brain shift: ", "directed ", "In Tumour: "):
+        for words in ("Brain shift: ", "directed ", "bound in Tumour: "):
             assert words in panel.result_box.details_label.text
 
     assert results[2].record["later_sweep"]

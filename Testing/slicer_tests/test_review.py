@@ -178,6 +178,8 @@ def test_leaving_restores_the_users_view(view, way_out):
         box.buttons[each].click()
     scenes.click_row(box.regions, 0)
     assert view.node.GetSliceToRAS().MultiplyPoint((0, 0, 0, 1))[:3] == pytest.approx((15, -6, 9))
+    crosshair = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLCrosshairNode")
+    assert crosshair.GetCrosshairMode() != crosshair.NoCrosshair and crosshair.GetCrosshairRAS() == (15, -6, 9)
     view.node.SetOrientationToAxial()
 
     box.leave_button.click() if way_out == "button" else widget.exit()

@@ -14,6 +14,7 @@ THREE_D_MANAGERS = (
 )
 SLICE_MANAGERS = (
     "vtkMRMLColorLegendDisplayableManager",
+    "vtkMRMLCrosshairDisplayableManager",
     "vtkMRMLMarkupsDisplayableManager",
     "vtkMRMLModelSliceDisplayableManager",
     "vtkMRMLSegmentationsDisplayableManager2D",

@@ -10,7 +10,10 @@ from neuralreg_slicer.scene import Node
 ATTRIBUTE = "NeuralRegistration.OwnView"
 LAYERS = ("BackgroundVolumeID", "ForegroundVolumeID", "LabelVolumeID")
 BLENDING = ("ForegroundOpacity", "LabelOpacity", "Compositing")
-CAMERA = ("Position", "FocalPoint", "ViewUp")
+OTHER_NODES = {
+    "vtkMRMLCameraNode": ("Position", "FocalPoint", "ViewUp"),
+    "vtkMRMLCrosshairNode": ("CrosshairMode", "CrosshairRAS"),
+}
 
 
 def memory() -> Node | None:
@@ -35,8 +38,12 @@ def keep() -> Node:
             "field_of_view": plane.GetFieldOfView(),
         }
         node.SetParameter(f"view_{name}", json.dumps(state))
-    cameras = {each.GetLayoutName(): [getattr(each, f"Get{part}")() for part in CAMERA] for each in _cameras()}
-    node.SetParameter("cameras", json.dumps(cameras))
+    others = {
+        each.GetID(): {part: getattr(each, f"Get{part}")() for part in parts}
+        for class_name, parts in OTHER_NODES.items()
+        for each in slicer.util.getNodesByClass(class_name)
+    }
+    node.SetParameter("others", json.dumps(others))  # by ID, which holds because these are singletons
     return node
 
 
@@ -54,10 +61,10 @@ def restore() -> None:
             slicer.util.updateVTKMatrixFromArray(plane.GetSliceToRAS(), np.array(state["slice_to_ras"]))
             plane.SetXYZOrigin(*state["origin"])
             set_height_mm(plane, state["field_of_view"][1])
-    cameras = json.loads(node.GetParameter("cameras"))
-    for camera in _cameras():
-        for part, vector in zip(CAMERA, cameras.get(camera.GetLayoutName(), ()), strict=False):
-            getattr(camera, f"Set{part}")(vector)
+    for node_id, parts in json.loads(node.GetParameter("others")).items():
+        for part, value in parts.items() if (other := slicer.mrmlScene.GetNodeByID(node_id)) else ():
+            getattr(other, f"Set{part}")(value)
+    for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
         camera.ResetClippingRange()
     while node := memory():  # an imported scene may have brought its own
         slicer.mrmlScene.RemoveNode(node)
@@ -68,10 +75,6 @@ def set_height_mm(plane: Node, height_mm: float) -> None:
     width, height, _depth = plane.GetDimensions()
     plane.SetFieldOfView(height_mm * width / height, height_mm, plane.GetFieldOfView()[2])
     plane.UpdateMatrices()
-
-
-def _cameras() -> list[Node]:
-    return slicer.util.getNodesByClass("vtkMRMLCameraNode")
 
 
 def _views() -> dict[str, tuple[Node, Node]]:

@@ -57,15 +57,13 @@ def checkerboard(result: Result) -> Node:
     def make() -> Node:
         image = _fixed_as_real(result)
         grid, voxels = Grid.of(image), sitk.GetArrayFromImage(image)
-        extent_mm = np.array(grid.size) * grid.spacing_mm
-        square_mm = np.cbrt(extent_mm.prod()) / SQUARES_ACROSS
-        # Offset by half a cube, or the first view, through the centre, would run along their faces.
-        along = (
-            np.arange(n) * step - extent / 2
-            for n, step, extent in zip(grid.size, grid.spacing_mm, extent_mm, strict=True)
-        )
-        i, j, k = (np.rint(each / square_mm) % 2 == 1 for each in along)
-        voxels[k[:, None, None] ^ j[:, None] ^ i] = np.nan
+        square_mm = np.cbrt(np.prod(grid.size * grid.spacing_mm)) / SQUARES_ACROSS
+        # The cubes follow the anatomical planes, and one is centred, so that the first view runs along no face.
+        steps = (grid.index_to_world[:3, :3] / square_mm).T
+        i, j, k = (np.arange(count) - count / 2 for count in grid.size)
+        in_plane = i[:, None] * steps[0] + j[:, None, None] * steps[1]
+        for plane, height in zip(voxels, k, strict=True):
+            plane[np.rint(in_plane + height * steps[2]).sum(-1) % 2 == 1] = np.nan
         volume = add_volume(grid.image(voxels), _name(result, _("checkerboard")))
         volume.CreateDefaultDisplayNodes()
         colours.hide_below(volume.GetDisplayNode(), vtk.VTK_FLOAT_MIN)

@@ -104,8 +104,18 @@ def jump_to(point_lps_mm: np.ndarray) -> None:
         camera.ResetClippingRange()
 
 
+def point_out(point_lps_mm: np.ndarray) -> None:
+    """Jump there, and mark the place with the crosshair, which leaving the review puts back."""
+    own_view.keep()
+    jump_to(point_lps_mm)
+    for crosshair in slicer.util.getNodesByClass("vtkMRMLCrosshairNode"):
+        crosshair.SetCrosshairRAS(flip_points(np.asarray(point_lps_mm)).tolist())
+        crosshair.SetCrosshairMode(crosshair.ShowBasic)
+    _announce()
+
+
 def _frame(result: Result) -> None:
-    slicer.app.applicationLogic().FitSliceToAll()
+    slicer.app.applicationLogic().FitSliceToAll(False, False)  # without turning the planes to an oblique volume's axes
     if result.engine is BRAIN_SHIFT:  # the sweep is a small part of the head
         sweep = described_grid(result.record["inputs"]["fixed"])
         jump_to(sweep.corners_mm().mean(0))

@@ -112,7 +112,7 @@ class LandmarkBox:
     def _go_to(self, row: int) -> None:
         point_mm = self._points_mm[row]
         self._view_box.show_comparison()
-        screen.jump_to(point_mm)
+        screen.point_out(point_mm)
 
 
 def _summary(result: Result, measured: Measured) -> str:

@@ -106,7 +106,7 @@ def _findings(result: Result, measured: landmarks.Measured) -> list[str]:
     bound = wording.filled("{mean_error_bound_mm:.1f} mm", qc)
     lines.append(_("95% error bound: {bound} on average.").format(bound=bound))
     for each in qc.get("structures") or ():
-        text = _("In {name}: {bound}, with {share} of it outside the registered region.")
+        text = _("95% error bound in {name}: {bound}, with {share} of it outside the registered region.")
         bound, share = wording.filled("{mean_error_bound_mm:.1f} mm", each), wording.filled("{outside_share:.0%}", each)
         lines.append(text.format(name=each["name"], bound=bound, share=share))
     return lines

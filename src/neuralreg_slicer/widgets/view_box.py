@@ -109,7 +109,7 @@ class ViewBox:
     def _go_to_region(self, row: int) -> None:
         if not self.shown:
             self._show(View.ERROR_BOUND)
-        screen.jump_to(self._regions()[row]["position_mm"])
+        screen.point_out(self._regions()[row]["position_mm"])
 
     def _compare(self, before: bool) -> None:
         shown = self.shown
