@@ -29,7 +29,7 @@ def test_dice_matches_simpleitk_and_a_known_shift_is_undone():
     fixed, moving = (GRID.image(3 * ball(centre, 10).astype(np.uint8)) for centre in ((18, 20, 30), (22, 20, 30)))
     overlap = sitk.LabelOverlapMeasuresImageFilter()
     overlap.Execute(fixed, moving)
-    (row,) = compare_labels(fixed, moving, sitk.TranslationTransform(3, (4, 0, 0)))
+    (row,) = compare_labels(fixed[8:29], moving, sitk.TranslationTransform(3, (4, 0, 0)), GRID)
     assert row["dice_before"] == pytest.approx(overlap.GetDiceCoefficient())
     assert 1 < row["surface_distance_before_mm"] < 2.5
     assert (row["label"], row["dice_after"], row["surface_distance_after_mm"]) == (3, 1, 0)

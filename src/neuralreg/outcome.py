@@ -61,7 +61,7 @@ def conclude(
             **maps.summarise(outcome.error_bound_mm, "error_bound_mm"),
             **outcome.measurements,
             "uncertain_regions": maps.worst_regions(outcome.error_bound_mm),
-            "labels": anatomy.compare_labels(*case.labels, transform) if case.labels else None,
+            "labels": anatomy.compare_labels(*case.labels, transform, case.fixed_grid) if case.labels else None,
             "structures": structures,
         }
     summary = {

@@ -22,10 +22,13 @@ def label_values(labels: sitk.Image, role: str) -> list[int]:
     return [int(value) for value in values if value]
 
 
-def compare_labels(fixed: sitk.Image, moving: sitk.Image, fixed_to_moving: sitk.Transform) -> list[dict[str, Any]]:
+def compare_labels(
+    fixed: sitk.Image, moving: sitk.Image, fixed_to_moving: sitk.Transform, grid: Grid
+) -> list[dict[str, Any]]:
     """For each label of the fixed image: Dice and mean surface distance, before and after."""
-    grid, truth = Grid.of(fixed), sitk.GetArrayViewFromImage(fixed)
-    rows: list[dict[str, Any]] = [{"label": value} for value in label_values(fixed, "fixed labels")]
+    # On the image's grid: a label map cropped to its labels would hide whatever lands beside them.
+    truth = sitk.GetArrayFromImage(resample(fixed, grid, fill=0, nearest=True))
+    rows: list[dict[str, Any]] = [{"label": value} for value in label_values(fixed, "fixed labels") if value in truth]
     for when, transform in (("before", None), ("after", fixed_to_moving)):
         carried = sitk.GetArrayFromImage(resample(moving, grid, transform, fill=0, nearest=True))
         for row in rows:

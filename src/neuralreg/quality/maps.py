@@ -11,6 +11,8 @@ _MOST_REGIONS = 5
 _STANDS_OUT = 1.25
 """A region is listed when it exceeds the map's median by this factor."""
 _REGION_RADIUS_PER_SIZE = 0.15
+_SMALLEST_REGION = 0.1
+"""In cubed radii. Less is a sliver at the edge of the map."""
 
 
 def summarise(image: sitk.Image, name: str) -> dict[str, float]:
@@ -33,13 +35,10 @@ def worst_regions(error_bound_mm: sitk.Image) -> list[dict[str, Any]]:
     while len(values) and len(regions) < _MOST_REGIONS:
         peak = values.argmax()
         distances = np.linalg.norm(points - points[peak], axis=1)
-        regions.append(
-            {
-                "position_mm": points[peak].tolist(),
-                "error_bound_mm": float(values[peak]),
-                "volume_ml": float(np.sum(distances < radius_mm) * voxel_mm3 / 1000),
-            }
-        )
+        volume_mm3 = float(np.sum(distances < radius_mm) * voxel_mm3)
+        if volume_mm3 > _SMALLEST_REGION * radius_mm**3:
+            peak_mm, bound_mm = points[peak].tolist(), float(values[peak])
+            regions.append({"position_mm": peak_mm, "error_bound_mm": bound_mm, "volume_ml": volume_mm3 / 1000})
         points, values = points[distances > 1.5 * radius_mm], values[distances > 1.5 * radius_mm]
     return regions
 
