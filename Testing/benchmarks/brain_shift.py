@@ -51,7 +51,7 @@ def ablation(arguments):
     """Mean errors of the pose alone and with the deformation, for each way to build the generator."""
     torch.manual_seed(0)
     variants = {
-        "hand-made features": (Generator().eval(), Method(learned_weight=0, decoder_passes=0)),
+        "hand-made features": (Generator().eval(), Method(learned=False, decoder_passes=0)),
         "untrained generator": (Generator().eval(), Method(hand_made_weight=0)),
         **{str(path): (load_generator(path, CPU), Method(hand_made_weight=0)) for path in arguments.weights},
         "shipped generator": (load_generator(SHIPPED, CPU), Method(hand_made_weight=0)),

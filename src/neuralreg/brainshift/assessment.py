@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,7 @@ def fit_sweep(
     images = Masked.of(sweep, device), Masked.of(mr, device)
     details = {
         "engine": "brainshift",
+        "retried": False,
         "region": {"fixed": sweep.region_name, "moving": mr.region_name},
         "weights": {
             "shipped": weights is None,
@@ -54,14 +56,16 @@ def fit_sweep(
         },
     }
 
-    def attempt(method: Method, report: Reporter, *, retried: bool) -> Outcome:
+    def attempt(method: Method, report: Reporter) -> Outcome:
         found = align(*images, initial, generator, method, settings.seed, report)
-        return assess(found, *images, initial, {**details, "retried": retried}, report, rigid_only=settings.rigid_only)
+        return assess(found, *images, initial, details, report, rigid_only=settings.rigid_only)
 
-    first = attempt(Method(), report.begin("Aligning", 0, 0.9), retried=False)
+    first = attempt(Method(), report.begin("Aligning", 0, 0.9))
     if judge(first.checks)[0] is not Verdict.FAILED:
         return first
-    return attempt(Method(thorough=True), report.begin("Trying again", 0.9, 1), retried=True)
+    second = attempt(Method(thorough=True), report.begin("Trying again", 0.9, 1))
+    better = second if judge(second.checks)[0] is Verdict.OK else first
+    return replace(better, details={**details, "retried": True})
 
 
 @torch.no_grad()

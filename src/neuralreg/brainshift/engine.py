@@ -1,12 +1,14 @@
 """From a prepared sweep and MR to a rigid pose, a deformation and its uncertainty."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from neuralreg.brainshift.generator import CELL_STRIDE, FEATURE_STRIDE, Encoder, Generator
+from neuralreg.brainshift.generator import CELL_STRIDE, FEATURE_STRIDE, Encoder, Generator, detail
 from neuralreg.brainshift.pose import Matcher
 from neuralreg.brainshift.self_similarity import self_similarity
 from neuralreg.fields.volume import Volume, every
@@ -22,9 +24,9 @@ _MARGIN_MM = 8
 class Method:
     """The default, and the ablations of it."""
 
-    learned_weight: float = 1.0
-    hand_made_weight: float = 0.5
-    decoder_passes: int = 2
+    learned: bool = True
+    hand_made_weight: float = 1.0
+    decoder_passes: int = 3
     thorough: bool = False
     """Search more rotations and refine more candidates."""
 
@@ -61,9 +63,6 @@ class Masked:
         image, mask = (each.moved(np.linalg.inv(grid_to_own)) for each in (self.image, self.mask))
         return Masked(Volume(image.sample(points), grid), Volume(mask.sample_nearest(points), grid))
 
-    def encoded(self, encoder: Encoder) -> Tensor:
-        return encoder(self.image.values[None], self.mask.values[None])
-
 
 @torch.no_grad()
 def align(
@@ -72,28 +71,26 @@ def align(
     """`initial` is a 4 × 4 matrix from ultrasound to MR points."""
     random = torch.Generator().manual_seed(seed)
     grid = sweep.image.grid
-    sweep_features = _features(sweep, generator.us_encoder, method)
+    us = _Features.of(sweep, generator.us_encoder, method)
 
-    def matcher(us_to_mr: np.ndarray, reach_mm: int) -> Matcher:
+    def mr_features(us_to_mr: np.ndarray, reach_mm: int, shift_mm: Volume | None = None) -> _Features:
         report(0)
-        around = mr.on(grid.padded(np.full(3, reach_mm)), us_to_mr)
-        return Matcher(sweep_features, _features(around, generator.mr_encoder, method), random)
+        return _Features.of(mr.on(grid.padded(np.full(3, reach_mm)), us_to_mr, shift_mm), generator.mr_encoder, method)
 
-    pose = matcher(initial, SEARCH_REACH_MM).search(report, thorough=method.thorough)
+    # Detail tells one pose from another most clearly; the whole features then place it best.
+    search = Matcher(us.joined(detail), mr_features(initial, SEARCH_REACH_MM).joined(detail), random)
+    pose = search.search(report, thorough=method.thorough)
     rigid = initial @ pose.us_to_mr
     # Features change as an image turns, so the MR is encoded again where it now lies.
-    rigid = rigid @ matcher(rigid, _MARGIN_MM).refine(report)
+    rigid = rigid @ Matcher(us.joined(), mr_features(rigid, _MARGIN_MM).joined(), random).refine(report)
 
-    sweep = sweep.on(grid.padded(np.full(3, CELL_STRIDE)), np.eye(4))
-    us_features = sweep.encoded(generator.us_encoder)
     support = sweep.mask.strided(every(sweep.mask.values, CELL_STRIDE), CELL_STRIDE)
     shift_mm = support.holding(support.values.new_zeros(3, *support.grid.shape))
     agreements = []
     for _ in range(max(method.decoder_passes, 1)):
-        report(0)
-        mr_features = mr.on(sweep.image.grid, rigid, shift_mm).encoded(generator.mr_encoder)
-        agreements.append(_correlation(us_features[0], mr_features[0]))
-        posterior = generator.decoder(us_features, mr_features)
+        seen = mr_features(rigid, _MARGIN_MM, shift_mm).without_margin(_MARGIN_MM)
+        agreements.append(_correlation(us.learned[0], seen.learned[0]))
+        posterior = generator.decoder(us.learned, seen.learned, *zip(us.hand_made, seen.hand_made, strict=True))
         if method.decoder_passes:
             step_mm = posterior.mean_mm[0].movedim(0, -1) @ support.values.new_tensor(grid.direction).T
             shift_mm = shift_mm.holding(step_mm.movedim(-1, 0) + shift_mm.sample(support.centres() + step_mm))
@@ -101,13 +98,42 @@ def align(
     return Alignment(rigid, shift_mm, uncertainty_mm, support, pose.lead, agreements[0])
 
 
-def _features(scan: Masked, encoder: Encoder, method: Method) -> Volume:
-    features = []
-    if method.learned_weight:
-        features.append(method.learned_weight * scan.encoded(encoder)[0])
-    if method.hand_made_weight:
-        features.append(method.hand_made_weight * self_similarity(scan.image.values, scan.mask.values))
-    return scan.image.strided(torch.cat(features), FEATURE_STRIDE)
+@dataclass(frozen=True)
+class _Features:
+    """Tensors are (1, channel, k, j, i), on every second voxel of the image."""
+
+    image: Volume
+    learned: Tensor
+    hand_made: list[Tensor]
+    """Empty in the ablation without them."""
+    method: Method
+
+    @classmethod
+    def of(cls, scan: Masked, encoder: Encoder, method: Method) -> "_Features":
+        box, padding = _box_with_data(scan.mask.values[0])
+        image, mask, weight = scan.image.values[:, *box], scan.mask.values[:, *box], method.hand_made_weight
+        hand_made = [pad(weight * self_similarity(image, mask)[None], padding)] if weight else []
+        return cls(scan.image, pad(encoder(image[None], mask[None]), padding), hand_made, method)
+
+    def joined(self, filtered: Callable[[Tensor], Tensor] = lambda features: features) -> Volume:
+        parts = [self.learned, *self.hand_made] if self.method.learned else self.hand_made
+        return self.image.strided(filtered(torch.cat(parts, 1))[0], FEATURE_STRIDE)
+
+    def without_margin(self, voxels: int) -> "_Features":
+        learned, *hand_made = (pad(each, [-voxels // FEATURE_STRIDE] * 6) for each in (self.learned, *self.hand_made))
+        return replace(self, learned=learned, hand_made=hand_made)
+
+
+def _box_with_data(mask: Tensor) -> tuple[list[slice], list[int]]:
+    """The part of a [k, j, i] mask worth encoding, and the padding that puts its features back in place."""
+    box: list[slice] = []
+    padding: list[int] = []
+    for axis, length in enumerate(mask.shape):
+        filled = mask.movedim(axis, 0).flatten(1).amax(1).nonzero()[:, 0].tolist() or [0]
+        first, last = filled[0] // FEATURE_STRIDE, filled[-1] // FEATURE_STRIDE
+        box.append(slice(FEATURE_STRIDE * first, FEATURE_STRIDE * (last + 1)))
+        padding = [first, (length - 1) // FEATURE_STRIDE - last, *padding]
+    return box, padding
 
 
 def _correlation(first: Tensor, second: Tensor) -> float:

@@ -73,22 +73,17 @@ class Decoder(nn.Module):
         )
         self.prior = SmoothPrior(CELL_STRIDE)
 
-    def forward(self, us_features: Tensor, mr_features: Tensor) -> Posterior:
+    def forward(self, us_features: Tensor, mr_features: Tensor, *further: tuple[Tensor, Tensor]) -> Posterior:
+        """`further` pairs of features add their evidence, with the trust that the learned ones earn."""
         with torch.autocast(us_features.device.type, enabled=False):
             overlap = (us_features.any(1, keepdim=True) & mr_features.any(1, keepdim=True)).float()
-            us, mr = detail(us_features), detail(mr_features)
-            likelihoods = _in_cells(window_likelihoods(us, mr))
+            likelihoods, slope, curvature = _evidence(us_features, mr_features, overlap)
             context = _in_cells(torch.cat([us_features * overlap, mr_features * overlap, overlap], 1))
             output = self.layers(torch.cat([likelihoods, context], 1))
             trust, sharpness, excess_variance = (2 * torch.tanh(output[:, :3] / 2)).exp().split(1, 1)
-
-            # To second order, a log likelihood is its slope at zero and the features' own rate of change.
-            slope = torch.einsum("bw...,wa->ba...", likelihoods, _slope_filter(likelihoods))
-            rates = (
-                torch.stack(torch.gradient((us + mr) / 2, spacing=FEATURE_STRIDE, dim=(4, 3, 2)), 1) * overlap[:, None]
-            )
-            products = torch.stack([(rates * rates[:, axis, None]).sum(2) for axis in range(3)], 1)
-            curvature = SHARPNESS * _in_cells(products.flatten(1, 2)).unflatten(1, (3, 3))
+            for pair in further:
+                _, more_slope, more_curvature = _evidence(*pair, overlap)
+                slope, curvature = slope + more_slope, curvature + more_curvature
             precisions = _EVIDENCE * (trust * sharpness)[:, None] * curvature
             pulls = _EVIDENCE * trust * slope + (precisions * output[:, None, 3:]).sum(2)
             means, variances = map(torch.stack, zip(*map(self.prior, precisions, pulls), strict=True))
@@ -108,6 +103,16 @@ def detail(features: Tensor) -> Tensor:
         mask = each.any(0, keepdim=True).float()
         details.append((each - voxel_volume(each, FEATURE_STRIDE).local_mean(mask + 1e-5, _DETAIL_MM)) * mask)
     return torch.stack(details)
+
+
+def _evidence(us_features: Tensor, mr_features: Tensor, overlap: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """In each cell: the window's log likelihoods, their slope at zero, and the curvature that the features imply."""
+    us, mr = detail(us_features), detail(mr_features)
+    likelihoods = _in_cells(window_likelihoods(us, mr))
+    slope = torch.einsum("bw...,wa->ba...", likelihoods, _slope_filter(likelihoods))
+    rates = torch.stack(torch.gradient((us + mr) / 2, spacing=FEATURE_STRIDE, dim=(4, 3, 2)), 1) * overlap[:, None]
+    products = torch.stack([(rates * rates[:, axis, None]).sum(2) for axis in range(3)], 1)
+    return likelihoods, slope, SHARPNESS * _in_cells(products.flatten(1, 2)).unflatten(1, (3, 3))
 
 
 def _in_cells(values: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from neuralreg.progress import Reporter
 
 _TURN_RAD = 0.17
 _CANDIDATES = 10
+_PEAK_COMPONENTS = 12
 _DISTINCT_MM = 6.0
 """Two poses are different answers when they put the sweep this far apart on average."""
 
@@ -64,7 +65,10 @@ class Matcher:
         """The most promising poses (pose, 6), from a masked correlation over all shifts at several rotations."""
         shape = [8 * ((length + 7) // 8) for length in self._mr.grid.shape]
         k, j, i = (whole - part + 1 for whole, part in zip(self._mr.grid.shape, self._us.grid.shape, strict=True))
-        mr_spectrum = torch.fft.rfftn(self._mr.values, shape)
+        # The sweep's leading principal components find the same peaks with far fewer transforms.
+        components = torch.linalg.eigh(self._us.values.flatten(1).cov()).eigenvectors[:, -_PEAK_COMPONENTS:].T
+        us, mr = (each.holding(torch.tensordot(components, each.values, 1)) for each in (self._us, self._mr))
+        mr_spectrum = torch.fft.rfftn(mr.values, shape)
 
         def correlation(products: Tensor) -> Tensor:
             return torch.fft.irfftn(products, shape)[:k, :j, :i] / len(self._points)
@@ -77,8 +81,8 @@ class Matcher:
         maps = []
         for turn in turns:
             report(0)
-            turned = self._us.sample(self._frame.apply(-turn[None], self._us.centres().view(-1, 3)))
-            spectrum = torch.fft.rfftn(turned.view_as(self._us.values), shape)
+            turned = us.sample(self._frame.apply(-turn[None], self._us.centres().view(-1, 3)))
+            spectrum = torch.fft.rfftn(turned.view_as(us.values), shape)
             maps.append(_per_overlap(correlation((mr_spectrum * spectrum.conj()).sum(0)), overlap))
         scores, best_turn = torch.stack(maps).max(0)
         is_peak = scores == max_pool3d(scores[None], 3, 1, 1)[0]

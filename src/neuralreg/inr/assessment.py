@@ -35,7 +35,8 @@ def fit_pair(
     second = _attempt(
         scans, fixed_grid, initial, other_seed, more_robust(recipe), report.begin("Trying again", 0.95, 1)
     )
-    better = min(first, second, key=lambda each: each.measurements["mismatched_share"])
+    # A stiffer fit looks calmer even when it is as wrong, so only a clean pass overturns the failure.
+    better = second if judge(second.checks)[0] is Verdict.OK else first
     return replace(better, details={**better.details, "retried": True})
 
 
