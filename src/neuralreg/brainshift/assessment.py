@@ -9,7 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 import torch
 
-from neuralreg.brainshift.engine import Alignment, Masked, Method, align
+from neuralreg.brainshift.engine import SEARCH_REACH_MM, Alignment, Masked, Method, align
 from neuralreg.brainshift.weights import SHIPPED, load_generator
 from neuralreg.errors import InputError
 from neuralreg.fields.deformation import Deformation, field_grid
@@ -27,9 +27,10 @@ from neuralreg.settings import BrainShiftSettings
 
 BOUND_PER_UNCERTAINTY = 2.0
 """Fitted on simulated sweeps by `Testing/benchmarks/brain_shift.py`."""
-BOUND_FLOOR_MM = 2.0
-"""For what the simulation lacks: tracking and calibration errors, and structures that the modalities show apart."""
-NOTE = "Calibrated on simulated sweeps, and checked on only three real patients. Treat it as a rough guide."
+BOUND_FLOOR_MM = 3.5
+"""For what the simulation lacks, such as tracking errors and MR distortion. It is the 95th percentile of a normal
+error in 3D whose mean is 2 mm, which is about what methods reach on real scans."""
+NOTE = "Calibrated on simulated sweeps with a margin for real ones, and checked on only three patients. A rough guide."
 _FIELD_SPACING_MM = 2.0
 _FADE_MM = 12.0
 _TOLERANCE_MM = 3.0
@@ -89,12 +90,13 @@ def assess(
     mapped = transform_points(points.new_tensor(found.rigid), points + deformation.field.sample(points).T)
     # Tissue went from its place in the MR to its place in the sweep.
     shift = points - transform_points(points.new_tensor(np.linalg.inv(initial)), mapped)
+    shift_mm = float(shift.norm(dim=1).mean())
     measurements = {
         "voxel_mm": VOXEL_MM,
         "overlap": overlap,
         "pose_lead": found.lead,
         "feature_agreement": found.agreement,
-        "mean_shift_mm": float(shift.norm(dim=1).mean()),
+        "mean_shift_mm": shift_mm,
         "max_shift_mm": float(shift.norm(dim=1).max()),
         "shift_lps_mm": shift.mean(0).tolist(),
         **measure_transform(deformation, points, VOXEL_MM),
@@ -102,8 +104,14 @@ def assess(
         "error_bound_note": NOTE,
     }
     checks = [
-        Check(found.lead, 1.25, 1.05, "Another position of the sweep fits the MR almost as well."),
-        Check(found.agreement, 0.1, 0.05, "The sweep shows little that can be found in the MR."),
+        Check(found.lead, 1.35, 1.12, "Another position of the sweep fits the MR almost as well."),
+        Check(found.agreement, 0.29, 0.15, "The sweep shows little that can be found in the MR."),
+        Check(
+            shift_mm,
+            0.9 * SEARCH_REACH_MM,
+            2 * SEARCH_REACH_MM,
+            f"The sweep moved {shift_mm:.0f} mm, to the edge of the search.",
+        ),
         Check(overlap, 0.5, 0.2, f"Only {overlap:.0%} of the sweep lies within the MR."),
         *transform_checks(measurements),
     ]
