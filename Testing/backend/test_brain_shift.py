@@ -80,6 +80,16 @@ def test_a_sweep_of_noise_is_not_ok(head):
     assert correct_brain_shift(head.mr, with_voxels(head.us, noise)).verdict != "ok"
 
 
+def test_a_cavity_in_the_sweep_raises_the_bound_and_is_listed(head, corrected):
+    grid, voxels = Grid.of(head.us), sitk.GetArrayFromImage(head.us)
+    centre = grid.to_world(np.array([36, 50, 32]))
+    radius = np.linalg.norm(grid.points_mm(np.ones(grid.shape, bool)) - centre, axis=1).reshape(grid.shape)
+    voxels[radius < 9], voxels[radius < 7.5] = 190, 10
+    result = correct_brain_shift(head.mr, grid.image(voxels))
+    assert result.error_bound_at(centre)[0] > 1.3 * corrected.error_bound_at(centre)[0]
+    assert min(np.linalg.norm(each["position_mm"] - centre) for each in result.record["qc"]["uncertain_regions"]) < 10
+
+
 def test_swapped_images_are_caught(head):
     for mr in (head.mr, sitk.Resample(head.mr, head.us)):
         with pytest.raises(InputError, match="MR was given first"):

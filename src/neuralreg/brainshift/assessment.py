@@ -117,7 +117,8 @@ def assess(
     ]
     # What a rigid result leaves out is part of its error.
     spread = (found.uncertainty_mm.values.square() + rigid_only * found.shift_mm.values.square().sum(0)).sqrt()
-    bound = (BOUND_FLOOR_MM**2 + (BOUND_PER_UNCERTAINTY * spread).square()).sqrt()
+    margin = BOUND_FLOOR_MM * found.unexplained.values.clamp(0.7, 20) ** 0.2
+    bound = torch.hypot(margin, BOUND_PER_UNCERTAINTY * spread)
     maps = (map_in(region, found.support.holding(extended(each, found.support.values > 0))) for each in (spread, bound))
     transforms: tuple[sitk.Transform, sitk.Transform] = (
         (affine_transform(found.rigid), affine_transform(np.linalg.inv(found.rigid)))

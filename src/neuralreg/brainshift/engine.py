@@ -18,6 +18,7 @@ from neuralreg.progress import Reporter
 
 SEARCH_REACH_MM = 32
 _MARGIN_MM = 8
+_NEIGHBOURHOOD_MM = 4.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Alignment:
     shift_mm: Volume
     """In LPS, on the generator's cells. It holds where `support` is set."""
     uncertainty_mm: Volume
+    unexplained: Volume
+    """Contrast in the sweep that the MR does not account for, such as a cavity's. 1 is this sweep's median."""
     support: Volume
     lead: float
     """The best pose's score over that of the best different one."""
@@ -95,7 +98,9 @@ def align(
             step_mm = posterior.mean_mm[0].movedim(0, -1) @ support.values.new_tensor(grid.direction).T
             shift_mm = shift_mm.holding(step_mm.movedim(-1, 0) + shift_mm.sample(support.centres() + step_mm))
     uncertainty_mm = support.holding((3 * posterior.log_variance[0].exp()).sqrt())
-    return Alignment(rigid, shift_mm, uncertainty_mm, support, pose.lead, agreements[0])
+    return Alignment(
+        rigid, shift_mm, uncertainty_mm, _unexplained(sweep, us, seen, support), support, pose.lead, agreements[0]
+    )
 
 
 @dataclass(frozen=True)
@@ -134,6 +139,18 @@ def _box_with_data(mask: Tensor) -> tuple[list[slice], list[int]]:
         box.append(slice(FEATURE_STRIDE * first, FEATURE_STRIDE * (last + 1)))
         padding = [first, (length - 1) // FEATURE_STRIDE - last, *padding]
     return box, padding
+
+
+def _unexplained(sweep: Masked, us: _Features, mr: _Features, cells: Volume) -> Volume:
+    first, second = us.joined(detail), mr.joined(detail).values
+    products = torch.stack([(a * b).sum(0) for a, b in ((first.values, second), (first.values,) * 2, (second,) * 2)])
+    both, own, other = first.holding(products).blurred(_NEIGHBOURHOOD_MM).sample(cells.centres())
+    mismatch = 1 - (both / (own * other + 1e-8).sqrt()).clamp(min=0)
+    weights = sweep.mask.values + 1e-5
+    ratio = sweep.image.values / (sweep.image.local_mean(weights, 2 * _NEIGHBOURHOOD_MM) + 1e-20)
+    contrast = sweep.image.holding((ratio + 0.1).log().square()).local_mean(weights, _NEIGHBOURHOOD_MM)
+    unexplained = mismatch.square() * every(contrast, CELL_STRIDE)
+    return cells.holding(unexplained / (unexplained[cells.values > 0].median() + 1e-9))
 
 
 def _correlation(first: Tensor, second: Tensor) -> float:

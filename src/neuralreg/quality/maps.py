@@ -39,7 +39,7 @@ def worst_regions(error_bound_mm: sitk.Image) -> list[dict[str, Any]]:
         if volume_mm3 > _SMALLEST_REGION * radius_mm**3:
             peak_mm, bound_mm = points[peak].tolist(), float(values[peak])
             regions.append({"position_mm": peak_mm, "error_bound_mm": bound_mm, "volume_ml": volume_mm3 / 1000})
-        points, values = points[distances > 1.5 * radius_mm], values[distances > 1.5 * radius_mm]
+        points, values = points[distances > 2.5 * radius_mm], values[distances > 2.5 * radius_mm]
     return regions
 
 
