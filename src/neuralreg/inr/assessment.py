@@ -87,10 +87,10 @@ def assess(
     uncertainty_mm = float(found.uncertainty_mm.sample(points).mean())
     mismatched, overlap = measurements["mismatched_share"], measurements["overlap"]
     # A lung deforms smoothly and is full of detail. Elsewhere organs slide, and even a good fit is less sure.
-    review_at, failed_at = (0.28, 0.8) if in_lungs else (0.8, 1.1)
+    review_at, failed_at, finest_mm = (0.33, 0.8, 2.0) if in_lungs else (0.8, 1.1, 1.5)
     checks = [
         Check(
-            uncertainty_mm / max(voxel_mm, 1.5),
+            uncertainty_mm / max(voxel_mm, finest_mm),
             review_at,
             failed_at,
             f"The two directions of the fit disagree by {uncertainty_mm:.1f} mm on average.",

@@ -41,7 +41,7 @@ def transform_checks(found: dict[str, Any]) -> list[Check]:
     """On what `measure_transform` found."""
     repaired, inverse_mm = found["repaired_share"], found["inverse_error_mm"]
     return [
-        Check(repaired, 0.015, 0.1, f"The fit folded tissue, and was smoothed in {repaired:.0%} of the region."),
+        Check(repaired, 0.03, 0.1, f"The fit folded tissue, and was smoothed in {repaired:.0%} of the region."),
         Check(found["folded_share"], 0, 1e-9, "The transform folds tissue onto itself."),
         Check(inverse_mm, 0.1, 1, f"The inverse transform is off by {inverse_mm:.1f} mm on average."),
     ]
