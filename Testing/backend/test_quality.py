@@ -88,6 +88,12 @@ def test_what_is_only_measured_changes_the_verdict_but_not_the_transform(chest, 
         register(chest.fixed, chest.moving, fixed_labels=chest.fixed, moving_labels=chest.moving_mask)
 
 
+def test_a_chest_ct_against_an_mr_asks_for_a_look_at_the_lungs(chest):
+    mr = np.interp(sitk.GetArrayViewFromImage(chest.moving), [-1000, -700, -100, 40, 200], [5, 40, 600, 250, 20])
+    result = register(chest.fixed, with_voxels(chest.moving, mr), settings=QUICK)
+    assert result.verdict != "ok" and any("lungs" in reason for reason in result.reasons)
+
+
 def test_an_unfinished_fit_is_never_ok(chest):
     result = register(chest.fixed, chest.moving, settings=BAREST)
     assert chest_error(result, chest) > 2 and result.verdict != "ok"

@@ -100,6 +100,7 @@ def assess(
         ),
         Check(overlap, 0.75, 0.25, f"Only {overlap:.0%} of the region lies within the moving image."),
         Check(recipe.steps, _FEWEST_TRUSTED_STEPS, 0, f"{recipe.steps} steps are too few for the fit to settle."),
+        Check(scans[0].has_unmatched_lungs, 0, 2, "Only one image shows lungs as a CT does, so they may not line up."),
         *transform_checks(measurements),
     ]
     details = {
