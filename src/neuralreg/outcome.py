@@ -1,6 +1,7 @@
 """What an engine hands over, and how that becomes a result."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from neuralreg.geometry.resampling import resample
 from neuralreg.io.result_folder import FORMAT_VERSION
 from neuralreg.progress import Reporter
 from neuralreg.quality import anatomy, maps
-from neuralreg.quality.verdict import Check, judge, landmark_check, structure_check
+from neuralreg.quality.verdict import Check, Verdict, judge, landmark_check, structure_check
 from neuralreg.result import Result
 from neuralreg.settings import BrainShiftSettings, Settings
 from neuralreg.warping import Content, warp_image
@@ -33,6 +34,15 @@ class Outcome:
     checks: list[Check]
     details: dict[str, Any]
     """The engine's name and its choices, for the top level of the record."""
+
+
+def retried_if_failed(first: Outcome, try_again: Callable[[], Outcome]) -> Outcome:
+    """A more robust fit looks calmer even when it is as wrong, so only a clean pass overturns a failure."""
+    if judge(first.checks)[0] is not Verdict.FAILED:
+        return first
+    second = try_again()
+    better = second if judge(second.checks)[0] is Verdict.OK else first
+    return replace(better, details={**better.details, "retried": True})
 
 
 def conclude(

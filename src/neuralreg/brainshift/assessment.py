@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +16,12 @@ from neuralreg.fields.displacement import extended
 from neuralreg.fields.volume import Volume, transform_points
 from neuralreg.geometry.resampling import mask_corners_mm
 from neuralreg.geometry.transforms import affine_transform
-from neuralreg.outcome import Outcome
+from neuralreg.outcome import Outcome, retried_if_failed
 from neuralreg.preparation.scans import Scan
 from neuralreg.preparation.sweeps import VOXEL_MM
 from neuralreg.progress import Reporter
 from neuralreg.quality.measuring import map_in, measure_edges, measure_transform, sample_points
-from neuralreg.quality.verdict import Check, Verdict, judge, transform_checks
+from neuralreg.quality.verdict import Check, transform_checks
 from neuralreg.settings import BrainShiftSettings
 
 BOUND_PER_UNCERTAINTY = 2.0
@@ -62,11 +61,7 @@ def fit_sweep(
         return assess(found, *images, initial, details, report, rigid_only=settings.rigid_only)
 
     first = attempt(Method(), report.begin("Aligning", 0, 0.9))
-    if judge(first.checks)[0] is not Verdict.FAILED:
-        return first
-    second = attempt(Method(thorough=True), report.begin("Trying again", 0.9, 1))
-    better = second if judge(second.checks)[0] is Verdict.OK else first
-    return replace(better, details={**details, "retried": True})
+    return retried_if_failed(first, lambda: attempt(Method(thorough=True), report.begin("Trying again", 0.9, 1)))
 
 
 @torch.no_grad()

@@ -14,11 +14,11 @@ from neuralreg.inr import error_bound
 from neuralreg.inr.engine import Estimate, estimate
 from neuralreg.inr.losses import cycle_error
 from neuralreg.inr.recipes import Recipe, more_robust, recipe_for
-from neuralreg.outcome import Outcome
+from neuralreg.outcome import Outcome, retried_if_failed
 from neuralreg.preparation.scans import Scan
 from neuralreg.progress import Reporter
 from neuralreg.quality.measuring import map_in, measure_edges, measure_transform, sample_points
-from neuralreg.quality.verdict import Check, Verdict, judge, transform_checks
+from neuralreg.quality.verdict import Check, transform_checks
 from neuralreg.settings import Settings
 
 _FEWEST_TRUSTED_STEPS = 60
@@ -29,15 +29,12 @@ def fit_pair(
 ) -> Outcome:
     recipe = recipe_for(settings)
     first = _attempt(scans, fixed_grid, initial, settings, recipe, report.begin("Preparing", 0, 0.95))
-    if judge(first.checks)[0] is not Verdict.FAILED or recipe.as_published:
+    if recipe.as_published:
         return first
-    other_seed = replace(settings, seed=settings.seed ^ 1)
-    second = _attempt(
-        scans, fixed_grid, initial, other_seed, more_robust(recipe), report.begin("Trying again", 0.95, 1)
+    other_seed, robust = replace(settings, seed=settings.seed ^ 1), more_robust(recipe)
+    return retried_if_failed(
+        first, lambda: _attempt(scans, fixed_grid, initial, other_seed, robust, report.begin("Trying again", 0.95, 1))
     )
-    # A stiffer fit looks calmer even when it is as wrong, so only a clean pass overturns the failure.
-    better = second if judge(second.checks)[0] is Verdict.OK else first
-    return replace(better, details={**better.details, "retried": True})
 
 
 def _attempt(

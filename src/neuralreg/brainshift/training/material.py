@@ -22,6 +22,7 @@ from neuralreg.case import SideInputs
 from neuralreg.correction import correct_brain_shift
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.transforms import map_points
 from neuralreg.io.images import load_image
 from neuralreg.preparation.sweeps import prepare_mr, prepare_sweep
 from neuralreg.quality.verdict import Verdict
@@ -137,7 +138,7 @@ def _confident_patients(plan: Plan, device: str, say: Callable[[str], None]) -> 
 def _aligned_pair(mr_path: Path, us_path: Path, us_to_mr: sitk.Transform) -> AlignedPair:
     sweep = prepare_sweep(SideInputs("US", us_path).load())
     grid = Grid.of(sweep.region).padded(np.full(3, 16))
-    corners_mm = np.array([us_to_mr.TransformPoint(corner) for corner in grid.corners_mm().tolist()])
+    corners_mm = map_points(us_to_mr, grid.corners_mm())
     mr = prepare_mr(SideInputs("MR", mr_path).load(), sweep, corners_mm).through(us_to_mr, grid)
     both = (Masked.of(scan, torch.device("cpu")) for scan in (mr, sweep.through(sitk.Transform(), grid)))
     return AlignedPair(*(volume.values[0] for each in both for volume in (each.image, each.mask)))
