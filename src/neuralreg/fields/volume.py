@@ -49,6 +49,10 @@ class Volume:
         """The nearest voxel's values [channel, ...] at points (..., 3), and 0 beyond the grid."""
         return self._sample(points_mm.detach(), "nearest", "zeros")
 
+    def displace(self, points_mm: Tensor) -> Tensor:
+        """x + u(x) at points (..., 3), for a displacement field u."""
+        return points_mm + self.sample(points_mm).movedim(0, -1)
+
     def centres(self) -> Tensor:
         """Of all voxels: [k, j, i, 3] in mm."""
         matrix = self.values.new_tensor(self.grid.index_to_world)
