@@ -6,17 +6,24 @@ import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.plane_by_plane import resample_if_parallel
+
+_LARGE_GRID_VOXELS = 2**20
 
 
 def resample(
     image: sitk.Image, grid: Grid, grid_to_image: sitk.Transform | None = None, *, fill: float, nearest: bool = False
 ) -> sitk.Image:
     """The image's values at the grid's points, in its own type. Linear interpolation cannot overshoot and wrap."""
+    transform = sitk.Transform() if grid_to_image is None else grid_to_image
+    is_large = np.prod(grid.size) > _LARGE_GRID_VOXELS and image.GetNumberOfComponentsPerPixel() == 1
+    if is_large and (resampled := resample_if_parallel(image, grid, transform, fill, nearest)) is not None:
+        return resampled
     rounds = not nearest and sitk.GetArrayViewFromImage(image).dtype.kind in "iu"
     resampled = sitk.Resample(
         image,
         grid.size,
-        sitk.Transform() if grid_to_image is None else grid_to_image,
+        transform,
         sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear,
         grid.origin_mm.tolist(),
         grid.spacing_mm.tolist(),
