@@ -12,6 +12,8 @@ from neuralreg.progress import Progress
 from neuralreg.registration import register
 from neuralreg.result import Result
 from neuralreg.saved import load_result
+from neuralreg.series.folder import Series, load_series
+from neuralreg.series.run import register_series
 from neuralreg.settings import BrainShiftSettings, Settings
 from neuralreg.version import __version__
 
@@ -22,12 +24,15 @@ __all__ = [
     "Landmarks",
     "Progress",
     "Result",
+    "Series",
     "Settings",
     "__version__",
     "apply_to_image",
     "apply_to_points",
     "correct_brain_shift",
     "load_result",
+    "load_series",
     "register",
+    "register_series",
     "run_batch",
 ]

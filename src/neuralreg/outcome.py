@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -17,6 +17,9 @@ from neuralreg.quality.verdict import Check, Verdict, judge, landmark_check, str
 from neuralreg.result import Result
 from neuralreg.settings import BrainShiftSettings, Settings
 from neuralreg.warping import Content, warp_image
+
+if TYPE_CHECKING:
+    from neuralreg.inr.warm_start import WarmStart
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,20 @@ class Outcome:
     checks: list[Check]
     details: dict[str, Any]
     """The engine's name and its choices, for the top level of the record."""
+    warm_start: "WarmStart | None" = None
+    """What an INR fit can hand to the next frame of a series."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return judge(self.checks)[0]
 
 
 def retried_if_failed(first: Outcome, try_again: Callable[[], Outcome]) -> Outcome:
     """A more robust fit looks calmer even when it is as wrong, so only a clean pass overturns a failure."""
-    if judge(first.checks)[0] is not Verdict.FAILED:
+    if first.verdict is not Verdict.FAILED:
         return first
     second = try_again()
-    better = second if judge(second.checks)[0] is Verdict.OK else first
+    better = second if second.verdict is Verdict.OK else first
     return replace(better, details={**better.details, "retried": True})
 
 

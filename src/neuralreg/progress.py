@@ -1,7 +1,7 @@
 """Progress reports and cancellation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from neuralreg.errors import Cancelled
 
@@ -25,19 +25,23 @@ class Reporter:
     stage: str = ""
     start: float = 0.0
     end: float = 1.0
+    prefix: str = ""
 
     def __call__(self, fraction_of_span: float) -> None:
         if self.is_cancelled and self.is_cancelled():
             raise Cancelled
         if self.on_progress:
-            self.on_progress(Progress(self.stage, self._overall(fraction_of_span), self.device))
+            self.on_progress(Progress(self.prefix + self.stage, self._overall(fraction_of_span), self.device))
 
     def begin(self, stage: str, start: float, end: float) -> "Reporter":
         """Announce a stage that fills the given part of this span, and return its reporter."""
-        span = self._overall(start), self._overall(end)
-        reporter = Reporter(self.on_progress, self.is_cancelled, self.device, stage, *span)
+        reporter = replace(self, stage=stage, start=self._overall(start), end=self._overall(end))
         reporter(0.0)
         return reporter
+
+    def part(self, name: str, start: float, end: float) -> "Reporter":
+        """The reporter of a part of this span whose stages all carry its name."""
+        return replace(self, prefix=f"{name}: ").begin("Reading", start, end)
 
     def _overall(self, fraction_of_span: float) -> float:
         return self.start + fraction_of_span * (self.end - self.start)

@@ -1,7 +1,9 @@
 """A finished registration, in memory and as a folder."""
 
 import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -58,10 +60,18 @@ class Result:
         return replace(self, record={**self.record, "case_label": case_label}) if case_label else self
 
     def save(
-        self, folder: str | os.PathLike[str], overwrite: bool = False, compress: bool = True, report: bool = True
+        self,
+        folder: str | os.PathLike[str],
+        overwrite: bool = False,
+        compress: bool = True,
+        report: bool = True,
+        *,
+        extras: Mapping[str, Callable[[Path], None]] | None = None,
     ) -> None:
-        """Write the result folder, whole or not at all."""
+        """Write the result folder, whole or not at all. `extras` has a writer for each further file's name."""
         with result_folder.replacing_result(folder, overwrite=overwrite) as scratch:
+            for name, write in (extras or {}).items():
+                write(scratch / name)
             write_transform(self.fixed_to_moving, scratch / result_folder.TRANSFORM)
             write_transform(self.moving_to_fixed, scratch / result_folder.INVERSE)
             write_image(self.warped, scratch / result_folder.WARPED, compress=compress)

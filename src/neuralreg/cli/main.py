@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from neuralreg.cli import apply, batch, brainshift, demo, evaluate, register, train
+from neuralreg.cli import apply, batch, brainshift, demo, evaluate, register, series, train
 from neuralreg.cli.terminal import EXIT_ERROR, EXIT_REFUSED, say_error
 from neuralreg.errors import InputError
 from neuralreg.version import __version__
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command("register")(register.run)
 app.command("brainshift")(brainshift.run)
+app.command("series")(series.run)
 app.command("batch")(batch.run)
 app.command("apply")(apply.run)
 app.command("train")(train.run)

@@ -8,11 +8,16 @@ import typer
 
 from neuralreg.errors import InputError
 from neuralreg.io import result_folder
-from neuralreg.settings import Preset
+from neuralreg.settings import Preset, Region, Similarity
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The result folder.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output.")]
 PresetOption = Annotated[Preset, typer.Option(case_sensitive=False, help="Speed against accuracy.")]
+RegionOption = Annotated[
+    Region, typer.Option(case_sensitive=False, help="What to register in an image without a mask.")
+]
+SimilarityOption = Annotated[Similarity, typer.Option(case_sensitive=False, help="ncc for one modality, nmi for two.")]
+Prealign = Annotated[bool, typer.Option(help="Search for a rigid alignment first.")]
 Steps = Annotated[int | None, typer.Option(help="Optimiser steps, in place of the preset's.")]
 Weights = Annotated[Path | None, typer.Option(help="Weights from `neuralreg train`.")]
 Seed = Annotated[int, typer.Option(help="The same seed on the same machine gives the same result.")]

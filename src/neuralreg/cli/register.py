@@ -8,7 +8,7 @@ import typer
 from neuralreg.cli import options
 from neuralreg.cli.terminal import conclude, progress_bar
 from neuralreg.registration import register
-from neuralreg.settings import Region, Settings, Similarity
+from neuralreg.settings import Settings
 
 
 def run(
@@ -29,13 +29,9 @@ def run(
     moving_series: options.Series = None,
     initial: options.Initial = None,
     preset: options.PresetOption = Settings.preset,
-    region: Annotated[
-        Region, typer.Option(case_sensitive=False, help="What to register in an image without a mask.")
-    ] = Settings.region,
-    similarity: Annotated[
-        Similarity, typer.Option(case_sensitive=False, help="ncc for one modality, nmi for two.")
-    ] = Settings.similarity,
-    prealign: Annotated[bool, typer.Option(help="Search for a rigid alignment first.")] = Settings.prealign,
+    region: options.RegionOption = Settings.region,
+    similarity: options.SimilarityOption = Settings.similarity,
+    prealign: options.Prealign = Settings.prealign,
     steps: options.Steps = Settings.steps,
     seed: options.Seed = Settings.seed,
     device: options.Device = Settings.device,

@@ -92,6 +92,11 @@ class Grid:
         size = tuple((self.size + 2 * voxels).tolist())
         return Grid(size, self.spacing_mm, self.to_world(-voxels), self.direction)
 
+    def with_size(self, size: np.ndarray) -> "Grid":
+        """The same box, divided into that many voxels (i, j, k)."""
+        factors = self.size / size
+        return Grid(tuple(size.tolist()), self.spacing_mm * factors, self.to_world((factors - 1) / 2), self.direction)
+
     def image(self, array: np.ndarray) -> sitk.Image:
         """A copy of a [k, j, i] or [k, j, i, component] array, placed on this grid."""
         image = sitk.GetImageFromArray(array, isVector=array.ndim == 4)

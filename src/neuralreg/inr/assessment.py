@@ -13,15 +13,14 @@ from neuralreg.geometry.transforms import chain, fit_affine
 from neuralreg.inr import error_bound
 from neuralreg.inr.engine import Estimate, estimate
 from neuralreg.inr.losses import cycle_error
-from neuralreg.inr.recipes import Recipe, more_robust, recipe_for
+from neuralreg.inr.recipes import FEWEST_TRUSTED_STEPS, Recipe, more_robust, recipe_for, warmed
+from neuralreg.inr.warm_start import WarmStart
 from neuralreg.outcome import Outcome, retried_if_failed
 from neuralreg.preparation.scans import Scan
 from neuralreg.progress import Reporter
 from neuralreg.quality.measuring import map_in, measure_edges, measure_transform, sample_points
 from neuralreg.quality.verdict import Check, transform_checks
 from neuralreg.settings import Settings
-
-_FEWEST_TRUSTED_STEPS = 60
 
 
 def fit_pair(
@@ -35,6 +34,17 @@ def fit_pair(
     return retried_if_failed(
         first, lambda: _attempt(scans, fixed_grid, initial, other_seed, robust, report.begin("Trying again", 0.95, 1))
     )
+
+
+def fit_from(start: WarmStart, scans: tuple[Scan, Scan], settings: Settings, report: Reporter) -> Outcome | None:
+    """A short fit that goes on from a neighbouring frame's. None if that start is of no use here."""
+    recipe = warmed(recipe_for(settings))
+    settings = replace(settings, prealign=False, similarity=start.similarity)
+    try:
+        found = estimate(scans, start.linear, settings, recipe, report, start.networks)
+    except (InputError, FloatingPointError):
+        return None
+    return assess(found, found.deformation, np.eye(4), scans, recipe)
 
 
 def _attempt(
@@ -96,7 +106,7 @@ def assess(
             mismatched, 0.1 if in_lungs else 0.2, 0.45, f"Structures do not line up in {mismatched:.0%} of the region."
         ),
         Check(overlap, 0.75, 0.25, f"Only {overlap:.0%} of the region lies within the moving image."),
-        Check(recipe.steps, _FEWEST_TRUSTED_STEPS, 0, f"{recipe.steps} steps are too few for the fit to settle."),
+        Check(recipe.steps, FEWEST_TRUSTED_STEPS, 0, f"{recipe.steps} steps are too few for the fit to settle."),
         Check(scans[0].has_unmatched_lungs, 0, 2, "Only one image shows lungs as a CT does, so they may not line up."),
         *transform_checks(measurements),
     ]
@@ -109,6 +119,6 @@ def assess(
     }
     maps = map_in(region, found.uncertainty_mm), map_in(region, error_bound.error_bound_mm(found))
     tolerance_mm = max(2.0, voxel_mm) * (1 if in_lungs else 1.5)
-    return Outcome(
-        delivered.fixed_to_moving(), delivered.moving_to_fixed(), *maps, tolerance_mm, measurements, checks, details
-    )
+    transforms = delivered.fixed_to_moving(), delivered.moving_to_fixed()
+    warm_start = WarmStart(found.networks, found.deformation.linear, found.similarity)
+    return Outcome(*transforms, *maps, tolerance_mm, measurements, checks, details, warm_start)

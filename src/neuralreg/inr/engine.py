@@ -46,9 +46,14 @@ class Estimate:
 
 
 def estimate(
-    scans: tuple[Scan, Scan], initial: np.ndarray, settings: Settings, recipe: Recipe, report: Reporter
+    scans: tuple[Scan, Scan],
+    initial: np.ndarray,
+    settings: Settings,
+    recipe: Recipe,
+    report: Reporter,
+    networks: NetworkPair | None = None,
 ) -> Estimate:
-    """`initial` is a 4 × 4 matrix from fixed to moving points."""
+    """`initial` is a 4 × 4 matrix from fixed to moving points. `networks`, if given, are the start."""
     generator = torch.Generator().manual_seed(settings.seed)
     scale = Scale.of(*scans)
     fixed, moving = (ScanTensors.of(scan, torch.device(report.device)) for scan in scans)
@@ -65,7 +70,7 @@ def estimate(
         same_contrast = contrast_agreement(fixed, moving, scale.extent_mm, generator) > _SAME_CONTRAST_ABOVE
         similarity = Similarity.NCC if same_contrast else Similarity.NMI
     fit = Fit((fixed, moving), scale, recipe, similarity, settings.regulariser, settings.activation, generator)
-    networks, contrasts = fit.run(report.begin("Fitting", 0.1, 0.8))
+    networks, contrasts = fit.run(report.begin("Fitting", 0.1, 0.8), networks)
 
     report = report.begin("Building the transform", 0.8, 1)
     order = settings.inversion_order if settings.cycle_consistent else 0
@@ -90,7 +95,7 @@ def _shared_regions(fixed: ScanTensors, moving: ScanTensors, scale: Scale) -> tu
 
 def _estimated_region(fixed_region: Volume, moving_valid: Volume, field: Volume) -> Volume:
     points = fixed_region.points_where_set()
-    estimated = fixed_region.only_where(moving_valid.sample_nearest(points + field.sample(points).T)[0] > 0)
+    estimated = fixed_region.only_where(moving_valid.sample_nearest(field.displace(points))[0] > 0)
     if not estimated.values.any():
         raise InputError(_FAR_APART)
     return estimated

@@ -34,7 +34,7 @@ def evidence(estimate: Estimate) -> Volume:
     voxel_mm, region, field = estimate.scale.voxel_mm, estimate.estimated, estimate.deformation.field
     points = region.points_where_set()
     first = estimate.contrasts[0].sample(points)[0]
-    second = estimate.contrasts[1].sample(points + field.sample(points).T)[0]
+    second = estimate.contrasts[1].sample(field.displace(points))[0]
 
     def neighbourhood_sum(values: Tensor) -> Volume:
         scattered = torch.zeros_like(region.values).masked_scatter_(region.values > 0.5, values)

@@ -1,6 +1,6 @@
 """Fitting both networks to a pair of scans that share one frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -34,11 +34,12 @@ class Fit:
     generator: torch.Generator
     """On the CPU, so that every device draws the same samples."""
 
-    def run(self, report: Reporter) -> tuple[NetworkPair, list[Volume]]:
+    def run(self, report: Reporter, start: NetworkPair | None = None) -> tuple[NetworkPair, list[Volume]]:
         """The fitted networks, and both sharp images with their local contrast as the first channel."""
         recipe = self.recipe
         region_points = [scan.region.points_where_set() for scan in self.scans]
-        networks = NetworkPair.initial(recipe, self.activation, *self._box(region_points[0]), self.generator)
+        start = start or NetworkPair.initial(recipe, self.activation, *self._box(region_points[0]), self.generator)
+        networks = replace(start, layers=[layer.detach().clone().requires_grad_() for layer in start.layers])
         optimiser = (
             Adam(networks.layers, (0.9, 0.999)) if recipe.as_published else EigenbasisAdam(networks.layers, (0.8, 0.95))
         )

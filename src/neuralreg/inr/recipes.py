@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 from neuralreg.settings import Preset, Settings
 
+FEWEST_TRUSTED_STEPS = 60
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -67,6 +69,12 @@ def recipe_for(settings: Settings) -> Recipe:
     recipe = _RECIPES[settings.preset]
     cycle_weight = recipe.cycle_weight if settings.cycle_consistent else 0
     return replace(recipe, steps=settings.steps or recipe.steps, cycle_weight=cycle_weight)
+
+
+def warmed(recipe: Recipe) -> Recipe:
+    """For networks that already fit a neighbouring frame."""
+    steps = min(recipe.steps, max(recipe.steps // 3, FEWEST_TRUSTED_STEPS))
+    return replace(recipe, steps=steps, blurs_per_extent=recipe.blurs_per_extent[1:])
 
 
 def more_robust(recipe: Recipe) -> Recipe:

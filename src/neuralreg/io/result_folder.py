@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -59,8 +59,9 @@ def replacing_result(folder: str | os.PathLike[str], *, overwrite: bool) -> Iter
         (scratch / "earlier").mkdir()
         yield scratch
         check_destination(folder, overwrite=overwrite)
-        moves = [(target / name, scratch / "earlier" / name) for name in FILES[::-1] if (target / name).exists()]
-        _move_all(moves + [(scratch / name, target / name) for name in FILES if (scratch / name).exists()])
+        names = dict.fromkeys([*_data_files_in(scratch), *FILES])
+        moves = [(target / name, scratch / "earlier" / name) for name in reversed(names) if (target / name).exists()]
+        _move_all(moves + [(scratch / name, target / name) for name in names if (scratch / name).exists()])
     finally:
         shutil.rmtree(scratch)
         if is_new and not any(target.iterdir()):
@@ -69,12 +70,12 @@ def replacing_result(folder: str | os.PathLike[str], *, overwrite: bool) -> Iter
 
 def write_record(folder: Path, record: dict[str, Any]) -> None:
     """With the checksums of the data files, which must be in place."""
-    files = {name: file_sha256(folder / name) for name in DATA_FILES if (folder / name).exists()}
+    files = {name: file_sha256(folder / name) for name in _data_files_in(folder)}
     (folder / RECORD).write_text(json.dumps({**record, "files": files}, indent=2, allow_nan=False) + "\n")
 
 
 def checked_file(folder: str | os.PathLike[str], record: dict[str, Any], name: str) -> Path:
-    """The path of one of `DATA_FILES`, if it is the very file that the record was written with."""
+    """The path of a data file, if it is the very file that the record was written with."""
     path = Path(folder, name)
     with naming_input("result folder", folder):
         if not path.is_file():
@@ -90,22 +91,33 @@ def file_sha256(path: Path) -> str:
 
 
 def read_record(folder: str | os.PathLike[str]) -> dict[str, Any]:
+    return read_versioned(folder, RECORD, FORMAT_VERSION, _check_layout)
+
+
+def read_versioned(
+    folder: str | os.PathLike[str], name: str, newest: int, check_layout: Callable[[dict[str, Any]], None]
+) -> dict[str, Any]:
+    """A folder's JSON record, if this release can read it. `check_layout` raises what a wrong layout would."""
     with naming_input("result folder", folder):
-        if not Path(folder, RECORD).is_file():
-            raise InputError(f"it holds no {RECORD}; give a folder that neuralreg wrote")
+        if not Path(folder, name).is_file():
+            raise InputError(f"it holds no {name}; give a folder that neuralreg wrote")
         try:
-            record: dict[str, Any] = json.loads(Path(folder, RECORD).read_bytes())
+            record: dict[str, Any] = json.loads(Path(folder, name).read_bytes())
             version = int(record["format_version"])
-            if version <= FORMAT_VERSION:
-                _check_layout(record)
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise InputError(f"its {RECORD} is damaged; copy the folder again") from None
-        if version > FORMAT_VERSION:
+            if version <= newest:
+                check_layout(record)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise InputError(f"its {name} is damaged; copy the folder again") from None
+        if version > newest:
             raise InputError(
-                f"it has format version {version}, and this release reads up to {FORMAT_VERSION}; "
+                f"it has format version {version}, and this release reads up to {newest}; "
                 "upgrade neuralreg, or the extension in Slicer"
             )
         return record
+
+
+def _data_files_in(scratch: Path) -> list[str]:
+    return sorted(path.name for path in scratch.iterdir() if path.is_file() and path.name not in (REPORT, RECORD))
 
 
 def _check_layout(record: dict[str, Any]) -> None:

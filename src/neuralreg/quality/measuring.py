@@ -9,7 +9,7 @@ from torch import Tensor
 
 from neuralreg.fields.deformation import Deformation
 from neuralreg.fields.displacement import jacobian_determinants
-from neuralreg.fields.volume import Volume
+from neuralreg.fields.volume import Volume, transform_points
 
 _NEIGHBOURHOODS = 400
 _SAMPLES_EACH = 96
@@ -24,11 +24,13 @@ def sample_points(estimated: Volume) -> Tensor:
 
 
 def measure_transform(deformation: Deformation, points_mm: Tensor, voxel_mm: float) -> dict[str, Any]:
-    mapped = points_mm + deformation.field.sample(points_mm).T
-    returned = mapped + deformation.inverse_field.sample(mapped).T
+    mapped = deformation.field.displace(points_mm)
+    returned = deformation.inverse_field.displace(mapped)
+    motion = transform_points(mapped.new_tensor(deformation.linear), mapped) - points_mm
     determinants = jacobian_determinants(deformation.field) * abs(np.linalg.det(deformation.linear))
     local_determinants = deformation.field.strided(determinants[None], 1).sample(points_mm)
     return {
+        "mean_motion_mm": float(motion.norm(dim=1).mean()),
         "inverse_error_mm": float((returned - points_mm).norm(dim=1).mean()),
         "min_jacobian": float(local_determinants.min()),
         "max_jacobian": float(local_determinants.max()),
@@ -58,7 +60,7 @@ def measure_edges(
         ahead, behind = image.sample(points_mm)[0].split(3, -1)
         return ((ahead - behind) * inside[..., None])[usable]
 
-    own, mapped = edges(fixed, stencil), stencil + deformation.field.sample(stencil).movedim(0, -1)
+    own, mapped = edges(fixed, stencil), deformation.field.displace(stencil)
     before = _parallelism(own, edges(moving.moved(np.linalg.inv(start)), stencil))
     after = _parallelism(own, edges(moving.moved(np.linalg.inv(deformation.linear)), mapped))
     return {

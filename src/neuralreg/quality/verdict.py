@@ -15,6 +15,10 @@ class Verdict(StrEnum):
     REVIEW = "review"
     FAILED = "failed"
 
+    @property
+    def severity(self) -> int:
+        return list(Verdict).index(self)
+
 
 @dataclass(frozen=True)
 class Check:
@@ -32,8 +36,7 @@ class Check:
 
 def judge(checks: list[Check]) -> tuple[Verdict, tuple[str, ...]]:
     """The worst verdict, and the reason of every check that did not pass, worst first."""
-    severity = list(Verdict).index
-    raised = sorted((check for check in checks if check.verdict != Verdict.OK), key=lambda c: -severity(c.verdict))
+    raised = sorted((check for check in checks if check.verdict != Verdict.OK), key=lambda c: -c.verdict.severity)
     return raised[0].verdict if raised else Verdict.OK, tuple(check.reason for check in raised)
 
 

@@ -1,0 +1,1 @@
+"""Registering one reference frame to every other frame of a series."""

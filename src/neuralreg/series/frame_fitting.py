@@ -1,0 +1,70 @@
+"""Fitting a series' frames in turn, each from the networks of a neighbour that can be trusted."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from neuralreg.geometry.grid import Grid
+from neuralreg.inr.assessment import fit_from, fit_pair
+from neuralreg.inr.recipes import recipe_for
+from neuralreg.inr.warm_start import WarmStart
+from neuralreg.outcome import Outcome
+from neuralreg.preparation.scans import Scan
+from neuralreg.progress import Reporter
+from neuralreg.quality.verdict import Verdict
+from neuralreg.settings import Settings
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    index: int
+    start: WarmStart
+    verdict: Verdict
+    """The fit's own: what is carried along never steers."""
+
+
+class Chain:
+    """One seed's fits on one side of the reference."""
+
+    def __init__(self, settings: Settings, reference_grid: Grid) -> None:
+        self._settings, self._reference_grid = settings, reference_grid
+        self.neighbour: Neighbour | None = None
+
+    def fit(self, index: int, scans: tuple[Scan, Scan], report: Reporter) -> Outcome:
+        """A frame that does worse than its neighbour did is fitted again from nothing, as a single pair would be."""
+        neighbour, fitted = self.neighbour, None
+        if neighbour and not recipe_for(self._settings).as_published:
+            fitted = fit_from(neighbour.start, scans, self._settings, report.begin("Preparing", 0, 0.9))
+            report = report.begin("Preparing", 0.9, 1)
+        if neighbour and fitted and fitted.verdict.severity <= neighbour.verdict.severity:
+            return self._keep(index, fitted, neighbour.index)
+        return self._keep(index, fit_pair(scans, self._reference_grid, None, self._settings, report), None)
+
+    def _keep(self, index: int, fitted: Outcome, started_from: int | None) -> Outcome:
+        verdict = fitted.verdict
+        worst_allowed = self.neighbour.verdict if self.neighbour else Verdict.REVIEW
+        if fitted.warm_start and verdict.severity <= worst_allowed.severity:
+            self.neighbour = Neighbour(index, fitted.warm_start, verdict)
+        return replace(fitted, details={**fitted.details, "started_from_frame": started_from})
+
+
+def chain_arrays(chains: Sequence[Chain]) -> dict[str, np.ndarray]:
+    """All that the next frame needs, so that an interrupted series goes on exactly as it would have."""
+    return {
+        f"{seed}.{name}": np.asarray(value)
+        for seed, chain in enumerate(chains)
+        if (neighbour := chain.neighbour)
+        for name, value in {
+            **neighbour.start.arrays(),
+            "index": neighbour.index,
+            "verdict": neighbour.verdict.value,
+        }.items()
+    }
+
+
+def restore_chains(chains: Sequence[Chain], arrays: Mapping[str, np.ndarray], device: str) -> None:
+    for seed, chain in enumerate(chains):
+        if own := {name.partition(".")[2]: value for name, value in arrays.items() if name.startswith(f"{seed}.")}:
+            start = WarmStart.from_arrays(own, device)
+            chain.neighbour = Neighbour(own["index"].item(), start, Verdict(own["verdict"].item()))

@@ -1,0 +1,121 @@
+"""The reference frame with all that belongs to it, and carrying that to another frame."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from neuralreg import record
+from neuralreg.case import Case, SideInputs, load_case
+from neuralreg.errors import InputError
+from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.landmarks import Landmarks
+from neuralreg.geometry.resampling import resample
+from neuralreg.geometry.transforms import affine_transform
+from neuralreg.io.images import ImageSource, load_image, write_image
+from neuralreg.io.landmarks import LandmarkSource, load_landmarks, write_landmarks
+from neuralreg.outcome import Outcome
+from neuralreg.preparation.scans import Source
+from neuralreg.preparation.survey import Survey
+from neuralreg.quality.anatomy import label_values
+from neuralreg.quality.maps import values_at
+from neuralreg.quality.verdict import Check, structure_check
+from neuralreg.series import folder
+from neuralreg.warping import Content, warp_image, warp_points
+
+_SAMPLE_VOXELS = 50_000
+
+
+@dataclass(frozen=True)
+class Reference:
+    case: Case
+    """Of the reference against itself."""
+    source: Source
+    survey: Survey
+    points: Landmarks | None
+    labels: sitk.Image | None
+
+    @classmethod
+    def load(
+        cls, side: SideInputs, points: LandmarkSource | None, landmark_space: str | None, labels: ImageSource | None
+    ) -> "Reference":
+        case, (source, _) = load_case(side, SideInputs(side.name, side.image), None, None, None)
+        if points is not None:
+            points = load_landmarks(points, "points", grid=case.fixed_grid, space=landmark_space)
+            if not case.fixed_grid.contains(points.points_mm[points.placed]).any():
+                raise InputError("points: none lies in the reference frame; check their space, such as RAS against LPS")
+        if labels is not None:
+            labels = load_image(labels, "labels")
+            label_values(labels, "labels")
+            if not sitk.GetArrayViewFromImage(resample(labels, case.fixed_grid, fill=0, nearest=True)).any():
+                raise InputError("labels: none lies in the reference frame; give that frame's own label map")
+        return cls(case, source, Survey(source.image), points, labels)
+
+    def describe(self) -> dict[str, Any]:
+        """For `series.json`."""
+        described = {
+            f"reference{suffix}": self.case.description.get(f"fixed{suffix}") for suffix in ("_mask", "_exclude")
+        }
+        return {
+            "reference_image": self.case.description["fixed"],
+            **described,
+            "labels": None if self.labels is None else record.describe_image(self.labels),
+            "points_mm": None if self.points is None else self.points.points_mm,
+        }
+
+    def paired_with(self, frame: sitk.Image) -> Case:
+        description = {**self.case.description, "moving": record.describe_image(frame)}
+        return replace(self.case, moving=frame, description=description)
+
+    def at_rest(self) -> Outcome:
+        """The reference against itself, which needs no fit."""
+        size = np.array(self.case.fixed_grid.size)
+        coarse = np.ceil(size / max(1, (size.prod() / _SAMPLE_VOXELS) ** (1 / 3))).astype(int)
+        grid = self.case.fixed_grid.with_size(coarse)
+        identity, zeros = affine_transform(np.eye(4)), grid.image(np.zeros(grid.shape, np.float32))
+        measurements = {"mean_motion_mm": 0.0, "error_bound_note": "This is the reference frame itself."}
+        details = {"engine": "inr", "region": {"fixed": "whole", "moving": "whole"}, "started_from_frame": None}
+        return Outcome(identity, identity, zeros, zeros, 0, measurements, [], details)
+
+    def checks(self, outcome: Outcome) -> list[Check]:
+        """What lies outside the registered region is moved by a guess."""
+        samples = {}
+        if self.points is not None:
+            samples["what the points mark"] = self.points.points_mm[self.points.placed]
+        if self.labels is not None:
+            grid, voxels = Grid.of(self.labels), sitk.GetArrayViewFromImage(self.labels)
+            marked = np.flatnonzero(voxels)
+            marked = marked[:: len(marked) // _SAMPLE_VOXELS + 1]
+            points_mm, values = (
+                grid.to_world(np.transpose(np.unravel_index(marked, grid.shape)[::-1])),
+                voxels.flat[marked],
+            )
+            samples |= {f"label {value:g}": points_mm[values == value] for value in np.unique(values)}
+        return [
+            structure_check(name, float(np.isnan(values_at(outcome.error_bound_mm, points_mm)).mean()))
+            for name, points_mm in samples.items()
+        ]
+
+    def carried_files(
+        self, outcomes: Sequence[Outcome], frame_grid: Grid, *, compress: bool
+    ) -> dict[str, Callable[[Path], None]]:
+        """A writer for each file's name, given each seed's outcome."""
+        writers: dict[str, Callable[[Path], None]] = {}
+        if self.points is not None:
+            table = np.stack([_carried(self.points, outcome) for outcome in outcomes])
+            writers[folder.CARRIED] = partial(np.savez, table=table)
+            writers[folder.POINTS] = partial(write_landmarks, Landmarks(table[0, :, :3], self.points.labels))
+        if self.labels is not None:
+            labels = warp_image(self.labels, frame_grid, outcomes[0].moving_to_fixed, Content.LABELS)
+            writers[folder.LABELS] = partial(write_image, labels, compress=compress)
+        return writers
+
+
+def _carried(points: Landmarks, outcome: Outcome) -> np.ndarray:
+    """(point, 5): the position, the uncertainty and the error bound."""
+    estimates = (values_at(each, points.points_mm) for each in (outcome.uncertainty_mm, outcome.error_bound_mm))
+    return np.column_stack([warp_points(points, outcome.fixed_to_moving).points_mm, *estimates])
