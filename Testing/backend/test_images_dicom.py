@@ -10,7 +10,7 @@ import pytest
 import SimpleITK as sitk
 
 from neuralreg.errors import InputError
-from neuralreg.io import dicom
+from neuralreg.io import dicom_slices
 from neuralreg.io.images import load_image
 
 SAMPLE = Path(__file__).parents[3] / "shared" / "data" / "formats" / "dicom-ct"
@@ -171,7 +171,7 @@ def test_one_file_and_too_many_files_are_refused(tmp_path, monkeypatch):
         load_image(first, "image")
     with pytest.raises(InputError, match="not a DICOM folder"):
         load_image(first, "image", series="1")
-    monkeypatch.setattr(dicom, "MAX_FILES", 4)
+    monkeypatch.setattr(dicom_slices, "MAX_FILES", 4)
     with pytest.raises(InputError, match="more than 4 files"):
         load_image(tmp_path, "image")
 

@@ -12,12 +12,22 @@ from typing import TypeAlias
 import SimpleITK as sitk
 
 from neuralreg.errors import InputError
-from neuralreg.io.images import ImageSource, load_image
+from neuralreg.io.dicom_frames import dicom_volumes
+from neuralreg.io.images import ImageSource, check_image_source, load_image, reader_for
+from neuralreg.io.metaimage import read_metaimage
+from neuralreg.io.nifti import nifti_volumes
+from neuralreg.io.nrrd_sequence import nrrd_volumes
 from neuralreg.io.refusals import naming_input
+from neuralreg.io.stored_volumes import StoredVolume, image_volumes
+from neuralreg.io.voxel_limits import check_frame_count, count_frames
 
 FramesSource: TypeAlias = ImageSource | Sequence[ImageSource]
 
-MAX_FRAMES = 1000
+_READERS: dict[str, Callable[[Path], list[StoredVolume]]] = {
+    **dict.fromkeys([".nii", ".nii.gz"], nifti_volumes),
+    **dict.fromkeys([".nrrd", ".nhdr"], nrrd_volumes),
+    **dict.fromkeys([".mha", ".mhd"], lambda path: image_volumes(read_metaimage(path, count_frames))),
+}
 
 
 @dataclass(frozen=True)
@@ -37,14 +47,47 @@ class Frames:
     """One sentence for each thing that was skipped, and why. Like a frame's name, it is for printing only."""
 
 
-def find_frames(source: FramesSource) -> Frames:
-    """Find 2 to `MAX_FRAMES` frames in a list of 3D images, in one 4D image, or in one DICOM folder."""
-    sources = [source] if isinstance(source, str) or not isinstance(source, Sequence) else list(source)
-    with naming_input("series", None):
-        if not 2 <= len(sources) <= MAX_FRAMES:
-            raise InputError(f"it has {len(sources)} frames; give 2 to {MAX_FRAMES:,}")
+def find_frames(source: FramesSource, *, series: str | None = None) -> Frames:
+    """Find 2 to 1,000 frames in a list of 3D images, in one 4D image, or in one DICOM folder.
+
+    `series` picks among a folder's 4D sets, by the number, description or UID of any series in one.
+    """
+    sources = list(source) if isinstance(source, Sequence) and not isinstance(source, str) else [source]
+    only = sources[0] if len(sources) == 1 else None
+    with naming_input("series", only):
+        for each in sources:
+            check_image_source(each)
+        if series is not None and not (isinstance(only, str | os.PathLike) and Path(only).is_dir()):
+            raise InputError(f"it is not one DICOM folder, so it has no series {series!r}; leave out --series")
+        if only is not None:
+            return _frames_within(only, series)
+        check_frame_count(len(sources))
         _refuse_alphabetical_order(sources)
     return Frames(tuple(_listed_frame(index, each) for index, each in enumerate(sources)))
+
+
+def _frames_within(source: ImageSource, series: str | None) -> Frames:
+    left_out: list[str] = []
+    if isinstance(source, sitk.Image):
+        volumes, place = image_volumes(sitk.Image(source)), ""
+    else:
+        path, place = Path(source), f" of {os.fspath(source)}"
+        volumes, left_out = dicom_volumes(path, series) if path.is_dir() else (reader_for(path, _READERS)(path), [])
+    check_frame_count(len(volumes))
+    labels = [volume.label for volume in volumes]
+    if len(set(labels) - {""}) < len(volumes):
+        labels = [str(index) for index in range(len(volumes))]
+    frames = [
+        Frame(volume.name, label, partial(_load_volume, volume, f"frame {index}{place}"))
+        for index, (volume, label) in enumerate(zip(volumes, labels, strict=True))
+    ]
+    return Frames(tuple(frames), tuple(left_out))
+
+
+def _load_volume(volume: StoredVolume, role: str) -> sitk.Image:
+    with naming_input(role, None):
+        image = volume.read()
+    return load_image(image, role)
 
 
 def _listed_frame(index: int, source: ImageSource) -> Frame:

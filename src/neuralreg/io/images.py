@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import SimpleITK as sitk
@@ -12,15 +12,17 @@ import SimpleITK as sitk
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.io.atomic import atomic_write
-from neuralreg.io.dicom import is_dicom, read_dicom_folder
+from neuralreg.io.dicom import read_dicom_folder
+from neuralreg.io.dicom_slices import is_dicom
 from neuralreg.io.itk_reader import read_volume
 from neuralreg.io.metaimage import read_metaimage
 from neuralreg.io.minc import read_minc
 from neuralreg.io.nifti import is_sheared, read_nifti
 from neuralreg.io.refusals import naming_input
-from neuralreg.io.voxel_limits import check_size
+from neuralreg.io.voxel_limits import SERIES_HINT, check_size
 
 ImageSource: TypeAlias = sitk.Image | str | os.PathLike[str]
+_Reader = TypeVar("_Reader")
 
 _read_nrrd = partial(read_volume, image_io="NrrdImageIO")
 _READERS: dict[str, Callable[[Path], sitk.Image]] = {
@@ -81,6 +83,23 @@ def load_mask(source: ImageSource, role: str, *, allow_empty: bool = False) -> s
         return Grid.of(image).image(inside.view(np.uint8))
 
 
+def check_image_source(source: object) -> None:
+    if not isinstance(source, sitk.Image | str | os.PathLike):
+        raise InputError(f"a {type(source).__name__} has no place in space; give a SimpleITK image or a path")
+
+
+def reader_for(path: Path, readers: dict[str, _Reader]) -> _Reader:
+    """The reader for the file's suffix."""
+    if path.stat().st_size == 0:
+        raise InputError("the file is empty; copy or export it again")
+    for suffix, read in readers.items():
+        if path.name.lower().endswith(suffix):
+            return read
+    if is_dicom(path):
+        raise InputError("it is one DICOM file; give the folder that holds the whole series")
+    raise InputError(f"its format is unknown; give a DICOM folder or a file that ends with {', '.join(readers)}")
+
+
 def check_image_path(path: str | os.PathLike[str]) -> str:
     """The suffix under which `write_image` would write. Call it before long work, to refuse a bad name early."""
     with naming_input("output image", path):
@@ -126,14 +145,13 @@ def _has_room_to_grow(path: Path) -> bool:
 
 def _volume(source: ImageSource, series: str | None, series_option: str) -> sitk.Image:
     """A validly placed 3D image of real numbers, perhaps with several channels."""
-    if not isinstance(source, sitk.Image | str | os.PathLike):
-        raise InputError(f"a {type(source).__name__} has no place in space; give a SimpleITK image or a path")
+    check_image_source(source)
     if not isinstance(source, sitk.Image) and Path(source).is_dir():
         image = read_dicom_folder(Path(source), series, series_option)
     elif series is not None:
         raise InputError(f"it is not a DICOM folder, so it has no series {series!r}; leave out {series_option}")
     else:
-        image = source if isinstance(source, sitk.Image) else _read_file(Path(source))
+        image = source if isinstance(source, sitk.Image) else reader_for(Path(source), _READERS)(Path(source))
 
     check_size(image.GetSize(), image.GetNumberOfComponentsPerPixel())
     pixel_type = image.GetPixelIDTypeAsString()
@@ -147,17 +165,6 @@ def _volume(source: ImageSource, series: str | None, series_option: str) -> sitk
     return image
 
 
-def _read_file(path: Path) -> sitk.Image:
-    if path.stat().st_size == 0:
-        raise InputError("the file is empty; copy or export it again")
-    for suffix, read in _READERS.items():
-        if path.name.lower().endswith(suffix):
-            return read(path)
-    if is_dicom(path):
-        raise InputError("it is one DICOM file; give the folder that holds the whole series")
-    raise InputError(f"its format is unknown; give a DICOM folder or a file that ends with {', '.join(_READERS)}")
-
-
 def _grey(image: sitk.Image) -> sitk.Image:
     """The one channel of a scalar image, or of grey stored as RGB or RGBA."""
     if "vector" not in image.GetPixelIDTypeAsString():
@@ -165,7 +172,10 @@ def _grey(image: sitk.Image) -> sitk.Image:
     count = image.GetNumberOfComponentsPerPixel()
     channels = sitk.GetArrayViewFromImage(image).reshape(-1, count).T
     if count not in (1, 3, 4) or not all(np.array_equal(channels[0], other, True) for other in channels[1:3]):
-        raise InputError(f"it has {count} differing channels (colours, vectors or frames); save the one you need alone")
+        raise InputError(
+            f"it has {count} differing channels (colours, vectors or frames); "
+            f"save the one you need as a file of its own, {SERIES_HINT}"
+        )
     return sitk.VectorIndexSelectionCast(image, 0)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -14,14 +15,15 @@ from neuralreg.io.voxel_limits import check_size
 _MAX_HEADER_BYTES = 2**24
 
 
-def read_metaimage(path: Path) -> sitk.Image:
+def read_metaimage(path: Path, check: Callable[[Sequence[int], int], object] = check_size) -> sitk.Image:
+    """`check` is shown the size and the number of channels before any voxel is read."""
     with path.open("rb") as file:
         start = file.read(_MAX_HEADER_BYTES)
     last_field = re.search(rb"ElementDataFile\s*=\s*(\S+).*\n", start)
     if not last_field:
         raise InputError(DAMAGED)
     header = read_header(path, "MetaImageIO")
-    check_size(header.GetSize(), header.GetNumberOfComponents())
+    check(header.GetSize(), header.GetNumberOfComponents())
     # ITK would notice a cut file too, but only after printing lines of its own.
     if last_field[1].upper() == b"LOCAL":
         fields = start[: last_field.end()]

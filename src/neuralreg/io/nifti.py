@@ -9,6 +9,8 @@ import gzip
 import math
 import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
@@ -20,15 +22,18 @@ from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.io.ras import grid_from_ras
 from neuralreg.io.refusals import DAMAGED
-from neuralreg.io.voxel_limits import check_size
+from neuralreg.io.stored_volumes import StoredVolume, VoxelFile, numbered_volumes, read_array
+from neuralreg.io.voxel_limits import MAX_SERIES_VALUES, check_size, count_frames
 
 _HEADER_BYTES = 348
 _MAX_EXTRA_BYTES = 2**28
-_CHUNK_BYTES = 2**20
 _SCALAR_TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
 _COLOUR_CHANNELS = {128: 3, 2304: 4}
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
+_SECONDS_PER_UNIT = {8: 1.0, 16: 1e-3, 24: 1e-6}
 _SCANNER_SPACE = 1
+# None, time series, and the plain vector as which ITK writes any image of several channels.
+_INTENTS_OF_FRAMES = (0, 2001, 1007)
 
 
 @dataclass(frozen=True)
@@ -45,29 +50,61 @@ class _Header:
 
 
 def read_nifti(path: Path) -> sitk.Image:
-    with path.open("rb") as file:
-        compressed = file.read(2) == b"\x1f\x8b"
-    try:
-        with gzip.open(path) if compressed else path.open("rb") as stream:
-            start = stream.read(_HEADER_BYTES)
-            header = _parse_header(start)
-            start += stream.read(header.offset - _HEADER_BYTES)
-            image = _read_confirmed_with_itk(path, header, start) if compressed else None
-            return header.grid.image(_read_voxels(stream, header)) if image is None else image
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(DAMAGED) from error
+    with _opened(path) as stream:
+        start = stream.read(_HEADER_BYTES)
+        header = _parse_header(start)
+        start += stream.read(header.offset - _HEADER_BYTES)
+        if isinstance(stream, gzip.GzipFile) and (image := _read_confirmed_with_itk(path, header, start)) is not None:
+            return image
+        voxels = read_array(stream, header.shape, header.dtype)
+        stream.read(1)  # gzip compares its checksum only on reaching the end
+        return _image(voxels, header)
+
+
+def nifti_volumes(path: Path) -> list[StoredVolume]:
+    """The volumes along the fourth axis, or along the fifth if they can be nothing but frames."""
+    with _opened(path) as stream:
+        raw = stream.read(_HEADER_BYTES)
+        gzip_start = 0 if isinstance(stream, gzip.GzipFile) else None
+    header, order = _parse_header(raw, max_rank=3), _byte_order(raw)
+    rank, *dims = struct.unpack_from(order + "8h", raw, 40)
+    (intent,) = struct.unpack_from(order + "h", raw, 68)
+    (step,) = struct.unpack_from(order + "f", raw, 92)
+    count = count_frames(dims[:rank], math.prod(header.shape[3:]), MAX_SERIES_VALUES)
+    along_time = dims[3] == count
+    if not along_time and (count == 3 or intent not in _INTENTS_OF_FRAMES):
+        raise InputError(f"its {count} channels may be a vector's components; if they are frames, put them on axis 4")
+    # Writers that know no time step leave it at 1 and still name a unit.
+    step_s = step * _SECONDS_PER_UNIT.get(raw[123] & 56, 0) if along_time and step != 1 else 0
+    voxels = VoxelFile(path, (count, *header.shape), header.dtype, header.offset, gzip_start)
+    labels = [f"{index * step_s:g} s" if 0 < step_s < math.inf else "" for index in range(count)]
+    return numbered_volumes(lambda index: _image(voxels.read(index), header), labels)
 
 
 def is_sheared(direction: np.ndarray, tolerance: float = 1e-3) -> bool:
     return not np.allclose(direction.T @ direction, np.eye(3), 0, tolerance)
 
 
-def _parse_header(raw: bytes) -> _Header:
+@contextmanager
+def _opened(path: Path) -> Iterator[BufferedIOBase]:
+    with path.open("rb") as file:
+        try:
+            yield gzip.GzipFile(fileobj=file) if file.peek().startswith(b"\x1f\x8b") else file
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise InputError(DAMAGED) from error
+
+
+def _byte_order(raw: bytes) -> str:
+    return "<" if raw[:4] == struct.pack("<i", _HEADER_BYTES) else ">"
+
+
+def _parse_header(raw: bytes, max_rank: int = 7) -> _Header:
+    """With a `max_rank` of 3, it describes any one volume of a series."""
     if len(raw) < _HEADER_BYTES:
         raise InputError(DAMAGED)
     if raw[344:347] != b"n+1":
         raise InputError("it is not a NIfTI-1 file; save it as NIfTI-1 or NRRD")
-    order = "<" if raw[:4] == struct.pack("<i", _HEADER_BYTES) else ">"
+    order = _byte_order(raw)
     rank, *dims = struct.unpack_from(order + "8h", raw, 40)
     (datatype,) = struct.unpack_from(order + "h", raw, 70)
     *pixdim, offset, slope, intercept = struct.unpack_from(order + "11f", raw, 76)
@@ -76,7 +113,7 @@ def _parse_header(raw: bytes) -> _Header:
         raise InputError(DAMAGED)
     if datatype not in _SCALAR_TYPES | _COLOUR_CHANNELS:
         raise InputError(f"its voxels (NIfTI type {datatype}) are not plain real numbers; save it as a scalar volume")
-    channels = _COLOUR_CHANNELS.get(datatype, 1)
+    rank, channels = min(rank, max_rank), _COLOUR_CHANNELS.get(datatype, 1)
     # Colour voxels keep their channels together; a fifth axis holds them one volume after another.
     channels_apart = rank == 5 and channels == 1 and dims[4] > 1
     if channels_apart:
@@ -138,16 +175,9 @@ def _read_confirmed_with_itk(path: Path, header: _Header, before_voxels: bytes) 
     return image if confirmed and Grid.of(image).matches(header.grid) else None
 
 
-def _read_voxels(stream: BufferedIOBase, header: _Header) -> np.ndarray:
-    voxels = np.empty(header.shape, header.dtype)
-    buffer = voxels.reshape(-1).view(np.uint8).data
-    received = sum(stream.readinto(buffer[at : at + _CHUNK_BYTES]) for at in range(0, len(buffer), _CHUNK_BYTES))
-    if received < len(buffer):
-        raise InputError(DAMAGED)
-    stream.read(1)  # gzip compares its checksum only on reaching the end
-    voxels = voxels.astype(header.dtype.newbyteorder("="), copy=False)
+def _image(voxels: np.ndarray, header: _Header) -> sitk.Image:
     if (header.slope, header.intercept) != (1, 0):
         voxels = voxels.astype(np.promote_types(voxels.dtype, np.float32), copy=False)
         voxels *= header.slope
         voxels += header.intercept
-    return np.moveaxis(voxels, 0, -1) if header.channels_apart else voxels
+    return header.grid.image(np.moveaxis(voxels, 0, -1) if header.channels_apart else voxels)
