@@ -196,6 +196,27 @@ def test_a_nrrd_list_on_either_axis(tmp_path, list_first, encoding, endian):
         load_image(path, "image")
 
 
+def test_a_nrrd_header_with_windows_line_ends_and_keys_named_like_fields(tmp_path):
+    header, data = nrrd(extra="endian:=big\nkinds:=none\n").split(b"\n\n", 1)
+    assert_frames(save(tmp_path / "a.nrrd", header.replace(b"\n", b"\r\n") + b"\r\n\r\n" + data))
+
+
+def test_bytes_that_a_nrrd_header_says_to_skip(tmp_path):
+    header, data = nrrd(extra="byte skip: 6\n").split(b"\n\n", 1)
+    assert_frames(save(tmp_path / "a.nrrd", header + b"\n\nskipme" + data))
+
+
+def test_no_room_to_unpack_is_named_as_the_cause(tmp_path):
+    resource = pytest.importorskip("resource", reason="file sizes cannot be limited on this system")
+    path, limits = save(tmp_path / "a.nii.gz", nifti(VOLUMES)), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(InputError, match="make room there"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (700, limits[1]))
+        try:
+            find_frames(path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
 @pytest.mark.parametrize(
     ("unit", "values", "labels"),
     [

@@ -26,6 +26,7 @@ TAGS = {
     "temporal": (0x00200100, "IS"),
     "comments": (0x00204000, "LT"),
 }
+NOT_UTF8 = "Ü1".encode("latin-1")
 PERCENTS = ["0%", "5%", "10%", "100%"]
 AMPLITUDES = ["0% In", "25% In", "100% In", "75% Ex", "25% Ex", "0% Ex"]
 
@@ -73,13 +74,13 @@ def test_the_phase_in_a_description(text, label):
 
 
 def test_an_export_with_all_that_comes_beside_the_phases(tmp_path, capfd):
-    write_phases(tmp_path)
+    write_phases(tmp_path, patient=NOT_UTF8)
     write(tmp_path, 1, positions=EVEN[:1], image_type="ORIGINAL\\PRIMARY\\LOCALIZER")
-    write(tmp_path, 2, description="Free breathing")
+    write(tmp_path, 2, description="Free breathing", patient=NOT_UTF8)
     for number, text in (3, "Ave-IP(10) 50%"), (4, "4D_MIP"), (5, "t-MinIP"), (6, "Average CT"):
         write(tmp_path, number, description=text)
     write(tmp_path, 7, description="Gated, 50%", image_type="DERIVED\\SECONDARY\\AXIAL\\MEAN")
-    write(tmp_path, 8, description="Gated, 70%", study="1.2.3")
+    write(tmp_path, 8, description="Gated, 70%", study="1.2.3", patient=NOT_UTF8)
     write(tmp_path, 9, description="dose 95%", modality="RTDOSE", patient="another spelling")
     no_image = dict.fromkeys([0x7FE00010, 0x00280010, 0x00280011])
     for number, kind in (10, 3), (11, 5):

@@ -82,5 +82,5 @@ def test_each_frame_has_its_own_noise_and_a_seed_repeats(phantom):
 
 @pytest.mark.parametrize("arguments", [{"spacing_mm": 0.1}, {"times_s": []}, {"times_s": [0, np.nan]}])
 def test_bad_arguments_are_refused(arguments):
-    with pytest.raises(InputError, match="^phantom"):
+    with pytest.raises(InputError, match=r"^phantom"):
         peristalsis_phantom(**arguments)

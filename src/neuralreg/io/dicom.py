@@ -22,7 +22,7 @@ from neuralreg.io.dicom_slices import (
     series_names,
     series_summary,
 )
-from neuralreg.io.itk_reader import read_header, read_voxels
+from neuralreg.io.itk_reader import file_reader, read_voxels
 from neuralreg.io.refusals import DAMAGED
 from neuralreg.io.voxel_limits import SERIES_HINT, check_size
 
@@ -65,7 +65,7 @@ def read_slices(slices: list[Slice], unreadable: list[Path]) -> sitk.Image:
     check_size((*slices[0].size[:2], len(slices)), slices[0].channels)
     ordered, grid = _arrange(slices)
     # Slice by slice, because each may have a rescaling, and so a type, of its own.
-    planes = [sitk.GetArrayFromImage(read_voxels(read_header(each.path, "GDCMImageIO"))) for each in ordered]
+    planes = [sitk.GetArrayFromImage(read_voxels(file_reader(each.path, "GDCMImageIO"))) for each in ordered]
     voxels = np.concatenate(planes)
     planes.clear()
     return grid.image(voxels)

@@ -11,10 +11,15 @@ from neuralreg.io.refusals import DAMAGED
 from neuralreg.io.voxel_limits import check_size
 
 
-def read_header(path: Path, image_io: str) -> sitk.ImageFileReader:
+def file_reader(path: Path, image_io: str) -> sitk.ImageFileReader:
     reader = sitk.ImageFileReader()
     reader.SetImageIO(image_io)
     reader.SetFileName(str(path))
+    return reader
+
+
+def read_header(path: Path, image_io: str) -> sitk.ImageFileReader:
+    reader = file_reader(path, image_io)
     with _refusing_failure():
         reader.ReadImageInformation()
     return reader

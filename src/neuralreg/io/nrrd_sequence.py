@@ -16,7 +16,7 @@ from neuralreg.io.voxel_limits import MAX_SERIES_VALUES, count_frames
 
 # Any other unit is free text, which a label must not hold.
 _UNITS = {"s": " s", "sec": " s", "ms": " ms", "min": " min", "%": "%"}
-_SKIPS = {"byte skip", "byteskip", "line skip", "lineskip", "datafile"}
+_RARE_FIELDS = {"byte skip", "byteskip", "line skip", "lineskip", "datafile"}
 
 
 def nrrd_volumes(path: Path) -> list[StoredVolume]:
@@ -35,12 +35,12 @@ def nrrd_volumes(path: Path) -> list[StoredVolume]:
 
 
 def _fields(path: Path) -> tuple[dict[str, str], int]:
-    """The header's fields and key-value pairs, and its length. ITK has accepted it, but passes on too few of them."""
+    """The header's fields and "key:=" pairs, and its length. ITK has accepted it, but passes on too few of them."""
     fields = {}
     with path.open("rb") as file:
         while line := file.readline().decode(errors="replace").rstrip("\r\n"):
-            if field := re.fullmatch(r"([^#:][^:]*):[ =](.*)", line):
-                fields[field[1].lower()] = field[2].strip()
+            if field := re.fullmatch(r"([^#:][^:]*(?::=|: ))(.*)", line):
+                fields[field[1].lower().removesuffix(": ")] = field[2].strip()
         return fields, file.tell()
 
 
@@ -51,7 +51,7 @@ def _frame_by_frame(
     if "data file" in fields:
         path, data_start = path.parent / fields["data file"], 0
     encoding = fields["encoding"].lower()
-    if encoding not in ("raw", "gzip", "gz") or _SKIPS & fields.keys() or not path.is_file():
+    if encoding not in ("raw", "gzip", "gz") or _RARE_FIELDS & fields.keys() or not path.is_file():
         return None
     count = count_frames((*header.GetSize(), header.GetNumberOfComponents()), 1, MAX_SERIES_VALUES)
     direction = np.reshape(header.GetDirection(), (3, 3))
@@ -73,6 +73,6 @@ def _labels(fields: dict[str, str], axis: int, count: int) -> list[str]:
     """Slicer's index values, if all are numbers."""
     units = re.findall(r'"([^"]*)"', fields.get("units", ""))
     unit = _UNITS.get(units[axis], "") if axis < len(units) else ""
-    values = map(unquote, fields.get(f"axis {axis} index values", "").split())
+    values = map(unquote, fields.get(f"axis {axis} index values:=", "").split())
     numbers = [found for value in values if (found := re.fullmatch(r"(-?\d{1,6}(?:\.\d*)?) ?(%?)", value))]
     return [f"{float(each[1]):g}{each[2] or unit}" for each in numbers] if len(numbers) == count else [""] * count
