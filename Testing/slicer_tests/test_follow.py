@@ -166,6 +166,15 @@ def test_nodes_can_follow_after_the_moving_volume_has(logic, harden):
     assert_carried(points, POINTS_RAS, FIRST)
 
 
+@pytest.mark.parametrize("onto", ["fixed", "moving"])
+def test_a_result_whose_transform_was_inverted_is_refused(logic, onto):
+    result, points = add_result(*scenes.add_pair()), add_points()
+    result.transformNode.Inverse()
+    with pytest.raises(InputError, match="inverted"):
+        logic.follow(result, [points], onto)
+    assert points.GetParentTransformNode() is None
+
+
 def test_an_unrelated_second_result_is_refused(logic):
     points = add_points()
     logic.follow(add_result(*scenes.add_pair()), [points])

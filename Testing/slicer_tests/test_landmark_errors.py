@@ -5,7 +5,6 @@ import pytest
 import slicer
 
 from neuralreg.errors import InputError
-from neuralreg_slicer import delivered
 from neuralreg_slicer.review.views import View
 from slicer_tests import scenes
 from slicer_tests.scenes import POINTS_RAS, map_ras, pick, world_points
@@ -86,13 +85,13 @@ def test_the_pairs_are_drawn_in_3d(panel):
     assert red_pixels(view.render()) == 0
 
 
-def test_dragging_a_fixed_point_updates_the_errors_during_the_drag(box, result, view, monkeypatch):
+def test_dragging_a_fixed_point_updates_the_errors_during_the_drag(box, result, view):
     scenes.click_row(box.table, 0)
     view.render()
-    monkeypatch.setattr(delivered, "exact_transform", None)  # no full-volume work
     view.mouse(WORST, "LeftButtonPress")
     for step in (2, 4):
         view.mouse(WORST + step * RIGHT)
+        slicer.app.processEvents()
     expected = np.linalg.norm(
         map_ras(TRANSFORM, world_points(result.get("fixed_landmarks")))[3]
         - world_points(result.get("moving_landmarks"))[3]
@@ -162,6 +161,11 @@ def test_a_script_edits_points_in_the_lists_own_space_whatever_is_on_show(logic,
         points.AddControlPoint(map_ras(TRANSFORM, np.array([[1, 2, 3]]))[0].tolist())
     assert logic.landmark_errors(result).after_mm[[3, 8]] == pytest.approx([5, 0], abs=1e-3)
     assert points.GetParentTransformNode() is None
+
+
+def test_a_list_is_not_measured_against_itself(box, result):
+    pick(box.selectors["moving"], result.get("fixed_landmarks"))
+    assert "two different" in box.summary_label.text and errors_in(box)["F-4"] == 7.0
 
 
 def test_a_hardened_list_is_not_measured(logic):

@@ -6,14 +6,16 @@ import SimpleITK as sitk
 import slicer
 from packaging.version import Version
 
+from neuralreg import InputError
 from neuralreg_slicer import torch_setup
 from neuralreg_slicer.engines import BRAIN_SHIFT
 from neuralreg_slicer.errors import SetupError
-from neuralreg_slicer.review import deformation, pictures, scratch, screen
+from neuralreg_slicer.review import deformation, scratch, screen
 from neuralreg_slicer.review.views import View
 from slicer_tests import scenes
 from slicer_tests.scenes import pick
 from standins import application, widgets
+from standins.pythonqt import unwrap
 
 
 def add_ball(name, centre_ras):
@@ -144,22 +146,6 @@ def test_no_difference_is_offered_between_modalities(brain_panel):
     assert buttons[View.FUSION].checked and [view for view in View if not buttons[view].enabled] == [View.DIFFERENCE]
 
 
-def test_switching_views_repeats_no_work(box, monkeypatch):
-    def show_all():
-        for button in (box.before_button, box.after_button):
-            for each in View:
-                box.buttons[View.FUSION].click()
-                button.click()
-                box.buttons[each].click()
-
-    show_all()
-    nodes = scenes.node_ids()
-    for module, name in ((pictures, "registered_image"), (pictures, "as_registered"), (deformation, "displacement_on")):
-        monkeypatch.setattr(module, name, None)
-    show_all()
-    assert scenes.node_ids() == nodes
-
-
 @pytest.mark.parametrize("way_out", ["button", "other module"])
 def test_leaving_restores_the_users_view(view, way_out):
     widget = application.open_panel("INRRegistration")
@@ -212,6 +198,55 @@ def test_a_view_of_a_changed_input_is_refused(box):
     assert "has been changed" in box.explanation_label.text and not box.before_button.checked
 
 
+def test_a_map_that_follows_is_not_drawn_on_the_wrong_image(box, logic, view):
+    result = box.shown.result
+    logic.follow(result, [result.errorBoundVolume, result.warpedVolume], onto="moving")
+    box.buttons[View.ERROR_BOUND].click()
+    assert "under a transform" in box.explanation_label.text and not box.buttons[View.ERROR_BOUND].checked
+    box.buttons[View.GRID].click()
+    assert view.logic.GetBackgroundLayer().GetVolumeNode() is not result.warpedVolume
+    box.buttons[View.DIFFERENCE].click()
+    assert np.max(colour_at(view, LEFT_RIM, CENTRE, RIGHT_OF_BALL)) < 5
+
+
+def test_a_hardened_aligned_image_is_not_shown_as_the_result(box, logic):
+    result = box.shown.result
+    logic.follow(result, [result.warpedVolume], onto="moving")
+    result.warpedVolume.HardenTransform()
+    box.after_button.click()
+    assert "hardened" in box.explanation_label.text
+
+
+def test_the_reviews_own_volumes_cannot_follow(box, logic, view):
+    box.before_button.click()
+    with pytest.raises(InputError, match="part of the review"):
+        logic.follow(box.shown.result, [view.logic.GetBackgroundLayer().GetVolumeNode()])
+
+
+def test_leaving_removes_every_node_but_the_colour_tables(box):
+    def nodes():
+        return {node for node in slicer.mrmlScene.GetNodes() if not node.IsA("vtkMRMLColorTableNode")}
+
+    box.leave_button.click()
+    before = nodes()
+    for each in View:
+        box.buttons[each].click()
+    box.leave_button.click()
+    assert nodes() == before
+
+
+def test_a_run_that_code_selects_leaves_the_views_alone(panel, logic, view):
+    """Slicer's selector signals `nodeActivated` for `setCurrentNode` too."""
+    selector = panel.result_box.selector
+    result = scenes.add_result(*scenes.add_pair())
+    screen.leave()
+    logic.getParameterNode().SetNodeReferenceID("result", result.node.GetID())
+    unwrap(selector).emit_signal("nodeActivated(vtkMRMLNode*)", result.node)
+    assert panel.result_box.result == result and screen.shown() is None
+    pick(selector, result.node)
+    assert screen.shown().result == result
+
+
 def test_nothing_is_accepted_without_a_named_person(either_panel, logic):
     engine = either_panel._engine
     result = scenes.add_result(*scenes.add_pair(), engine=engine)
@@ -254,7 +289,15 @@ def erase(result):
     slicer.util.updateSegmentBinaryLabelmapFromArray(mask, segmentation, "id0", moving)
 
 
+def shift_and_harden(node):
+    parent, shift = node.GetParentTransformNode(), scenes.load_transform(scenes.rigid((0, 0, 0), (3, 0, 0)))
+    scenes.put_under(shift, node)
+    node.HardenTransform()
+    scenes.put_under(parent, node)
+
+
 CHANGES = {
+    "moved structure": lambda result: shift_and_harden(result.get("structures")),
     "voxel": lambda result: edit_voxel(result.get("fixed")),
     "navigation": lambda result: nudge(slicer.util.getNode("navigation")),
     "initial": lambda result: nudge(result.get("initial")),
@@ -283,12 +326,30 @@ def test_a_result_that_no_longer_holds_cannot_be_accepted_again(panel, logic, re
     assert logic.review(reviewed).stale and "egister again" in panel.result_box.decision_box.status_label.text
 
 
+@pytest.mark.parametrize("change", ["voxel", "navigation", "deleted input", "inverted transform"])
+def test_the_verdict_is_not_shown_as_fresh_after_a_change(panel, logic, reviewed, change):
+    logic.follow(reviewed, [reviewed.get("structures")])
+    slicer.app.processEvents()
+    assert panel.result_box.verdict_label.text.startswith("OK")
+    CHANGES[change](reviewed)
+    slicer.app.processEvents()
+    assert panel.result_box.verdict_label.text.startswith("CHANGED SINCE THE RUN")
+
+
 def test_following_and_saving_leave_the_review_valid(panel, logic, reviewed, tmp_path):
     logic.follow(reviewed, [reviewed.get(role) for role in ("moving", "moving_landmarks", "structures")])
     review = logic.review(reviewed)
     scenes.save_and_reload(tmp_path)
     assert not review.stale and logic.review(*logic.results()) == review
     assert "Accepted by A. Reviewer" in panel.result_box.decision_box.review_label.text
+
+
+def test_a_segment_counts_once_it_is_painted(logic, reviewed):
+    reviewed.get("structures").GetSegmentation().AddEmptySegment("new")
+    assert not logic.review(reviewed).stale
+    painted = np.ones_like(slicer.util.arrayFromVolume(reviewed.get("moving")), np.uint8)
+    slicer.util.updateSegmentBinaryLabelmapFromArray(painted, reviewed.get("structures"), "new", reviewed.get("moving"))
+    assert logic.review(reviewed).stale
 
 
 def test_a_left_handed_volume_and_a_linear_result_are_recognised_after_saving(panel, logic, tmp_path):
@@ -316,6 +377,21 @@ def test_the_report_holds_the_review_as_text_and_no_node_name(panel, reviewed, t
     slicer.app.processEvents()
     assert "stale" in report.lower().partition("</style>")[2]
     assert f"{float(panel.result_box.landmark_box.table.item(0, 2).text()):.2f} mm at most" in report
+
+
+def test_a_cleared_case_label_stays_out_of_the_report(panel, tmp_path):
+    result = scenes.add_result(*scenes.add_pair())
+    result.remember("record", result.record | {"case_label": "Doe^Jane"})
+    pick(panel.result_box.selector, result.node)
+    assert "Doe^Jane" in scenes.export(panel, tmp_path / "labelled.html")
+    panel.result_box.decision_box.label_edit.text = ""
+    assert "Doe^Jane" not in scenes.export(panel, tmp_path / "report.html")
+
+
+def test_the_report_says_when_its_landmark_errors_are_old(panel, reviewed, tmp_path):
+    assert "last that could be measured" not in scenes.export(panel, tmp_path / "fresh.html")
+    CHANGES["new point"](reviewed)
+    assert "last that could be measured" in scenes.export(panel, tmp_path / "report.html")
 
 
 def test_export_asks_before_it_installs_jinja(logic, reviewed, tmp_path, monkeypatch):

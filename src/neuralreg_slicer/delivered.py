@@ -6,15 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+import vtk
 from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.transforms import map_points
 from neuralreg.io import result_folder
-from neuralreg.record import described_grid
 from neuralreg_slicer.conversion.transforms import exact_transform
 from neuralreg_slicer.conversion.volumes import image_from_volume
-from neuralreg_slicer.result import Result
+from neuralreg_slicer.corrections import corrections_left
+from neuralreg_slicer.result import ERROR_BOUND_ROLE, Output, Result
 from neuralreg_slicer.scene import Node
 
 PROBES_KEY = "transform_probes"
@@ -35,16 +36,25 @@ def delivered_transform(result: Result) -> sitk.Transform:
     return transform
 
 
-def require_maps(result: Result) -> None:
-    if not (result.uncertaintyVolume and result.errorBoundVolume):
-        text = _('"{name}" has no uncertainty maps. Register again with that output.')
-        raise InputError(text.format(name=result.name))
+def delivered_volume(result: Result, role: str) -> Node:
+    """The aligned image or a map. Its own geometry, without any parent, says where the run put it."""
+    if (volume := result.get(role)) is None:
+        what = result.engine.nouns()["aligned"] if role == Output.WARPED else _("uncertainty maps")
+        text = _('"{name}" has no {what}. Register again with that output.')
+        raise InputError(text.format(name=result.name, what=what))
+    if corrections_left(volume):
+        text = _('"{name}" followed a result and was then hardened or given another parent. Register again.')
+        raise InputError(text.format(name=volume.GetName()))
+    return volume
+
+
+def delivered_image(result: Result, role: str) -> sitk.Image:
+    return image_from_volume(delivered_volume(result, role), vtk.vtkTransform())
 
 
 def delivered_maps(result: Result) -> tuple[sitk.Image, sitk.Image]:
     """The uncertainty and the error bound."""
-    require_maps(result)
-    return image_from_volume(result.uncertaintyVolume), image_from_volume(result.errorBoundVolume)
+    return delivered_image(result, Output.UNCERTAINTY), delivered_image(result, ERROR_BOUND_ROLE)
 
 
 def write_as_earlier(result: Result, folder: Path) -> None:
@@ -64,5 +74,5 @@ def _converted(node: Node, *version: object) -> sitk.Transform | None:
 
 
 def _probed(result: Result, transform: sitk.Transform) -> np.ndarray:
-    grid = described_grid(result.record["inputs"]["fixed"])
+    grid = result.grid()
     return map_points(transform, grid.to_world(np.indices((4, 4, 4)).reshape(3, -1).T / 4 * grid.size + 0.5))

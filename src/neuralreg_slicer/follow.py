@@ -30,7 +30,9 @@ from neuralreg_slicer.corrections import (
     links_of,
     transforms_in_effect,
 )
+from neuralreg_slicer.delivered import delivered_transform
 from neuralreg_slicer.result import Output, Result
+from neuralreg_slicer.review import scratch
 from neuralreg_slicer.scene import Node, add_node, id_of
 from neuralreg_slicer.snapshot import Snapshot
 from neuralreg_slicer.space import Space
@@ -42,9 +44,7 @@ def follow(result: Result, nodes: Iterable[Node], onto: Onto | str = Onto.FIXED,
     """Carry nodes onto the fixed or the moving image. If one of them is refused, none is moved."""
     if result.verdict == "failed" and not allow_failed:
         raise InputError(_('"{name}" failed, so nothing should follow it.').format(name=result.name))
-    if result.transformNode is None:
-        text = _('"{name}" has no transform. Register again, with Transform among the outputs.')
-        raise InputError(text.format(name=result.name))
+    delivered_transform(result)
     _refuse_if_outdated(result)
     correction = Correction(result, Onto(onto))
     for node, parent in {node: _parent_to_keep(node, correction) for node in nodes}.items():
@@ -96,6 +96,8 @@ def _parent_to_keep(node: Node, correction: Correction) -> Node | None:
     names = {"node": node.GetName(), "result": correction.result.name}
     if not node.IsA("vtkMRMLTransformableNode") or node.IsA("vtkMRMLTransformNode"):
         raise InputError(_('"{node}" cannot follow: choose volumes, segmentations, models or markups.').format(**names))
+    if node in scratch.nodes():
+        raise InputError(_('"{node}" is only a part of the review. Choose the node that it shows.').format(**names))
     if node in correction.already_there:
         raise InputError(_('"{node}" already lies there. Leave it out, or choose the other direction.').format(**names))
 

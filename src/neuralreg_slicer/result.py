@@ -7,6 +7,8 @@ from typing import Any
 
 import slicer
 
+from neuralreg.geometry.grid import Grid
+from neuralreg.record import described_grid
 from neuralreg_slicer.engines import Engine, engine_of
 from neuralreg_slicer.scene import Node, id_of
 
@@ -57,6 +59,10 @@ class Result:
 
     def remember(self, key: str, value: object) -> None:
         self.node.SetParameter(key, json.dumps(value))
+
+    def grid(self, side: str = "fixed") -> Grid:
+        """The voxels of an input image, in the world as it was registered."""
+        return described_grid(self.record["inputs"][side])
 
     @property
     def engine(self) -> Engine:

@@ -14,7 +14,7 @@ from neuralreg.errors import InputError
 from neuralreg.geometry.grid import apply_affine
 from neuralreg_slicer.conversion.frames import carry
 from neuralreg_slicer.conversion.transforms import copy_of
-from neuralreg_slicer.conversion.volumes import image_from_volume, share_voxels
+from neuralreg_slicer.conversion.volumes import image_from_volume, own_ijk_to_ras, share_voxels
 from neuralreg_slicer.result import Result
 from neuralreg_slicer.scene import Node, add_node
 
@@ -77,12 +77,18 @@ class Snapshot:
         return bool(volume.GetImageData()) and list(volume.GetImageData().GetDimensions()) == self.size
 
 
-def as_registered(result: Result, role: str, twin: Node) -> vtk.vtkAbstractTransform:
-    """Give `twin` the voxels and own geometry that a result's volume had then. Returns where that lay in the world."""
-    volume, snapshot = result.get(role), Snapshot.of(result, role)
-    if snapshot.place is None or not snapshot.has_voxels_of(volume):
+def unedited_snapshot(result: Result, role: str) -> Snapshot:
+    """The snapshot of a result's volume, if that still has the voxels that were registered."""
+    snapshot = Snapshot.of(result, role)
+    if snapshot.place is None or not snapshot.has_voxels_of(result.get(role)):
         text = _("The {image} has been changed or deleted since it was registered. Register again.")
         raise InputError(text.format(image=result.engine.nouns()[role]))
+    return snapshot
+
+
+def as_registered(result: Result, role: str, twin: Node) -> vtk.vtkAbstractTransform:
+    """Give `twin` the voxels and own geometry that a result's volume had then. Returns where that lay in the world."""
+    volume, snapshot = result.get(role), unedited_snapshot(result, role)
     share_voxels(volume, twin)
     if volume.GetImageData().GetNumberOfScalarComponents() > 1:  # grey RGB: the backend takes no other
         channel = vtk.vtkImageExtractComponents()
@@ -121,19 +127,13 @@ def checksum(volume: Node) -> int:
     return _checksums[key]
 
 
-def _own_ijk_to_ras(volume: Node) -> np.ndarray:
-    matrix = vtk.vtkMatrix4x4()
-    volume.GetIJKToRASMatrix(matrix)
-    return slicer.util.arrayFromVTKMatrix(matrix)
-
-
 def _slice_order(volume: Node) -> np.ndarray:
     """The matrix between the volume's own indices and right-handed ones, either way."""
     order = np.eye(4)
-    if np.linalg.det(_own_ijk_to_ras(volume)) < 0:
+    if np.linalg.det(own_ijk_to_ras(volume)) < 0:
         order[2, 2:] = -1, volume.GetImageData().GetDimensions()[2] - 1
     return order
 
 
 def _ijk_to_ras(volume: Node) -> np.ndarray:
-    return _own_ijk_to_ras(volume) @ _slice_order(volume)
+    return own_ijk_to_ras(volume) @ _slice_order(volume)

@@ -77,4 +77,4 @@ def image_from_segments(node: Node, segment_ids: list[str], place: vtk.vtkAbstra
     slicer.vtkOrientedImageDataResample.TransformOrientedImage(merged, place or to_world(node))  # as hardening does
     ijk_to_ras = vtk.vtkMatrix4x4()
     merged.GetImageToWorldMatrix(ijk_to_ras)
-    return image_from_voxels(merged, ijk_to_ras)
+    return image_from_voxels(merged, slicer.util.arrayFromVTKMatrix(ijk_to_ras))

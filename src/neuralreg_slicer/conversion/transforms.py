@@ -11,7 +11,7 @@ import vtk
 from vtk.util import numpy_support
 
 from neuralreg.geometry.grid import Grid, apply_affine
-from neuralreg.geometry.transforms import affine_transform, chain, field_transform, map_points
+from neuralreg.geometry.transforms import affine_transform, chain, far_field_matrix, field_transform
 from neuralreg_slicer.conversion.frames import FLIP, flip_points, merged_if_linear
 from neuralreg_slicer.scene import Node, add_node
 
@@ -33,7 +33,7 @@ def transform_from_node(node: Node, fixed_grid: Grid) -> sitk.Transform:
     if isinstance(merged := merged_if_linear(from_world), vtk.vtkTransform):
         return _itk_affine(merged)
 
-    grid = _sampling_grid(fixed_grid)
+    grid = sampling_grid(fixed_grid, SAMPLING_MARGIN_MM)
     displacements = vtk.vtkImageData()
     displacements.SetDimensions(*grid.size)
     ijk_to_ras = slicer.util.vtkMatrixFromArray(FLIP @ grid.index_to_world)
@@ -70,10 +70,11 @@ def copy_of(transform: vtk.vtkAbstractTransform) -> vtk.vtkAbstractTransform:
     return copy
 
 
-def _sampling_grid(fixed_grid: Grid) -> Grid:
-    extent_mm = np.array(fixed_grid.size) * fixed_grid.spacing_mm + 2 * SAMPLING_MARGIN_MM
+def sampling_grid(fixed_grid: Grid, margin_mm: float = 0.0) -> Grid:
+    """Cubic voxels over an image, few enough to sample a transform at all of them."""
+    extent_mm = np.array(fixed_grid.size) * fixed_grid.spacing_mm + 2 * margin_mm
     spacing_mm = max(fixed_grid.spacing_mm.min(), np.cbrt(extent_mm.prod() / MAX_SAMPLES))
-    return Grid.around(fixed_grid.corners_mm(), spacing_mm, fixed_grid.direction, SAMPLING_MARGIN_MM)
+    return Grid.around(fixed_grid.corners_mm(), spacing_mm, fixed_grid.direction, margin_mm)
 
 
 def _itk_affine(linear: vtk.vtkLinearTransform) -> sitk.Transform:
@@ -99,11 +100,8 @@ def _vtk_from_itk(transform: sitk.Transform) -> vtk.vtkAbstractTransform:
         return _vtk_grid_transform(transform.GetDisplacementField())
     if not transform.IsLinear():
         raise TypeError(f"A {transform.GetName()} cannot be converted")
-    origin, *axis_ends = map_points(transform, np.vstack([np.zeros(3), np.eye(3)]))
-    matrix = np.eye(4)
-    matrix[:3] = np.column_stack([*(axis_ends - origin), origin])
     linear = vtk.vtkTransform()
-    linear.SetMatrix(slicer.util.vtkMatrixFromArray(FLIP @ matrix @ FLIP))
+    linear.SetMatrix(slicer.util.vtkMatrixFromArray(FLIP @ far_field_matrix(transform) @ FLIP))
     return linear
 
 

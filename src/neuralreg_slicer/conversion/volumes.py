@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
 from neuralreg.errors import InputError
-from neuralreg.geometry.grid import Grid, apply_affine
+from neuralreg.geometry.grid import Grid
 from neuralreg_slicer.conversion.frames import FLIP, to_world
 from neuralreg_slicer.scene import Node, add_node
 
@@ -28,9 +28,14 @@ def image_from_volume(volume: Node, place: vtk.vtkAbstractTransform | None = Non
     parent.SetAndObserveTransformToParent(place or to_world(volume))
     copy.SetAndObserveTransformNodeID(parent.GetID())
     copy.HardenTransform()
-    ijk_to_ras = vtk.vtkMatrix4x4()
-    copy.GetIJKToRASMatrix(ijk_to_ras)
-    return image_from_voxels(copy.GetImageData(), ijk_to_ras)
+    return image_from_voxels(copy.GetImageData(), own_ijk_to_ras(copy))
+
+
+def own_ijk_to_ras(volume: Node) -> np.ndarray:
+    """Without its parents."""
+    matrix = vtk.vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(matrix)
+    return slicer.util.arrayFromVTKMatrix(matrix)
 
 
 def share_voxels(volume: Node, twin: Node) -> None:
@@ -42,11 +47,9 @@ def share_voxels(volume: Node, twin: Node) -> None:
     twin.ShiftImageDataExtentToZeroStart()
 
 
-def image_from_voxels(voxels: vtk.vtkImageData, ijk_to_ras: vtk.vtkMatrix4x4) -> sitk.Image:
-    index_to_world = FLIP @ slicer.util.arrayFromVTKMatrix(ijk_to_ras)
-    spacing_mm = np.linalg.norm(index_to_world[:3, :3], axis=0)
-    origin_mm = apply_affine(index_to_world, np.array(voxels.GetExtent()[::2]))  # a segment's indices start anywhere
-    grid = Grid(voxels.GetDimensions(), spacing_mm, origin_mm, index_to_world[:3, :3] / spacing_mm)
+def image_from_voxels(voxels: vtk.vtkImageData, ijk_to_ras: np.ndarray) -> sitk.Image:
+    first_index = np.array(voxels.GetExtent()[::2])  # a segment's indices start anywhere
+    grid = Grid(voxels.GetDimensions(), np.ones(3), first_index, np.eye(3)).moved(FLIP @ ijk_to_ras)
     values = numpy_support.vtk_to_numpy(voxels.GetPointData().GetScalars())
     return grid.image(values.reshape(*grid.shape, *values.shape[1:]))  # the backend turns grey RGB into grey
 

@@ -41,13 +41,9 @@ class Palette(Enum):
 
 def colour_volume(volume: Node, palette: Palette, low: float, high: float) -> Node:
     """Give a map a fixed scale, with NaN left clear. Returns its display node."""
-    display = add_node("vtkMRMLScalarVolumeDisplayNode", "")
-    display.AutoWindowLevelOff()
-    display.SetWindowLevelMinMax(low, high)
+    display = _fixed_scale(volume, low, high, palette.table_id())
     hide_below(display, vtk.VTK_FLOAT_MIN)
     display.InterpolateOff()  # interpolating would spread NaN over the region's edge
-    display.SetAndObserveColorNodeID(palette.table_id())
-    volume.SetAndObserveDisplayNodeID(display.GetID())
     return display
 
 
@@ -63,12 +59,12 @@ def colour_marks(label_map: Node) -> None:
 
 
 def display_like(volume: Node, model: Node | None) -> None:
-    volume.CreateDefaultDisplayNodes()
-    display, model_display = volume.GetDisplayNode(), model and model.GetDisplayNode()
-    if model_display and model_display.IsA("vtkMRMLScalarVolumeDisplayNode"):
-        display.AutoWindowLevelOff()
-        display.SetWindowLevel(model_display.GetWindow(), model_display.GetLevel())
-        display.SetAndObserveColorNodeID(model_display.GetColorNodeID())
+    like = model and model.GetDisplayNode()
+    if like and like.IsA("vtkMRMLScalarVolumeDisplayNode"):
+        colours_id = like.GetColorNodeID() or Palette.GREY.table_id()  # an RGB volume has none
+        _fixed_scale(volume, like.GetWindowLevelMin(), like.GetWindowLevelMax(), colours_id)
+    else:
+        volume.CreateDefaultDisplayNodes()
 
 
 def add_legend(node: Node, title: str, position: tuple[float, float] = RIGHT, label_format: str = "%4.1f") -> Node:
@@ -89,6 +85,16 @@ def refresh_legends() -> None:
     """Slicer shows and hides a legend when the user changes a view's layers, but not when a script does."""
     for legend in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"):
         legend.Modified()
+
+
+def _fixed_scale(volume: Node, low: float, high: float, colours_id: str) -> Node:
+    """The display node is attached last. Until its automatic window is off, it takes a histogram of every voxel."""
+    display = volume.GetDisplayNode() or add_node("vtkMRMLScalarVolumeDisplayNode", "")
+    display.AutoWindowLevelOff()
+    display.SetWindowLevelMinMax(low, high)
+    display.SetAndObserveColorNodeID(colours_id)
+    volume.SetAndObserveDisplayNodeID(display.GetID())
+    return display
 
 
 def _table_id(name: str, colours_rgba: Sequence[tuple[float, ...]]) -> str:

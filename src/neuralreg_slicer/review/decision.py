@@ -1,5 +1,6 @@
 """A reviewer's decision, and whether it still holds. Only the Accept and Reject buttons record one."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Literal
 
@@ -12,23 +13,23 @@ from neuralreg.errors import InputError
 from neuralreg.quality.review import Review
 from neuralreg_slicer.conversion.frames import carry, merged_if_linear
 from neuralreg_slicer.conversion.markups import landmarks_from_markups
+from neuralreg_slicer.corrections import Onto
 from neuralreg_slicer.delivered import delivered_transform
 from neuralreg_slicer.inputs import NODE_CLASSES, side_of
 from neuralreg_slicer.result import Result
-from neuralreg_slicer.scene import Node
-from neuralreg_slicer.snapshot import Snapshot, checksum, corners_ras, tolerance_mm
+from neuralreg_slicer.snapshot import Snapshot, checksum, corners_ras, tolerance_mm, unedited_snapshot
 from neuralreg_slicer.space import Space
 
 KEY = "review"
 INPUT_ROLES = [role for role in NODE_CLASSES if role != "earlier_result"]
-_voxel_counts: dict[tuple[int, int], int] = {}
+_segment_summaries: dict[tuple[int, int], tuple[int, np.ndarray]] = {}
 
 
 def record_review(result: Result, decision: Literal["accepted", "rejected"], reviewer: str, comment: str) -> None:
     if not reviewer.strip():
         raise InputError(_("Enter your name first."))
     if decision == "accepted":
-        _refuse_if_outdated(result)
+        refuse_if_changed(result)  # an acceptance must not outlive a change by being given after it
     time_iso = datetime.now().astimezone().isoformat(timespec="seconds")
     review = {"decision": decision, "reviewer": reviewer.strip(), "comment": comment.strip(), "time_iso": time_iso}
     result.remember(KEY, {"review": review, "state": _state(result)})
@@ -42,16 +43,13 @@ def review_of(result: Result) -> Review | None:
     return Review(**stored["review"], stale=not all(_alike(stored["state"][role], now[role]) for role in now))
 
 
-def _refuse_if_outdated(result: Result) -> None:
-    """An acceptance must not outlive a change by being given after it."""
+def refuse_if_changed(result: Result) -> None:
+    """Unless the transform and both volumes are as the run left them. Following a result changes none of them."""
     if result.transformNode:
         delivered_transform(result)
-    for side, noun in result.engine.nouns().items():
-        if side in INPUT_ROLES:
-            volume, snapshot = result.get(side), Snapshot.of(result, side)
-            if not snapshot.has_voxels_of(volume):
-                raise InputError(_("The {image} has changed since this run. Register again.").format(image=noun))
-            snapshot.refuse_if_moved(volume, Space.of(result, side).to_world(volume))
+    for side in Onto:
+        volume, snapshot = result.get(side), unedited_snapshot(result, side)
+        snapshot.refuse_if_moved(volume, Space.of(result, side).to_world(volume))
 
 
 def _state(result: Result) -> dict[str, dict[str, Any]]:
@@ -67,7 +65,7 @@ def _describe(result: Result, role: str) -> dict[str, Any]:
     node, side = result.get(role), side_of(role)
     if node is None or (node.IsA("vtkMRMLVolumeNode") and not node.GetImageData()):
         return _description(None)
-    place, probes = Space.of(result, side).to_world(node), np.array(Snapshot.of(result, side).corners_ras)
+    place = Space.of(result, side).to_world(node)
     if node.IsA("vtkMRMLVolumeNode"):
         return _description(checksum(node), corners_ras(node, place), place)
     if node.IsA("vtkMRMLMarkupsNode"):
@@ -76,8 +74,10 @@ def _describe(result: Result, role: str) -> dict[str, Any]:
         points = landmarks_from_markups(node, place)
         return _description(np.array(points.labels)[points.placed].tolist(), points.points_mm[points.placed], place)
     if node.IsA("vtkMRMLSegmentationNode"):
-        return _description(_segment_sizes(node), carry(place, probes), place)
-    whole = vtk.vtkGeneralTransform()
+        segments = list(_sizes_and_centres(node.GetSegmentation()))
+        centres_ras = np.array([centre for _size, centre in segments])
+        return _description([size for size, _centre in segments], carry(place, centres_ras), place)
+    whole, probes = vtk.vtkGeneralTransform(), np.array(Snapshot.of(result, side).corners_ras)
     node.GetTransformFromWorld(whole)
     return _description(True, carry(whole, probes), merged_if_linear(whole))
 
@@ -92,20 +92,24 @@ def _alike(then: dict[str, Any], now: dict[str, Any]) -> bool:
     return same_content and np.allclose(then["points_mm"], now["points_mm"], rtol=0, atol=then["tolerance_mm"])
 
 
-def _segment_sizes(node: Node) -> list[int]:
-    segmentation = node.GetSegmentation()
-    sizes = []
+def _sizes_and_centres(segmentation: Any) -> Iterator[tuple[int, np.ndarray]]:
+    """Of each segment's voxels or surface points, in its own RAS. Saving keeps both, although it crops label maps."""
     for segment in map(segmentation.GetSegment, segmentation.GetSegmentIDs()):
         data = segment.GetRepresentation(segmentation.GetSourceRepresentationName())
-        sizes.append(_size(data, segment.GetLabelValue()) if data else 0)
-    return sizes
+        if data and data.GetNumberOfPoints():
+            key = data.GetMTime(), segment.GetLabelValue()
+            if key not in _segment_summaries:
+                _segment_summaries[key] = _size_and_centre(data, segment.GetLabelValue())
+            if _segment_summaries[key][0]:
+                yield _segment_summaries[key]
 
 
-def _size(data: vtk.vtkDataSet, label: int) -> int:
-    """Voxels or surface points, which saving keeps although it crops the label map."""
+def _size_and_centre(data: vtk.vtkDataSet, label: int) -> tuple[int, np.ndarray]:
     if not data.IsA("vtkImageData"):
-        return data.GetNumberOfPoints()
-    key, voxels = (data.GetMTime(), label), data.GetPointData().GetScalars()
-    if key not in _voxel_counts:
-        _voxel_counts[key] = int(np.count_nonzero(numpy_support.vtk_to_numpy(voxels) == label)) if voxels else 0
-    return _voxel_counts[key]
+        return data.GetNumberOfPoints(), np.array(data.GetCenter())
+    inside = numpy_support.vtk_to_numpy(data.GetPointData().GetScalars()).reshape(data.GetDimensions()[::-1]) == label
+    size, ijk_to_ras = int(np.count_nonzero(inside)), vtk.vtkMatrix4x4()
+    counts = inside.sum((0, 1)), inside.sum((0, 2)), inside.sum((1, 2))
+    centre = np.array([each @ np.arange(len(each)) for each in counts]) / max(size, 1) + data.GetExtent()[::2]
+    data.GetImageToWorldMatrix(ijk_to_ras)
+    return size, np.array(ijk_to_ras.MultiplyPoint([*centre, 1])[:3])

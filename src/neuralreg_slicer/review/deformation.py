@@ -10,17 +10,16 @@ from slicer.i18n import tr as _
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import displacement_on
-from neuralreg.record import described_grid
-from neuralreg_slicer.conversion.volumes import add_volume, image_from_volume
-from neuralreg_slicer.delivered import delivered_transform
-from neuralreg_slicer.result import Result
+from neuralreg_slicer.conversion.transforms import sampling_grid
+from neuralreg_slicer.conversion.volumes import add_volume
+from neuralreg_slicer.delivered import delivered_image, delivered_transform
+from neuralreg_slicer.result import Output, Result
 from neuralreg_slicer.review import colours
 from neuralreg_slicer.review.colours import Palette
 from neuralreg_slicer.review.overlay import add_marks, hatching, marked_if_failed
 from neuralreg_slicer.review.scratch import scratch
 from neuralreg_slicer.scene import Node, add_node
 
-MOST_SAMPLES = 2_000_000
 SCALE_PERCENT = 50
 GRID_KEY = "grid"
 GRID_LINES_ACROSS = 16
@@ -28,14 +27,14 @@ GRID_LINES_ACROSS = 16
 
 def volume_change(result: Result) -> tuple[Node, Node]:
     """The change in percent from the moving image to the fixed one, and a label map of folds and hatching."""
-    transform, grid = delivered_transform(result), _sampling_grid(result)
+    transform, grid = delivered_transform(result), sampling_grid(result.grid())
     determinants = cache(lambda: _jacobian_determinants(transform, grid))
 
     def make_change() -> Node:
         # The transform leads from fixed to moving, so tissue grew where its determinant is small.
         percent = 100 / determinants().clip(0.01, None) - 100
         if result.uncertaintyVolume:
-            estimated = resample(image_from_volume(result.uncertaintyVolume), grid, fill=np.nan, nearest=True)
+            estimated = resample(delivered_image(result, Output.UNCERTAINTY), grid, fill=np.nan, nearest=True)
             percent[np.isnan(sitk.GetArrayViewFromImage(estimated))] = np.nan
         volume = add_volume(grid.image(percent), _("{result}: volume change").format(result=result.name))
         colours.colour_volume(volume, Palette.SIGNED, -SCALE_PERCENT, SCALE_PERCENT)
@@ -56,6 +55,7 @@ def warped_grid(result: Result) -> Node:
     delivered_transform(result)
 
     def make() -> Node:
+        scale = _displacement_colours(result)  # first, to be removed last: a display that loses it adds another
         child = add_node("vtkMRMLTransformNode", _("{result}: warped grid").format(result=result.name))
         child.SetAndObserveTransformNodeID(result.get("transform").GetID())
         child.CreateDefaultDisplayNodes()
@@ -63,7 +63,7 @@ def warped_grid(result: Result) -> Node:
         display.SetVisualizationMode(display.VIS_MODE_GRID)
         display.SetGridSpacingMm(spacing_mm)
         display.SetGridResolutionMm(spacing_mm / 4)
-        display.SetAndObserveColorNodeID(_displacement_colours(result).GetID())
+        display.SetAndObserveColorNodeID(scale.GetID())
         display.SetScalarRangeFlag(display.UseColorNodeScalarRange)
         display.SetVisibility2D(True)
         display.SetVisibility3D(False)
@@ -74,7 +74,7 @@ def warped_grid(result: Result) -> Node:
 
 
 def grid_spacing_mm(result: Result) -> float:
-    grid = described_grid(result.record["inputs"]["fixed"])
+    grid = result.grid()
     return 5.0 * max(1, round(np.cbrt(np.prod(grid.size * grid.spacing_mm)) / GRID_LINES_ACROSS / 5))
 
 
@@ -85,12 +85,6 @@ def _displacement_colours(result: Result) -> Node:
     for share, rgb in zip(shares, Palette.LANDMARK_ERROR.at(shares), strict=True):
         node.GetColorTransferFunction().AddRGBPoint(share * result.engine.displacement_scale_mm, *rgb)
     return node
-
-
-def _sampling_grid(result: Result) -> Grid:
-    fixed = described_grid(result.record["inputs"]["fixed"])
-    spacing_mm = max(fixed.spacing_mm.min(), np.cbrt(np.prod(fixed.size * fixed.spacing_mm) / MOST_SAMPLES))
-    return Grid.around(fixed.corners_mm(), spacing_mm, fixed.direction, 0)
 
 
 def _jacobian_determinants(transform: sitk.Transform, grid: Grid) -> np.ndarray:

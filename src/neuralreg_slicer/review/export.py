@@ -14,6 +14,8 @@ from neuralreg_slicer.review.decision import review_of
 from neuralreg_slicer.snapshot import registered_image
 from neuralreg_slicer.torch_setup import ensure_jinja
 
+NOT_UP_TO_DATE = "These errors are the last that could be measured: the point lists or the images have changed since."
+
 
 def export_report(result: Result, path: str | os.PathLike[str], case_label: str = "") -> None:
     """With the landmark errors and the review as the panel shows them."""
@@ -21,6 +23,10 @@ def export_report(result: Result, path: str | os.PathLike[str], case_label: str 
     transform, measured = delivered_transform(result), landmarks.measure(result)
     fixed, moving = registered_image(result, "fixed"), registered_image(result, "moving")
     uncertainty, error_bound = delivered_maps(result)
+    summary = measured.summary
+    if summary and measured.problem:  # which may quote a node's name, and so a patient's
+        summary = summary | {"notes": [*summary["notes"], NOT_UP_TO_DATE]}
+    record = {key: value for key, value in result.record.items() if key != "case_label"}  # an opened folder's
     neuralreg.Result(
         fixed_to_moving=transform,
         moving_to_fixed=sitk.Transform(),  # the report draws nothing in this direction
@@ -28,7 +34,7 @@ def export_report(result: Result, path: str | os.PathLike[str], case_label: str 
         uncertainty=uncertainty,
         error_bound=error_bound,
         landmark_errors=measured.errors,
-        record=result.record | {"landmarks": measured.summary},
+        record=record | {"landmarks": summary},
         fixed=fixed,
         moving=moving,
     ).write_report(path, case_label=case_label.strip() or None, review=review_of(result))

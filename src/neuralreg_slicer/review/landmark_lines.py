@@ -10,7 +10,6 @@ from slicer.util import VTKObservationMixin
 from vtk.util import numpy_support
 
 from neuralreg.geometry.landmarks import LandmarkErrors
-from neuralreg.record import described_grid
 from neuralreg_slicer.conversion.frames import carry, flip_points
 from neuralreg_slicer.result import Result
 from neuralreg_slicer.review import colours, scratch
@@ -76,7 +75,7 @@ class LandmarkLines(VTKObservationMixin):
         both.Update()
 
     def _draw_in_3d(self, result: Result) -> None:
-        grid = described_grid(result.record["inputs"]["fixed"])
+        grid = result.grid()
         radius_mm = BALL_PER_IMAGE_SIZE * float(np.linalg.norm(grid.size * grid.spacing_mm))
         tubes, ball, balls = vtk.vtkTubeFilter(), vtk.vtkSphereSource(), vtk.vtkGlyph3D()
         tubes.SetInputData(_polylines(np.stack([self._starts, self._ends], 1), self._errors_mm))

@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.landmarks import LandmarkErrors, Landmarks, pair_landmarks
-from neuralreg.record import describe_landmarks, described_grid
+from neuralreg.record import describe_landmarks
 from neuralreg_slicer.conversion.markups import landmarks_from_markups
 from neuralreg_slicer.conversion.tables import fill_landmark_table
 from neuralreg_slicer.corrections import Onto, corrections_left
@@ -32,10 +32,9 @@ class Measured:
 def measure(result: Result) -> Measured:
     """Also brings the result's table up to date. It touches points only, so it can run on every step of a drag."""
     try:
-        lists = [_landmarks(result, side) for side in Onto]
-        grids = [described_grid(result.record["inputs"][side]) for side in Onto]
+        fixed, moving = (_landmarks(result, side) for side in Onto)
         names = result.engine.short_name("fixed"), result.engine.short_name("moving")
-        pairs = pair_landmarks(lists[0], lists[1], grids[0], grids[1], names=names)
+        pairs = pair_landmarks(fixed, moving, result.grid("fixed"), result.grid("moving"), names=names)
         errors = pairs.errors(delivered_transform(result))
     except InputError as error:
         kept = result.recall(KEY)
@@ -57,6 +56,8 @@ def _landmarks(result: Result, side: str) -> Landmarks:
     markups, space = result.get(f"{side}_landmarks"), Space.of(result, side)
     if markups is None:
         raise InputError(_("Choose two point lists, or place the same points on both images."))
+    if result.get("fixed_landmarks") is result.get("moving_landmarks"):
+        raise InputError(_("Choose two different landmark lists."))
     if space.volume:
         Snapshot.of(result, side).refuse_if_moved(space.volume, space.to_world(space.volume))
     for earlier in corrections_left(markups):

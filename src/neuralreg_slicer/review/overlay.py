@@ -48,9 +48,9 @@ def hatching(values: np.ndarray) -> np.ndarray:
     hatched = np.isnan(values)
     period = max(MIN_HATCH_PERIOD, max(hatched.shape) // HATCHES_ACROSS_VOLUME)
     j, i = np.ogrid[: hatched.shape[1], : hatched.shape[2]]
-    phase = (i + j) % period
+    stripes = [(i + j + k) % period < period // MIN_HATCH_PERIOD for k in range(period)]
     for k, plane in enumerate(hatched):
-        plane &= phase == -k % period
+        plane &= stripes[k % period]
     return hatched.view(np.uint8)
 
 

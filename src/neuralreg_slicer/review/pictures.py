@@ -10,13 +10,14 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from neuralreg.errors import InputError
-from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.grid import Grid, apply_affine
 from neuralreg.geometry.resampling import resample, shrink_to
 from neuralreg.preparation.intensities import Intensities
-from neuralreg_slicer.conversion.volumes import add_volume, image_from_volume, share_voxels
+from neuralreg_slicer.conversion.frames import carry, to_world
+from neuralreg_slicer.conversion.volumes import add_volume, own_ijk_to_ras, share_voxels
+from neuralreg_slicer.delivered import delivered_image, delivered_volume
 from neuralreg_slicer.engines import BRAIN_SHIFT
-from neuralreg_slicer.result import Result
+from neuralreg_slicer.result import Output, Result
 from neuralreg_slicer.review import colours
 from neuralreg_slicer.review.colours import Palette
 from neuralreg_slicer.review.overlay import marked_if_failed
@@ -24,7 +25,7 @@ from neuralreg_slicer.review.scratch import scratch
 from neuralreg_slicer.scene import Node, add_node
 from neuralreg_slicer.snapshot import as_registered, registered_image
 
-MOST_VOXELS = 30_000_000
+MOST_DIFFERENCE_VOXELS = 12_000_000
 SQUARES_ACROSS = 6
 
 
@@ -34,7 +35,7 @@ def twin(result: Result, which: str, palette: Palette = Palette.GREY) -> Node:
     def make() -> Node:
         volume = add_node("vtkMRMLScalarVolumeNode", _name(result, result.engine.nouns()[which]))
         if which == "aligned":
-            share_voxels(aligned_volume(result), volume)
+            share_voxels(delivered_volume(result, Output.WARPED), volume)
         else:
             parent = scratch(result, f"place of {which}", lambda: add_node("vtkMRMLTransformNode", volume.GetName()))
             parent.SetAndObserveTransformToParent(as_registered(result, which, volume))
@@ -45,28 +46,26 @@ def twin(result: Result, which: str, palette: Palette = Palette.GREY) -> Node:
     return scratch(result, f"{which} {palette.name}", make)
 
 
-def aligned_volume(result: Result) -> Node:
-    if result.warpedVolume is None:
-        raise InputError(_("This view needs the {aligned}, which is no output here.").format(**result.engine.nouns()))
-    return result.warpedVolume
-
-
 def checkerboard(result: Result) -> Node:
     """The fixed image, clear in every other cube."""
 
     def make() -> Node:
-        image = _fixed_as_real(result)
-        grid, voxels = Grid.of(image), sitk.GetArrayFromImage(image)
-        square_mm = np.cbrt(np.prod(grid.size * grid.spacing_mm)) / SQUARES_ACROSS
+        fixed, grid = twin(result, "fixed"), result.grid()
+        voxels = slicer.util.arrayFromVolume(fixed)
+        volume = add_node("vtkMRMLScalarVolumeNode", _name(result, _("checkerboard")))
+        volume.CopyOrientation(fixed)
+        volume.SetAndObserveTransformNodeID(fixed.GetTransformNodeID())
+        slicer.util.updateVolumeFromArray(volume, np.broadcast_to(np.float32("nan"), voxels.shape))
+
         # The cubes follow the anatomical planes, and one is centred, so that the first view runs along no face.
-        steps = (grid.index_to_world[:3, :3] / square_mm).T
-        i, j, k = (np.arange(count) - count / 2 for count in grid.size)
-        in_plane = i[:, None] * steps[0] + j[:, None, None] * steps[1]
-        for plane, height in zip(voxels, k, strict=True):
-            plane[np.rint(in_plane + height * steps[2]).sum(-1) % 2 == 1] = np.nan
-        volume = add_volume(grid.image(voxels), _name(result, _("checkerboard")))
-        volume.CreateDefaultDisplayNodes()
-        colours.hide_below(volume.GetDisplayNode(), vtk.VTK_FLOAT_MIN)
+        origin, *axis_ends = carry(to_world(fixed), apply_affine(own_ijk_to_ras(fixed), np.eye(4)[:, 1:]))
+        cube_mm = np.cbrt(np.prod(grid.size * grid.spacing_mm)) / SQUARES_ACROSS
+        steps = ((axis_ends - origin) / cube_mm).astype(np.float32)[..., None, None]
+        k, j, i = (np.arange(count, dtype=np.float32) - count / 2 for count in voxels.shape)
+        in_plane = i * steps[0] + j[:, None] * steps[1]
+        for plane, source, height in zip(slicer.util.arrayFromVolume(volume), voxels, k, strict=True):
+            cubes = np.rint(in_plane + height * steps[2]).sum(0).astype(np.int16)
+            np.copyto(plane, source, where=cubes & 1 == 0)
         _dress(result, volume, "fixed", Palette.GREY)
         return volume
 
@@ -77,19 +76,17 @@ def difference(result: Result, before: bool) -> Node:
     """Fixed minus moving. Before and after share one scale."""
 
     def make() -> Node:
-        fixed = _fixed_as_real(result)
-        moving = registered_image(result, "moving") if before else image_from_volume(aligned_volume(result))
-        kinds = Intensities.of(fixed), Intensities.of(moving)
-        is_ct = kinds[0].is_ct and kinds[1].is_ct
-        moving = resample(sitk.Cast(moving, sitk.sitkFloat32), Grid.of(fixed), fill=np.nan)
-        first, second = (
-            sitk.GetArrayFromImage(kind.without_padding(image)[0] if image is fixed else image)
-            - is_ct * (kind.water or 0)
-            for image, kind in zip((fixed, moving), kinds, strict=True)
-        )
-        low, high = np.nanquantile(first.ravel()[:: first.size // 100_000 + 1], [0.01, 0.99])
+        fixed = _coarse(registered_image(result, "fixed"))
+        moving = _coarse(registered_image(result, "moving") if before else delivered_image(result, Output.WARPED))
+        grid, fixed_kind, moving_kind = Grid.of(fixed), Intensities.of(fixed), Intensities.of(moving)
+        values = sitk.GetArrayFromImage(fixed_kind.without_padding(fixed)[0])
+        low, high = np.nanquantile(values.ravel()[:: values.size // 100_000 + 1], [0.01, 0.99])
+        moving = resample(moving, grid, fill=np.nan)
+        values -= sitk.GetArrayViewFromImage(moving)
+        if is_ct := fixed_kind.is_ct and moving_kind.is_ct:
+            values -= (fixed_kind.water or 0) - (moving_kind.water or 0)
         reach = 400.0 if is_ct else float(high - low) / 3 or 1.0
-        volume = add_volume(Grid.of(fixed).image(first - second), _name(result, _("difference")))
+        volume = add_volume(grid.image(values), _name(result, _("difference")))
         colours.colour_volume(volume, Palette.DIFFERENCE, -reach, reach)
         title = _("Fixed minus\nmoving (HU)") if is_ct else _("Fixed minus\nmoving (a.u.)")
         colours.add_legend(volume, title, label_format=_label_format(reach))
@@ -98,8 +95,8 @@ def difference(result: Result, before: bool) -> Node:
     return scratch(result, f"difference {before}", make)
 
 
-def _fixed_as_real(result: Result) -> sitk.Image:
-    return sitk.Cast(shrink_to(registered_image(result, "fixed"), MOST_VOXELS), sitk.sitkFloat32)
+def _coarse(image: sitk.Image) -> sitk.Image:
+    return sitk.Cast(shrink_to(image, MOST_DIFFERENCE_VOXELS), sitk.sitkFloat32)
 
 
 def _label_format(extent: float) -> str:
@@ -115,11 +112,10 @@ def _dress(result: Result, volume: Node, which: str, palette: Palette) -> None:
     display, is_sweep = volume.GetDisplayNode(), result.engine is BRAIN_SHIFT and which == "fixed"
     display.SetAndObserveColorNodeID(palette.table_id())
     sample = slicer.util.arrayFromVolume(volume)[::4, ::4, ::4]
-    if is_sweep:  # it is 0 or NaN outside its fan, where the MR should show
-        colours.hide_below(display, 1e-6)
-        if palette is Palette.ORANGE and (sample > 0).any():  # only strong echoes should glow
-            display.AutoWindowLevelOff()
-            display.SetWindowLevelMinMax(*np.quantile(sample[sample > 0], [0.2, 0.98]).tolist())
+    colours.hide_below(display, 1e-6 if is_sweep else vtk.VTK_FLOAT_MIN)  # the MR should show around the sweep's fan
+    if is_sweep and palette is Palette.ORANGE and (sample > 0).any():  # only strong echoes should glow
+        display.AutoWindowLevelOff()
+        display.SetWindowLevelMinMax(*np.quantile(sample[sample > 0], [0.2, 0.98]).tolist())
     noun = result.engine.nouns()[which]
     when = {"fixed": "", "moving": _("BEFORE") + "\n", "aligned": marked_if_failed(result, _("AFTER")) + "\n"}[which]
     is_hu = Intensities.of(sitk.GetImageFromArray(sample)).water == 0

@@ -5,10 +5,11 @@ from collections.abc import Callable
 import slicer
 
 from neuralreg_slicer.result import Result
-from neuralreg_slicer.scene import Node, added_nodes, all_or_nothing, remove_nodes
+from neuralreg_slicer.scene import Node, added_nodes, all_or_nothing, references, remove_nodes
 
 KEY_ATTRIBUTE = "NeuralRegistration.Scratch"
 RESULT_ROLE = "neuralRegistrationReviewed"
+PART_ROLE = "neuralRegistrationPart"
 
 
 def scratch(result: Result, key: str, make: Callable[[], Node]) -> Node:
@@ -19,6 +20,8 @@ def scratch(result: Result, key: str, make: Callable[[], Node]) -> Node:
     for each in added:
         if not each.IsA("vtkMRMLColorTableNode"):  # saved volumes share those
             each.SetSaveWithScene(False)
+            if each is not node:
+                node.AddNodeReferenceID(PART_ROLE, each.GetID())
     node.SetAttribute(KEY_ATTRIBUTE, key)
     node.SetNodeReferenceID(RESULT_ROLE, result.node.GetID())
     return node
@@ -40,5 +43,4 @@ def nodes() -> list[Node]:
 def discard(keep: Result | None = None) -> None:
     for node in nodes():
         if keep is None or origin(node)[0] is not keep.node:
-            displays = list(map(node.GetNthDisplayNode, range(node.GetNumberOfDisplayNodes())))
-            remove_nodes([*reversed(displays), node])  # a legend goes before the display that it explains
+            remove_nodes([*references(node, PART_ROLE)[::-1], node])  # a legend goes before its display

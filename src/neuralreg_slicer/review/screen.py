@@ -7,7 +7,6 @@ import numpy as np
 import slicer
 
 from neuralreg.errors import InputError
-from neuralreg.record import described_grid
 from neuralreg_slicer.conversion.frames import flip_points
 from neuralreg_slicer.engines import BRAIN_SHIFT
 from neuralreg_slicer.result import Result
@@ -117,7 +116,7 @@ def point_out(point_lps_mm: np.ndarray) -> None:
 def _frame(result: Result) -> None:
     slicer.app.applicationLogic().FitSliceToAll(False, False)  # without turning the planes to an oblique volume's axes
     if result.engine is BRAIN_SHIFT:  # the sweep is a small part of the head
-        sweep = described_grid(result.record["inputs"]["fixed"])
+        sweep = result.grid()
         jump_to(sweep.corners_mm().mean(0))
         for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
             own_view.set_height_mm(plane, np.max(sweep.size * sweep.spacing_mm) / SWEEP_SHARE_OF_VIEW)

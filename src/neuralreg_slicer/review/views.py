@@ -5,9 +5,10 @@ from enum import StrEnum
 
 from slicer.i18n import tr as _
 
+from neuralreg.errors import InputError
 from neuralreg.quality import wording
-from neuralreg_slicer.corrections import corrections_on
-from neuralreg_slicer.delivered import require_maps
+from neuralreg_slicer.corrections import corrections_left, corrections_on
+from neuralreg_slicer.delivered import delivered_volume
 from neuralreg_slicer.engines import BRAIN_SHIFT, INR
 from neuralreg_slicer.result import Result
 from neuralreg_slicer.review import deformation, overlay, pictures
@@ -69,13 +70,17 @@ def layers_for(result: Result, view: View, before: bool) -> Layers:
             return Layers(pictures.twin(result, which), pictures.twin(result, "fixed"), opacity=1.0)
         case View.DIFFERENCE:
             return Layers(pictures.twin(result, which), pictures.difference(result, before), opacity=1.0)
-    anatomy = result.warpedVolume or pictures.twin(result, "fixed")
+    anatomy = result.warpedVolume
+    if anatomy is None or anatomy.GetParentTransformNode() or corrections_left(anatomy):
+        anatomy = pictures.twin(result, "fixed")
     if view is View.GRID:
         return Layers(anatomy, grid=deformation.warped_grid(result))
     if view is View.VOLUME_CHANGE:
         return Layers(anatomy, *deformation.volume_change(result), opacity, max(opacity, 0.7))
-    require_maps(result)
-    return Layers(anatomy, result.get(view), result.get(overlay.HATCH_ROLE), opacity, opacity)
+    if (shown_map := delivered_volume(result, view)).GetParentTransformNode():
+        text = _('"{name}" has been put under a transform, so it no longer lies on this image. Undo that first.')
+        raise InputError(text.format(name=shown_map.GetName()))
+    return Layers(anatomy, shown_map, result.get(overlay.HATCH_ROLE), opacity, opacity)
 
 
 def titles(result: Result | None) -> dict[View, str]:

@@ -129,10 +129,12 @@ def table(titles: Sequence[str], tool_tip: str, on_click: Callable[[int], None])
     return control
 
 
-def show_rows(control: Widget, rows: Sequence[Sequence[str]]) -> None:
+def show_rows(control: Widget, rows: Sequence[Sequence[str]], shown: Sequence[Sequence[str]] = ()) -> None:
+    """`shown` is what the table holds now. Rows that stay the same are skipped."""
     control.setRowCount(len(rows))
     for row, texts in enumerate(rows):
-        for column, text in enumerate(texts):
-            control.setItem(row, column, qt.QTableWidgetItem(text))
+        if row >= len(shown) or texts != shown[row]:
+            for column, text in enumerate(texts):
+                control.setItem(row, column, qt.QTableWidgetItem(text))
     control.setFixedHeight(ROW_HEIGHT * (min(len(rows), ROWS_IN_SIGHT) + 1) + 8)
     control.visible = bool(rows)

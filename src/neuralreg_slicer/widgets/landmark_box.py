@@ -6,6 +6,7 @@ import numpy as np
 import qt
 from slicer.i18n import tr as _
 
+from neuralreg.geometry.landmarks import LandmarkErrors
 from neuralreg.quality import wording
 from neuralreg_slicer.conversion.tables import landmark_titles
 from neuralreg_slicer.result import Result
@@ -32,6 +33,7 @@ class LandmarkBox:
         self._view_box, self._on_change = view_box, on_change
         self._result: Result | None = None
         self._points_mm = np.empty((0, 3))
+        self._rows: list[tuple[str, str, str]] = []
         self._is_refreshing = False
         form = controls.section(layout, _("Landmark errors"))
         self.summary_label, self.refusal_label = controls.plain_label(), controls.plain_label()
@@ -55,6 +57,7 @@ class LandmarkBox:
     def set_result(self, result: Result | None, measured: Measured) -> None:
         if result != self._result:
             self._lines.hide()
+            self._rows = []
         self._result, self._is_refreshing = result, True
         for side, selector in self.selectors.items():
             selector.setCurrentNode(result.get(f"{side}_landmarks") if result else None)
@@ -66,18 +69,7 @@ class LandmarkBox:
         controls.show_text(self.summary_label, _summary(result, measured) if result else "")
 
         errors, shown = measured.errors, self._view_box.shown
-        self.plot.visible = errors is not None
-        rows = []
-        if result and errors:
-            order = np.argsort(-errors.after_mm, kind="stable")[:MOST_ROWS]
-            before_mm, after_mm, self._points_mm = (
-                errors.before_mm[order],
-                errors.after_mm[order],
-                errors.fixed_mm[order],
-            )
-            rows = [(errors.labels[at], f"{before_mm[n]:.2f}", f"{after_mm[n]:.2f}") for n, at in enumerate(order)]
-            self.plot.setPixmap(plot_errors(before_mm, after_mm, result.engine.error_scale_mm))
-        controls.show_rows(self.table, rows)
+        self._show_errors(errors)
         if errors and not measured.problem and shown and shown.view in COMPARISONS and self.lines_box.checked:
             self._lines.draw(shown.result, errors, shown.before)
         else:
@@ -86,6 +78,19 @@ class LandmarkBox:
     def cleanup(self) -> None:
         self._lines.removeObservers()
         self._editing.watch(None)
+
+    def _show_errors(self, errors: LandmarkErrors | None) -> None:
+        rows = []
+        if self._result and errors:
+            worst = np.argsort(-errors.after_mm, kind="stable")[:MOST_ROWS]
+            before_mm, after_mm = errors.before_mm[worst], errors.after_mm[worst]
+            rows = [(errors.labels[at], f"{before_mm[n]:.2f}", f"{after_mm[n]:.2f}") for n, at in enumerate(worst)]
+            self._points_mm = errors.fixed_mm[worst]
+            if rows != self._rows:
+                self.plot.setPixmap(plot_errors(before_mm, after_mm, self._result.engine.error_scale_mm))
+        self.plot.visible = bool(rows)
+        controls.show_rows(self.table, rows, self._rows)
+        self._rows = rows
 
     def _add_list(self, form: Widget, side: str, noun: str) -> None:
         self.selectors[side] = controls.node_selector(["vtkMRMLMarkupsFiducialNode"])
@@ -99,7 +104,7 @@ class LandmarkBox:
         controls.add_row(form, _("On the {image}:").format(image=noun), row, tool_tip)
 
     def _choose_list(self, side: str) -> None:
-        if self._result and not self._is_refreshing:
+        if self._result and not self._is_refreshing:  # `setCurrentNode` also activates
             self._result.set(f"{side}_landmarks", self.selectors[side].currentNode())
             self._on_change()
 

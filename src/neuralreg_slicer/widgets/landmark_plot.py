@@ -1,5 +1,6 @@
 """The landmark errors, point by point, as a picture for a label."""
 
+import itertools
 import math
 
 import numpy as np
@@ -11,6 +12,7 @@ from neuralreg_slicer.widgets.controls import Widget
 
 WIDTH, HEIGHT = 380, 150
 LEFT, TOP, BOTTOM = 30, 24, 130
+COLOUR_STEPS = 32
 
 
 def plot_errors(before_mm: np.ndarray, after_mm: np.ndarray, scale_mm: float) -> Widget:
@@ -37,11 +39,13 @@ def plot_errors(before_mm: np.ndarray, after_mm: np.ndarray, scale_mm: float) ->
         painter.setPen(qt.QColor(165, 165, 165))
         for x, mm in zip(xs, before_mm.tolist(), strict=True):
             painter.drawEllipse(x - radius, y(mm) - radius, 2 * radius, 2 * radius)
-        colours = (255 * Palette.LANDMARK_ERROR.at(after_mm / scale_mm)).astype(int).tolist()
-        for x, mm, rgb in zip(xs, after_mm.tolist(), colours, strict=True):
+        shares = (after_mm / scale_mm * COLOUR_STEPS).round() / COLOUR_STEPS
+        colours = (255 * Palette.LANDMARK_ERROR.at(shares)).astype(int).tolist()
+        for rgb, dots in itertools.groupby(zip(colours, xs, after_mm.tolist(), strict=True), lambda dot: dot[0]):
             painter.setPen(qt.QColor(*rgb))
             painter.setBrush(qt.QBrush(qt.QColor(*rgb)))
-            painter.drawEllipse(x - radius, y(mm) - radius, 2 * radius, 2 * radius)
+            for _rgb, x, mm in dots:
+                painter.drawEllipse(x - radius, y(mm) - radius, 2 * radius, 2 * radius)
     finally:
         painter.end()
     return pixmap

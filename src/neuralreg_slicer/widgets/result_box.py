@@ -3,11 +3,13 @@
 import slicer
 from slicer.i18n import tr as _
 
+from neuralreg.errors import InputError
 from neuralreg.quality import wording
 from neuralreg_slicer.engines import BRAIN_SHIFT
-from neuralreg_slicer.result import Result
+from neuralreg_slicer.logic import RESULT_ROLE
+from neuralreg_slicer.result import RESULT_CLASS, Result
 from neuralreg_slicer.review import landmarks, screen
-from neuralreg_slicer.review.decision import review_of
+from neuralreg_slicer.review.decision import refuse_if_changed, review_of
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.decision_box import DecisionBox, describe_review
@@ -21,7 +23,8 @@ VERDICT_COLOURS = {"ok": "#1b5e20", "review": "#8a5300", "failed": "#b71c1c"}
 
 class ResultBox:
     def __init__(self, layout: Widget, module_name: str, nouns: dict[str, str]) -> None:
-        self._is_refreshing = False
+        self._module_name = module_name
+        self._is_refreshing = self._is_restoring = False
         form = controls.section(layout, _("Review"))
         self.selector = controls.result_selector(module_name)
         controls.add_row(form, _("Run:"), self.selector, _("Every run keeps its own result. Choose one to show it."))
@@ -36,7 +39,7 @@ class ResultBox:
         self.follow_box = FollowBox(layout, nouns)
 
         self._watcher = ResultWatcher(self.refresh)
-        self.selector.connect("currentNodeChanged(vtkMRMLNode*)", self.refresh)
+        self.selector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_changed)
         self.selector.connect("nodeActivated(vtkMRMLNode*)", self._on_chosen)
         screen.listeners.append(self.refresh)
         self.refresh()
@@ -67,10 +70,10 @@ class ResultBox:
         review = review_of(result) if result else None
         verdict = details = measurements = ""
         if result:
-            verdict, details = _verdict_text(result), "\n".join([*_findings(result, measured), describe_review(review)])
+            verdict, colour = _verdict_banner(result)
+            details = "\n".join([*_findings(result, measured), describe_review(review)])
             rows = wording.measurement_rows(result.record | {"landmarks": measured.summary})
             measurements = "\n".join(f"• {name}: {value}" for name, value in rows)
-            colour = VERDICT_COLOURS[result.verdict]
             self.verdict_label.styleSheet = f"background: {colour}; color: white; font-weight: bold; padding: 6px"
         controls.show_text(self.verdict_label, verdict)
         controls.show_text(self.details_label, details)
@@ -81,17 +84,34 @@ class ResultBox:
         self.follow_box.set_result(result)
         self._watcher.watch(result)
 
+    def _on_changed(self) -> None:
+        # Slicer's selector also reports as activated a node that code has set, which must not take the slice views.
+        # Such a node is in the parameter node already. The user's choice gets there only after this call.
+        parameters = slicer.mrmlScene.GetSingletonNode(self._module_name, RESULT_CLASS)
+        self._is_restoring = (
+            bool(parameters) and parameters.GetNodeReference(RESULT_ROLE) is self.selector.currentNode()
+        )
+        self.refresh()
+
     def _on_chosen(self) -> None:
-        if self.result:
+        if self.result and not self._is_restoring:
             screen.show_first(self.result)
+        self._is_restoring = False
 
 
-def _verdict_text(result: Result) -> str:
-    return {
+def _verdict_banner(result: Result) -> tuple[str, str]:
+    """Its text and its colour."""
+    text = {
         "ok": _("OK: the automatic checks found no problem. Look at the images before you rely on it."),
         "review": _("REVIEW: check this result closely before you use it."),
         "failed": _("FAILED: do not use this result."),
     }[result.verdict]
+    try:
+        refuse_if_changed(result)
+    except InputError as error:
+        text = _("CHANGED SINCE THE RUN. {change}\nThe verdict was {verdict}").format(change=error, verdict=text)
+        return text, VERDICT_COLOURS["failed" if result.verdict == "failed" else "review"]
+    return text, VERDICT_COLOURS[result.verdict]
 
 
 def _findings(result: Result, measured: landmarks.Measured) -> list[str]:

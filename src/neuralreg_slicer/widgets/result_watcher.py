@@ -14,7 +14,7 @@ from neuralreg_slicer.widgets.parameters import AFTER_THE_SELECTORS
 
 
 class ResultWatcher(VTKObservationMixin):
-    """Landmarks report at once. Other changes come in bursts, with states between that mean nothing, so they wait."""
+    """Changes come in bursts, with states between that mean nothing, so each burst is reported once it is over."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         super().__init__()
@@ -40,8 +40,7 @@ class ResultWatcher(VTKObservationMixin):
             elif node.IsA("vtkMRMLSegmentationNode"):
                 events += [segments.SourceRepresentationModified, segments.SegmentAdded, segments.SegmentRemoved]
             elif node.IsA("vtkMRMLMarkupsNode"):
-                events += [markups.PointAddedEvent, markups.PointRemovedEvent]
-                self.addObserver(node, markups.PointModifiedEvent, self._on_point_modified)
+                events += [markups.PointAddedEvent, markups.PointRemovedEvent, markups.PointModifiedEvent]
             for event in events:
                 self.addObserver(node, event, self.soon)
 
@@ -54,10 +53,3 @@ class ResultWatcher(VTKObservationMixin):
 
     def _now(self, *event: object) -> None:
         self._on_change()
-
-    def _on_point_modified(self, markups: Node, event: str) -> None:
-        # A script that sets every point in turn must not pay for a refresh each time.
-        if markups.GetAttribute("Markups.MovingMarkupIndex"):
-            self._now()
-        else:
-            self.soon()

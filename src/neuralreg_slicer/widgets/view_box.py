@@ -155,7 +155,6 @@ class ViewBox:
 
 
 def _toggle(text: str, tool_tip: str, on_click: partial[None]) -> Widget:
-    # PythonQt cannot count a partial's arguments.
-    button = controls.button(text, tool_tip, lambda: on_click())
+    button = controls.button(text, tool_tip, on_click)
     button.checkable = True
     return button
