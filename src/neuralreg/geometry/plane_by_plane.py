@@ -1,7 +1,7 @@
 """Resampling onto a large grid in numpy, where ITK spends most of its time locating each voxel anew.
 
 When two grids have parallel axes, a voxel's place in one follows from three short tables, one for each axis of the
-other. The rules are ITK's: an image reaches half a voxel beyond its outer centres, and halves round up.
+other. The rules are ITK's: an image reaches half a voxel beyond its outer centres, and a tie goes to the later voxel.
 """
 
 from collections.abc import Callable, Iterator
@@ -138,8 +138,7 @@ def _sampled(voxels: np.ndarray, indices: np.ndarray, fill: float, nearest: bool
         indices -= corners
         values = _blended(voxels, first, indices.astype(np.promote_types(voxels.dtype, np.float32), copy=False))
         if voxels.dtype.kind != "f":
-            values += 0.5
-            np.floor(values, out=values)
+            np.rint(values, out=values)
     values[outside] = fill
     return values
 

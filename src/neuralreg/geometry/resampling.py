@@ -16,10 +16,11 @@ def resample(
 ) -> sitk.Image:
     """The image's values at the grid's points, in its own type. Linear interpolation cannot overshoot and wrap."""
     transform = sitk.Transform() if grid_to_image is None else grid_to_image
-    is_large = np.prod(grid.size) > _LARGE_GRID_VOXELS and image.GetNumberOfComponentsPerPixel() == 1
+    is_large = np.prod(grid.size) > _LARGE_GRID_VOXELS
     if is_large and (resampled := resample_if_parallel(image, grid, transform, fill, nearest)) is not None:
         return resampled
-    rounds = not nearest and sitk.GetArrayViewFromImage(image).dtype.kind in "iu"
+    dtype = sitk.GetArrayViewFromImage(image).dtype
+    rounds = not nearest and dtype.kind in "iu"
     resampled = sitk.Resample(
         image,
         grid.size,
@@ -29,10 +30,12 @@ def resample(
         grid.spacing_mm.tolist(),
         grid.direction.ravel().tolist(),
         fill,
-        _real_type_for(image) if rounds else image.GetPixelID(),
+        (sitk.sitkFloat32 if dtype.itemsize <= 2 else sitk.sitkFloat64) if rounds else image.GetPixelID(),
     )
+    if not rounds:
+        return resampled
     # ITK truncates when it casts, which would lower every voxel by half a unit.
-    return sitk.Cast(sitk.Round(resampled), image.GetPixelID()) if rounds else resampled
+    return grid.image(np.rint(sitk.GetArrayViewFromImage(resampled), out=np.empty(grid.shape, dtype), casting="unsafe"))
 
 
 def resample_mask(mask: sitk.Image, grid: Grid, grid_to_mask: sitk.Transform | None = None) -> np.ndarray:
@@ -64,7 +67,3 @@ def mask_corners_mm(mask: sitk.Image) -> np.ndarray:
     voxels = sitk.GetArrayViewFromImage(mask)
     ranges = [np.flatnonzero(voxels.any(others))[[0, -1]] + [-0.5, 0.5] for others in ((0, 1), (0, 2), (1, 2))]
     return Grid.of(mask).to_world(np.array(list(itertools.product(*ranges))))
-
-
-def _real_type_for(image: sitk.Image) -> int:
-    return sitk.sitkFloat32 if image.GetSizeOfPixelComponent() <= 2 else sitk.sitkFloat64

@@ -35,7 +35,7 @@ class Plane:
     ) -> np.ndarray:
         """Real values [row, column]."""
         cut = resample(image, self.grid, plane_to_image, fill=fill, nearest=nearest)
-        return sitk.GetArrayFromImage(cut)[0].astype(float)
+        return sitk.GetArrayFromImage(cut)[0].astype(np.float32)
 
 
 def planes_through(point_mm: np.ndarray, width_mm: float, middle_mm: np.ndarray | None = None) -> list[Plane]:

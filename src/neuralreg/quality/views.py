@@ -1,6 +1,7 @@
 """The pictures of a result, each kind in three planes."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,7 +43,7 @@ class Views:
         self._black = {side: Intensities.of(getattr(result, side)).background for side in ("fixed", "moving")}
 
         planes = overview_planes(result.error_bound)
-        cuts = self._cut(planes)
+        cuts = self._cut(planes, ("fixed", "before", "after", "bound", "uncertainty"))
         self._white = {
             "fixed": self._brightest(cuts, "fixed", "fixed"),
             "moving": self._brightest(cuts, "moving", "after"),
@@ -54,20 +55,21 @@ class Views:
         if worst_mm is not None:
             whole_mm = planes[0].width_mm
             planes = planes_through(worst_mm, max(_CLOSE_UP_SHARE * whole_mm, min(_NARROWEST_CLOSE_UP_MM, whole_mm)))
-            self.close_up = self._draw(planes, self._cut(planes), ("fixed", "moved", "bound"))
+            cuts = self._cut(planes, ("fixed", "after", "bound"))
+            self.close_up = self._draw(planes, cuts, ("fixed", "moved", "bound"))
 
-    def _cut(self, planes: list[Plane]) -> list[dict[str, np.ndarray]]:
+    def _cut(self, planes: list[Plane], names: tuple[str, ...]) -> list[dict[str, np.ndarray]]:
         result, black = self._result, self._black
-        return [
-            {
-                "fixed": plane.cut(result.fixed, fill=black["fixed"]),
-                "before": plane.cut(result.moving, fill=black["moving"]),
-                "after": plane.cut(result.moving, result.fixed_to_moving, fill=black["moving"]),
-                "bound": plane.cut(result.error_bound, fill=np.nan, nearest=True),
-                "uncertainty": plane.cut(result.uncertainty, fill=np.nan, nearest=True),
-            }
-            for plane in planes
-        ]
+        cutters = {
+            "fixed": partial(Plane.cut, image=result.fixed, fill=black["fixed"]),
+            "before": partial(Plane.cut, image=result.moving, fill=black["moving"]),
+            "after": partial(
+                Plane.cut, image=result.moving, plane_to_image=result.fixed_to_moving, fill=black["moving"]
+            ),
+            "bound": partial(Plane.cut, image=result.error_bound, fill=np.nan, nearest=True),
+            "uncertainty": partial(Plane.cut, image=result.uncertainty, fill=np.nan, nearest=True),
+        }
+        return [{name: cutters[name](plane) for name in names} for plane in planes]
 
     def _brightest(self, cuts: list[dict[str, np.ndarray]], side: str, kind: str) -> float:
         """Taken in the registered region, so that lung vessels show although the chest wall is brighter."""
@@ -93,5 +95,5 @@ class Views:
             return (self.bound_scale if kind == "bound" else self.uncertainty_scale).paint(cut[kind], fixed)
         moving = pictures.windowed(cut.get(kind, cut["after"]), self._black["moving"], self._white["moving"])
         if kind in ("fixed", "moved"):
-            return pictures.in_grey(fixed if kind == "fixed" else moving)
+            return (fixed if kind == "fixed" else moving)[None]
         return (pictures.green_and_magenta if self.one_modality else pictures.orange_over_grey)(fixed, moving)
