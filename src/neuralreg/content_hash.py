@@ -10,6 +10,7 @@ from neuralreg.geometry.grid import Grid
 
 _BLOCK_EDGE = 128
 """Cubes are quick to gather in any axis order, and small enough to convert."""
+_FEW_VOXELS_STRIDE = 1009
 
 
 @dataclass(frozen=True)
@@ -44,20 +45,25 @@ def content_hash(voxels: np.ndarray, direction: np.ndarray) -> str:
     upright = Reordering.between(direction, np.eye(3)).of_voxels(voxels)
     digest = hashlib.sha256(repr(upright.shape).encode())
     for corner in itertools.product(*(range(0, length, _BLOCK_EDGE) for length in upright.shape)):
-        block = _narrowest(upright[tuple(slice(start, start + _BLOCK_EDGE) for start in corner)].copy())
+        block = _narrowest(upright[tuple(slice(start, start + _BLOCK_EDGE) for start in corner)])
         digest.update(block.dtype.str.encode())
         digest.update(block.data)
     return digest.hexdigest()
 
 
 def _narrowest(block: np.ndarray) -> np.ndarray:
-    """The block, which this may change, in the first type that holds it exactly."""
+    """The block, contiguous and in the first type that holds it exactly."""
     if block.dtype.kind == "f":
-        # ITK's NIfTI reader, and so Slicer, loads NaN and infinity as 0. And −0 has other bits than 0.
-        block[~np.isfinite(block) | (block == 0)] = 0
+        # ITK's NIfTI reader, and so Slicer, loads NaN and infinity as 0. And adding 0 turns −0 into 0.
+        block = np.add(block, 0, order="C")
+        block[~np.isfinite(block)] = 0
+    block = np.ascontiguousarray(block)
     with np.errstate(invalid="ignore", over="ignore"):
         for narrow in ("u1", "<i2", "<f4"):
-            converted = block.astype(narrow, copy=False)
-            if converted is block or np.array_equal(converted, block):
+            if block.dtype == narrow:
+                return block
+            # A few voxels usually rule a type out.
+            few = block.ravel()[::_FEW_VOXELS_STRIDE]
+            if np.array_equal(few.astype(narrow), few) and np.array_equal(converted := block.astype(narrow), block):
                 return converted
-    return block.astype("<f8")
+    return block.astype("<f8", copy=False)

@@ -11,7 +11,7 @@ from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import map_points
 from neuralreg.preparation.intensities import Intensities
 
-_MOST_LABELS = 256
+MOST_LABELS = 256
 
 
 class Content(StrEnum):
@@ -53,6 +53,6 @@ def content_of(image: sitk.Image) -> Content:
     inside = rows[:, 1:] > 0
     flat_share = np.sum((rows[:, 1:] == rows[:, :-1]) & inside) / max(inside.sum(), 1)
     count = len(np.unique(rows))
-    if np.array_equal(rows, np.rint(rows)) and (count <= 16 or (count <= _MOST_LABELS and flat_share > 0.5)):
+    if np.array_equal(rows, np.rint(rows)) and (count <= 16 or (count <= MOST_LABELS and flat_share > 0.5)):
         return Content.LABELS
     return Content.DOSE if voxels.dtype.kind == "f" else Content.IMAGE

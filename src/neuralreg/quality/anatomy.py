@@ -10,14 +10,20 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import map_points
 from neuralreg.quality.maps import values_at
+from neuralreg.warping import MOST_LABELS
 
-MOST_LABELS = 256
 _STRUCTURE_POINTS = 4000
 
 
 def label_values(labels: sitk.Image, role: str) -> list[int]:
-    values = np.unique(sitk.GetArrayViewFromImage(labels))
-    if len(values) > MOST_LABELS or not np.array_equal(values, np.rint(values)) or values[0] < 0:
+    voxels = sitk.GetArrayViewFromImage(labels).ravel()
+    # Only the first voxel of each run, because sorting them all takes seconds.
+    values = np.unique(np.append(voxels[1:][voxels[1:] != voxels[:-1]], voxels[0]))
+    if (
+        len(values) > MOST_LABELS
+        or not np.array_equal(values, np.rint(values))
+        or not 0 <= values[0] <= values[-1] < 2**32
+    ):
         raise InputError(f"{role}: it is no label map; give up to {MOST_LABELS} whole numbers, with 0 as background")
     return [int(value) for value in values if value]
 
@@ -27,12 +33,15 @@ def compare_labels(
 ) -> list[dict[str, Any]]:
     """For each label of the fixed image: Dice and mean surface distance, before and after."""
     # On the image's grid: a label map cropped to its labels would hide whatever lands beside them.
-    truth = sitk.GetArrayFromImage(resample(fixed, grid, fill=0, nearest=True))
-    rows: list[dict[str, Any]] = [{"label": value} for value in label_values(fixed, "fixed labels") if value in truth]
+    truth, boxes = _labels_on(fixed, grid, None)
+    rows: list[dict[str, Any]] = [{"label": value} for value in sorted(boxes)]
     for when, transform in (("before", None), ("after", fixed_to_moving)):
-        carried = sitk.GetArrayFromImage(resample(moving, grid, transform, fill=0, nearest=True))
+        carried, carried_boxes = _labels_on(moving, grid, transform)
         for row in rows:
-            first, second = truth == row["label"], carried == row["label"]
+            label = row["label"]
+            corners = np.concatenate([boxes[label], carried_boxes.get(label, boxes[label])])
+            box = tuple(map(slice, corners.min(0), corners.max(0)))
+            first, second = truth[box] == label, carried[box] == label
             row[f"dice_{when}"] = float(2 * np.sum(first & second) / (first.sum() + second.sum()))
             row[f"surface_distance_{when}_mm"] = _surface_distance_mm(first, second, grid) if second.any() else None
     return rows
@@ -43,9 +52,10 @@ def measure_structure(
 ) -> dict[str, Any]:
     """For a mask on the moving image. The volume change is from there to the fixed image: 0.1 is 10% larger."""
     grid = Grid.of(mask)
-    points = grid.points_mm(sitk.GetArrayViewFromImage(mask) > 0)
-    volume_ml = float(len(points) * grid.spacing_mm.prod() / 1000)
-    points = np.random.default_rng(0).permutation(points)[:_STRUCTURE_POINTS]
+    inside = np.flatnonzero(sitk.GetArrayViewFromImage(mask) > 0)
+    volume_ml = float(len(inside) * grid.spacing_mm.prod() / 1000)
+    chosen = np.random.default_rng(0).choice(inside, min(len(inside), _STRUCTURE_POINTS), replace=False)
+    points = grid.to_world(np.column_stack(np.unravel_index(chosen, grid.shape)[::-1]))
     edges = [
         map_points(moving_to_fixed, points + step) - map_points(moving_to_fixed, points - step)
         for step in np.eye(3) / 2
@@ -62,9 +72,20 @@ def measure_structure(
     }
 
 
+def _labels_on(
+    labels: sitk.Image, grid: Grid, grid_to_labels: sitk.Transform | None
+) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """A [k, j, i] array, and each label's box as its first index and the one after its last."""
+    carried = resample(sitk.Cast(labels, sitk.sitkUInt32), grid, grid_to_labels, fill=0, nearest=True)
+    shapes = sitk.LabelShapeStatisticsImageFilter()
+    shapes.ComputePerimeterOff()
+    shapes.Execute(carried)
+    boxes = {label: np.reshape(shapes.GetBoundingBox(label), (2, 3)).cumsum(0)[:, ::-1] for label in shapes.GetLabels()}
+    return sitk.GetArrayFromImage(carried), boxes
+
+
 def _surface_distance_mm(first: np.ndarray, second: np.ndarray, grid: Grid) -> float:
     from scipy import ndimage, spatial  # slow to import, and seldom needed
 
-    (box,) = ndimage.find_objects((first | second).view(np.uint8))
-    one, other = (grid.points_mm(mask[box] & ~ndimage.binary_erosion(mask[box])) for mask in (first, second))
+    one, other = (grid.points_mm(mask & ~ndimage.binary_erosion(mask)) for mask in (first, second))
     return float(np.concatenate([spatial.KDTree(one).query(other)[0], spatial.KDTree(other).query(one)[0]]).mean())
