@@ -1,6 +1,7 @@
 """Whole corrections of a generated head, with the shipped weights."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import SimpleITK as sitk
 from backend.helpers import mapped, mean_error, placed_by, run_command, with_voxels
 from benchmarks.pair_list import read_pairs
 from neuralreg import BrainShiftSettings, InputError, correct_brain_shift
+from neuralreg.brainshift import later_sweep
 from neuralreg.brainshift.weights import SHIPPED
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
@@ -104,6 +106,19 @@ def test_a_later_sweep_builds_on_the_earlier_result(head, corrected, tmp_path):
     assert result.record["qc"]["mean_error_bound_mm"] > corrected.record["qc"]["mean_error_bound_mm"]
     with pytest.raises(InputError, match="another earlier sweep"):
         correct_brain_shift(head.mr, later.us, earlier_us=later.us, earlier_result=corrected)
+
+
+def test_a_later_sweep_is_tried_again_only_for_a_failure_of_its_own(head, corrected, monkeypatch):
+    monkeypatch.setattr(later_sweep, "_RECIPE", replace(later_sweep._RECIPE, steps=70))
+    failed = replace(corrected, record={**corrected.record, "qc": {**corrected.record["qc"], "verdict": "failed"}})
+    result = correct_brain_shift(head.mr, head.us, earlier_us=head.us, earlier_result=failed)
+    assert result.verdict == "failed" and not result.record["retried"]
+    np.testing.assert_allclose(result.record["qc"]["shift_lps_mm"], corrected.record["qc"]["shift_lps_mm"], atol=0.3)
+
+    fan = sitk.GetArrayViewFromImage(head.us) > 0
+    noise = with_voxels(head.us, fan * np.random.default_rng(0).uniform(1, 200, fan.shape))
+    result = correct_brain_shift(head.mr, noise, earlier_us=head.us, earlier_result=corrected)
+    assert result.verdict == "failed" and result.record["retried"]
 
 
 def test_the_command_measures_a_tag_file_without_being_steered_by_it(head, corrected, tmp_path):

@@ -14,7 +14,7 @@ from neuralreg.geometry import landmarks as landmark_geometry
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import Landmarks
 from neuralreg.io.atomic import atomic_write
-from neuralreg.io.landmarks import WRITABLE_SUFFIXES, load_landmarks, load_tag_pair, write_landmarks
+from neuralreg.io.landmarks import load_landmarks, load_tag_pair, write_landmarks
 from neuralreg.io.point_list import MAX_FILE_BYTES
 from neuralreg.io.tables import write_csv
 
@@ -173,7 +173,7 @@ def test_a_tag_pair(tmp_path):
         min_size=1,
         max_size=4,
     ),
-    suffix=st.sampled_from(WRITABLE_SUFFIXES),
+    suffix=st.sampled_from([".csv", ".mrk.json", ".fcsv"]),
 )
 @example([("Median", (1.204, 0, 0)), ("# 1", None), ("'=1", (1e-7, 0, 0))], ".csv")
 def test_written_points_read_back_exactly(tmp_path_factory, rows, suffix):

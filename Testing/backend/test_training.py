@@ -71,9 +71,13 @@ def test_the_stated_truth_realigns_an_example():
     whole = torch.ones_like(image)
     batch = Stock(lambda _: AlignedPair(image, whole, image, whole), Dice(1)).batch(4, 8, CPU)
     inside = warp(batch.mr_mask, batch.truth_mm) > 0.999
-    assert (warp(batch.mr, batch.truth_mm) - batch.us)[inside].abs().mean() < 0.1 * (batch.mr - batch.us)[
-        inside
-    ].abs().mean()
+    before, after = ((mr - batch.us)[inside].abs().mean() for mr in (batch.mr, warp(batch.mr, batch.truth_mm)))
+    assert after < 0.1 * before
+
+
+def test_the_first_layer_is_a_plain_3d_convolution():
+    layer, volumes = Generator().us_encoder.layers[0][0], Dice(0).noise(1, 2, 5, 6, 7)
+    torch.testing.assert_close(layer(volumes), torch.nn.functional.conv3d(volumes, layer.weight))
 
 
 def test_the_window_peaks_at_the_true_displacement():
@@ -122,6 +126,17 @@ def test_the_command_trains_from_label_maps_and_keeps_another_training_safe(tmp_
     load_generator(tmp_path / "out/weights.npz", CPU)
     assert "validation error mm" in (tmp_path / "out/curves.svg").read_text()
     assert run_command(*command, 2) == 2 and "other options" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(("--heads", ".", "--pairs", "absent"), "no patient's folder"), (("--pairs", ".", "--sweeps", "."), "--heads")],
+)
+def test_training_data_is_never_passed_over(tmp_path, monkeypatch, capsys, options, message):
+    monkeypatch.chdir(tmp_path)
+    for seed in (0, 1):
+        sitk.WriteImage(label_map(seed), f"head{seed}.nrrd")
+    assert run_command("train", "-o", "out", *options) == 2 and message in capsys.readouterr().err
 
 
 def test_fine_tuning_learns_only_from_pairs_that_align_with_confidence(tmp_path, capsys):

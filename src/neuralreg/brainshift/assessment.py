@@ -1,12 +1,13 @@
 """An alignment delivered as a transform, and judged on its own evidence."""
 
-import hashlib
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 import torch
+from torch import Tensor
 
 from neuralreg.brainshift.engine import SEARCH_REACH_MM, Alignment, Masked, Method, align
 from neuralreg.brainshift.weights import SHIPPED, load_generator
@@ -16,6 +17,7 @@ from neuralreg.fields.displacement import extended
 from neuralreg.fields.volume import Volume, transform_points
 from neuralreg.geometry.resampling import mask_corners_mm
 from neuralreg.geometry.transforms import affine_transform
+from neuralreg.io.result_folder import file_sha256
 from neuralreg.outcome import Outcome, retried_if_failed
 from neuralreg.preparation.scans import Scan
 from neuralreg.preparation.sweeps import VOXEL_MM
@@ -52,7 +54,7 @@ def fit_sweep(
         "region": {"fixed": sweep.region_name, "moving": mr.region_name},
         "weights": {
             "shipped": weights is None,
-            "sha256": hashlib.sha256(Path(weights or SHIPPED).read_bytes()).hexdigest(),
+            "sha256": file_sha256(Path(weights or SHIPPED)),
         },
     }
 
@@ -70,30 +72,27 @@ def assess(
     sweep: Masked,
     mr: Masked,
     initial: np.ndarray,
-    details: dict,
+    details: dict[str, Any],
     report: Reporter,
     *,
     rigid_only: bool,
 ) -> Outcome:
     deformation = _deformation(found, sweep.mask, 0.0 if rigid_only else 1.0, report)
-    points = sweep.mask.points_where_set()
-    mapped = transform_points(points.new_tensor(found.rigid), points + deformation.field.sample(points).T)
-    region = sweep.mask.only_where(mr.mask.sample_nearest(mapped)[0] > 0)
+    mr_mask = mr.mask.moved(np.linalg.inv(found.rigid))
+    region = sweep.mask.only_where(
+        mr_mask.sample_nearest(deformation.field.displace(sweep.mask.points_where_set()))[0] > 0
+    )
     if not region.values.any():
         raise InputError("MR image: the sweep does not overlap it; give the whole head, or an initial transform")
     overlap, points = float(region.values.sum() / sweep.mask.values.sum()), sample_points(region)
-    mapped = transform_points(points.new_tensor(found.rigid), points + deformation.field.sample(points).T)
-    # Tissue went from its place in the MR to its place in the sweep.
-    shift = points - transform_points(points.new_tensor(np.linalg.inv(initial)), mapped)
-    shift_mm = float(shift.norm(dim=1).mean())
+    shift = measure_shift(deformation, initial, points)
+    shift_mm = shift["mean_shift_mm"]
     measurements = {
         "voxel_mm": VOXEL_MM,
         "overlap": overlap,
         "pose_lead": found.lead,
         "feature_agreement": found.agreement,
-        "mean_shift_mm": shift_mm,
-        "max_shift_mm": float(shift.norm(dim=1).max()),
-        "shift_lps_mm": shift.mean(0).tolist(),
+        **shift,
         **measure_transform(deformation, points, VOXEL_MM),
         **measure_edges(sweep.image, mr.image, initial, deformation, region, 1.5 * VOXEL_MM),
         "error_bound_note": NOTE,
@@ -121,6 +120,18 @@ def assess(
         else (deformation.fixed_to_moving(), deformation.moving_to_fixed())
     )
     return Outcome(*transforms, next(maps), next(maps), _TOLERANCE_MM, measurements, checks, details)
+
+
+def measure_shift(deformation: Deformation, start: np.ndarray, points_mm: Tensor) -> dict[str, Any]:
+    """How tissue went from its place in the MR, as the 4 × 4 `start` shows it, to these points (n, 3) in the sweep."""
+    to_start = points_mm.new_tensor(np.linalg.inv(start) @ deformation.linear)
+    shifts_mm = points_mm - transform_points(to_start, deformation.field.displace(points_mm))
+    lengths_mm = shifts_mm.norm(dim=1)
+    return {
+        "mean_shift_mm": float(lengths_mm.mean()),
+        "max_shift_mm": float(lengths_mm.max()),
+        "shift_lps_mm": shifts_mm.mean(0).tolist(),
+    }
 
 
 def _deformation(found: Alignment, sweep_mask: Volume, strength: float, report: Reporter) -> Deformation:

@@ -62,7 +62,7 @@ class Masked:
         """Resampled through x → grid_to_own(x + shift(x))."""
         points = Volume(self.image.values[:, :0], grid).centres()
         if shift_mm is not None:
-            points = points + shift_mm.sample(points).movedim(0, -1)
+            points = shift_mm.displace(points)
         image, mask = (each.moved(np.linalg.inv(grid_to_own)) for each in (self.image, self.mask))
         return Masked(Volume(image.sample(points), grid), Volume(mask.sample_nearest(points), grid))
 

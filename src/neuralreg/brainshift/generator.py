@@ -8,7 +8,7 @@ import itertools
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import conv2d, pad
 
 from neuralreg.brainshift.posterior import Posterior, SmoothPrior
 from neuralreg.fields.volume import Volume, every, upsampled
@@ -29,9 +29,23 @@ _EVIDENCE = 0.5
 _CONTRAST_WINDOW_MM = 6.0
 
 
-def convolution(inputs: int, outputs: int, *, stride: int = 1, dilation: int = 1, padded: bool = True) -> nn.Sequential:
-    layer = nn.Conv3d(inputs, outputs, 3, stride, dilation * padded, dilation, bias=False)
-    return nn.Sequential(layer, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
+def convolution(inputs: int, outputs: int, *, stride: int = 1, padded: bool = True) -> nn.Sequential:
+    return _activated(nn.Conv3d(inputs, outputs, 3, stride, int(padded), bias=False))
+
+
+def _activated(layer: nn.Conv3d) -> nn.Sequential:
+    return nn.Sequential(layer, nn.BatchNorm3d(layer.out_channels), nn.ReLU(inplace=True))
+
+
+class _PlanewiseConvolution(nn.Conv3d):
+    """Unpadded. One volume is convolved as a batch of planes, because few channels send it down torch's slow path."""
+
+    def forward(self, volumes: Tensor) -> Tensor:
+        if len(volumes) > 1:
+            return super().forward(volumes.contiguous(memory_format=torch.channels_last_3d))
+        # Each plane has its neighbours as further channels, and channels lie last in memory.
+        planes = volumes[0].unfold(1, self.kernel_size[0], 1).movedim(0, -2).flatten(-2).movedim(-1, 1)
+        return conv2d(planes, self.weight.flatten(1, 2), self.bias)[None].transpose(1, 2)
 
 
 class Encoder(nn.Module):
@@ -40,7 +54,7 @@ class Encoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            convolution(2, 16, padded=False),
+            _activated(_PlanewiseConvolution(2, 16, 3, bias=False)),
             convolution(16, 32, stride=FEATURE_STRIDE, padded=False),
             convolution(32, 32, padded=False),
             convolution(32, 32, padded=False),
@@ -53,7 +67,7 @@ class Encoder(nn.Module):
 
     def inner(self, inputs: Tensor) -> Tensor:
         """Features for all of a network input but its outer `ENCODER_REACH` voxels."""
-        features = self.layers(inputs.contiguous(memory_format=torch.channels_last_3d)).float()
+        features = self.layers(inputs).float()
         return features * (features.square().sum(1, keepdim=True) + 1).rsqrt()
 
 
@@ -65,7 +79,7 @@ class Decoder(nn.Module):
         last = nn.Conv3d(24, 6, 1)
         nn.init.normal_(last.weight, std=1e-3)
         self.layers = nn.Sequential(
-            nn.Sequential(nn.Conv3d(_WINDOW**3 + 2 * _FEATURES + 1, 32, 1), nn.BatchNorm3d(32), nn.ReLU()),
+            _activated(nn.Conv3d(_WINDOW**3 + 2 * _FEATURES + 1, 32, 1)),
             convolution(32, 24),
             convolution(24, 24),
             convolution(24, 24),

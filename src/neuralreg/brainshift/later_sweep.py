@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
+from neuralreg.brainshift.assessment import NOTE, measure_shift
 from neuralreg.fields.deformation import Deformation
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
-from neuralreg.geometry.transforms import affine_transform, chain, far_field_matrix, map_points
+from neuralreg.geometry.transforms import chain, far_field_matrix
 from neuralreg.inr.assessment import assess
 from neuralreg.inr.engine import estimate
-from neuralreg.inr.recipes import Recipe
-from neuralreg.outcome import Outcome
+from neuralreg.inr.recipes import Recipe, more_robust
+from neuralreg.outcome import Outcome, retried_if_failed
 from neuralreg.preparation.scans import Scan
 from neuralreg.progress import Reporter
 from neuralreg.quality.measuring import sample_points
@@ -30,38 +31,41 @@ _FIELD_SPACING_MM = 1.5
 def fit_later_sweep(
     later: Scan, earlier_sweep: Scan, earlier: Earlier, settings: BrainShiftSettings, report: Reporter
 ) -> Outcome:
-    scans, fit_settings = (later, earlier_sweep), Settings(similarity=Similarity.NCC, seed=settings.seed)
-    found = estimate(scans, np.eye(4), fit_settings, _RECIPE, report.begin("Preparing", 0, 0.9))
+    scans = later, earlier_sweep
+    outcome = retried_if_failed(
+        _attempt(scans, earlier, settings.seed, _RECIPE, report.begin("Preparing", 0, 0.9)),
+        lambda: _attempt(scans, earlier, settings.seed ^ 1, more_robust(_RECIPE), report.begin("Trying again", 0.9, 1)),
+    )
+    # This check comes last, because trying again cannot mend the earlier result.
+    severity = Verdict(earlier.record["qc"]["verdict"]).severity
+    inherited = Check(severity, 0, 2, "The earlier sweep's result, on which this builds, was not ok.")
+    return replace(outcome, checks=[*outcome.checks, inherited])
+
+
+def _attempt(scans: tuple[Scan, Scan], earlier: Earlier, seed: int, recipe: Recipe, report: Reporter) -> Outcome:
+    settings = Settings(similarity=Similarity.NCC, seed=seed)
+    found = estimate(scans, np.eye(4), settings, recipe, report.begin("Preparing", 0, 0.9))
     to_earlier = found.deformation.fixed_to_moving()
     linear = far_field_matrix(earlier.fixed_to_moving) @ found.deformation.linear
     grids = [Grid.of(scan.region) for scan in scans]
     domain = Grid.around(np.concatenate([grid.corners_mm() for grid in grids]), 2, grids[0].direction, 0)
     both = chain(to_earlier, earlier.fixed_to_moving)
     whole = Deformation.approximating(both, linear, domain, _FIELD_SPACING_MM, report.begin("Merging", 0.9, 1))
-    outcome = assess(found, replace(whole, repair_mm=found.deformation.repair_mm), np.eye(4), scans, _RECIPE)
+    outcome = assess(found, replace(whole, repair_mm=found.deformation.repair_mm), np.eye(4), scans, recipe)
 
     def combined(own: sitk.Image, inherited: sitk.Image) -> sitk.Image:
         carried = resample(inherited, Grid.of(own), to_earlier, fill=np.nan, nearest=True)
         return Grid.of(own).image(np.hypot(*map(sitk.GetArrayFromImage, (own, carried))))
 
-    points = sample_points(found.estimated)[:2048].cpu().double().numpy()
-    shift = points - map_points(chain(outcome.fixed_to_moving, affine_transform(np.linalg.inv(earlier.start))), points)
     measurements = {
         **outcome.measurements,
-        "mean_shift_mm": float(np.linalg.norm(shift, axis=1).mean()),
-        "max_shift_mm": float(np.linalg.norm(shift, axis=1).max()),
-        "shift_lps_mm": shift.mean(0).tolist(),
-        "error_bound_note": earlier.record["qc"]["error_bound_note"] + " No real later sweep has been tested.",
+        **measure_shift(whole, earlier.start, sample_points(found.estimated)),
+        "error_bound_note": f"{NOTE} No real later sweep has been tested.",
     }
-    inherited = list(Verdict).index(Verdict(earlier.record["qc"]["verdict"]))
     return replace(
         outcome,
         uncertainty_mm=combined(outcome.uncertainty_mm, earlier.uncertainty),
         error_bound_mm=combined(outcome.error_bound_mm, earlier.error_bound),
         measurements=measurements,
-        checks=[
-            *outcome.checks,
-            Check(inherited, 0, 2, "The earlier sweep's result, on which this builds, was not ok."),
-        ],
         details={**outcome.details, "engine": "brainshift", "later_sweep": True},
     )

@@ -44,14 +44,12 @@ class SmoothPrior(nn.Module):
             (a, b): (rows.T * precision[a, b]) @ rows for a, b in itertools.combinations_with_replacement(range(3), 2)
         }
         system = torch.cat([torch.cat([blocks[min(a, b), max(a, b)] for b in range(3)], 1) for a in range(3)])
-        covariance = torch.cholesky_inverse(
-            torch.linalg.cholesky(system.double() + torch.eye(3 * count).to(system))
-        ).float()
+        factor = torch.linalg.cholesky(system.double() + torch.eye(3 * count).to(system))
+        covariance = torch.cholesky_inverse(factor).float()
         coefficients = covariance @ (pull.flatten(1) @ basis).flatten()
         spread = covariance.view(3, count, 3, count).diagonal(dim1=0, dim2=2).mean(-1)
-        return (coefficients.view(3, count) @ basis.T).view(3, *shape), ((basis @ spread) * basis).sum(1).view(
-            1, *shape
-        )
+        mean, variance = coefficients.view(3, count) @ basis.T, ((basis @ spread) * basis).sum(1)
+        return mean.view(3, *shape), variance.view(1, *shape)
 
     def _basis(self, shape: torch.Size) -> Tensor:
         """(cell, function), scaled so that each coefficient's prior is a standard normal."""

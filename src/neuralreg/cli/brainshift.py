@@ -42,15 +42,9 @@ def run(
     """Correct brain shift: align MR with the intraoperative ultrasound US."""
     settings, structures = BrainShiftSettings(rigid_only, seed, device), options.parse_structures(structure)
     inputs = [mr, us, mr_mask, us_mask, mr_exclude, us_exclude, mr_labels, us_labels, *structures.values()]
-    inputs += [
-        landmarks,
-        mr_landmarks,
-        us_landmarks,
-        initial,
-        earlier_us,
-        earlier_result and earlier_result / result_folder.RECORD,
-    ]
-    options.check_result_destination(output, inputs, overwrite=overwrite)
+    inputs += [landmarks, mr_landmarks, us_landmarks, initial, earlier_us]
+    inputs += [earlier_result / result_folder.RECORD] if earlier_result else []
+    result_folder.check_destination(output, inputs, overwrite=overwrite)
     with progress_bar() as on_progress:
         result = correct_brain_shift(
             mr,

@@ -14,6 +14,7 @@ from neuralreg.cli.terminal import conclude, progress_bar
 from neuralreg.correction import correct_brain_shift
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import map_points
+from neuralreg.io import result_folder
 from neuralreg.phantoms.brain import brain_shift_phantom
 from neuralreg.phantoms.breathing import breathing_phantom
 from neuralreg.registration import register
@@ -35,7 +36,7 @@ def run(
 ) -> None:
     """Register a generated phantom whose true motion is known, and print the true error."""
     if output:
-        options.check_result_destination(output, [], overwrite=overwrite)
+        result_folder.check_destination(output, overwrite=overwrite)
     true_transform: Callable[[np.ndarray], np.ndarray]
     with progress_bar() as on_progress:
         if case is Case.BREATHING:

@@ -22,7 +22,6 @@ _WRITERS: dict[str, Callable[[Landmarks, Path], None]] = {
     ".mrk.json": write_markups,
     ".fcsv": write_fcsv,
 }
-WRITABLE_SUFFIXES = tuple(_WRITERS)
 
 
 def load_landmarks(

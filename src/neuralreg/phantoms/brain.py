@@ -88,9 +88,8 @@ def _head_mr() -> tuple[sitk.Image, sitk.Image]:
     t1 = _mix(_mix(t1, 0.6, head.tumour), 0.2, head.ventricle)
     t1 = _mix(t1, 0.1 + 1.2 * _bump(head.depth_mm + 10, 3), _step(2 * (1 - head.depth_mm))) * _step(head.depth_mm + 15)
     noisy = np.abs(400 * t1 + np.random.default_rng(0).normal(0, 6, t1.shape)) + 1
-    return grid.image(noisy.astype(np.int16).reshape(grid.shape)), grid.image(
-        (head.tumour > 0.5).view(np.uint8).reshape(grid.shape)
-    )
+    mr, tumour = noisy.astype(np.int16), (head.tumour > 0.5).view(np.uint8)
+    return grid.image(mr.reshape(grid.shape)), grid.image(tumour.reshape(grid.shape))
 
 
 def _sweep(grid: Grid, shift_mm: np.ndarray, random: np.random.Generator) -> sitk.Image:

@@ -71,8 +71,8 @@ def _recorded_voxels(image: sitk.Image) -> tuple[sitk.Image, sitk.Image]:
     lowest = min(float(values.min(where=finite, initial=np.inf)), np.finfo(np.float32).max)
     recorded = finite & (values > lowest)
     # Single black voxels inside a sweep or a head are data.
-    closed = _grown(~_grown(recorded))
-    return grid.image(np.where(recorded, values - lowest, 0)), grid.image((finite & ~closed).view(np.uint8))
+    padding = _grown(~_grown(recorded))
+    return grid.image(np.where(recorded, values - lowest, 0)), grid.image((finite & ~padding).view(np.uint8))
 
 
 def _grown(mask: np.ndarray) -> np.ndarray:

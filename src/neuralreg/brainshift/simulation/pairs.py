@@ -13,6 +13,7 @@ from neuralreg.brainshift.simulation import rendering
 from neuralreg.brainshift.simulation.anatomy import Head
 from neuralreg.brainshift.simulation.dice import Dice
 from neuralreg.brainshift.simulation.look import Look
+from neuralreg.fields.volume import transform_points
 
 
 class AlignedPair(NamedTuple):
@@ -49,13 +50,11 @@ class Placement:
         return cls(matrix, centre, dice.between(7, 22) * dice.numbers.uniform(0.75, 1.3, 3))
 
     def to_head(self, positions: Tensor) -> Tensor:
-        matrix = positions.new_tensor(self.look_to_head)
-        return positions @ matrix[:3, :3].T + matrix[:3, 3]
+        return transform_points(positions.new_tensor(self.look_to_head), positions.reshape(-1, 3)).view_as(positions)
 
     def tumour_distance(self, positions: Tensor) -> Tensor:
-        return (
-            (positions - positions.new_tensor(self.tumour_centre)) / positions.new_tensor(self.tumour_radii_mm)
-        ).norm(dim=-1)
+        centre, radii_mm = (positions.new_tensor(each) for each in (self.tumour_centre, self.tumour_radii_mm))
+        return ((positions - centre) / radii_mm).norm(dim=-1)
 
 
 def simulate_pair(head: Head, look: Look, size: int, dice: Dice) -> AlignedPair:

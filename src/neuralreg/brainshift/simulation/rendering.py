@@ -121,9 +121,8 @@ def render_ultrasound(
     echoes = _paint(echoes, 1, drowned) + dice.between(0, 4) * _layer(depth, dice.between(-1, 3), 1.5)
     somewhere = from_probe.reshape(-1, 3)
     if dice.chance(0.15):
-        radius = (from_probe - somewhere[dice.numbers.integers(len(somewhere))]).norm(dim=-1) + 1.5 * dice.smooth_noise(
-            shape, 4
-        )[0]
+        from_cavity = from_probe - somewhere[dice.numbers.integers(len(somewhere))]
+        radius = from_cavity.norm(dim=-1) + 1.5 * dice.smooth_noise(shape, 4)[0]
         cavity_mm = dice.between(5, 14)
         echoes = _paint(echoes, 0.2, torch.sigmoid(2 * (cavity_mm - radius))) + 2 * _layer(radius, cavity_mm, 1.5)
     if dice.chance(0.3):

@@ -36,7 +36,7 @@ def contrastive_loss(generator: Generator, batch: Batch, random: torch.Generator
             us_features, mr_features, us_masks, mr_masks, batch.truth_mm, strict=True
         ):
             points = voxel_volume(us_mask, FEATURE_STRIDE).points_where_set()
-            targets = points + voxel_volume(truth, CELL_STRIDE).sample(points + ENCODER_REACH).T
+            targets = voxel_volume(truth, CELL_STRIDE).displace(points + ENCODER_REACH) - ENCODER_REACH
             answerable = voxel_volume(mr_mask, FEATURE_STRIDE).sample_nearest(targets)[0].nonzero()[:, 0]
             chosen = answerable[torch.randperm(len(answerable), generator=random)[:_QUERIES].to(points.device)]
             queries.append(SHARPNESS * us.flatten(1)[:, us_mask.flatten().nonzero()[chosen, 0]].T)
@@ -95,7 +95,6 @@ def bayesian_loss(posterior: Posterior, us_features: Tensor, mr_features: Tensor
     for mr, mean in zip(mr_features, posterior.mean_mm, strict=True):
         targets = voxel_volume(mean, CELL_STRIDE).centres() + mean.movedim(0, -1)
         matched.append(voxel_volume(mr, FEATURE_STRIDE).sample(targets))
-    likelihood = SHARPNESS * (every(us_features, CELL_STRIDE // FEATURE_STRIDE) * torch.stack(matched)).sum(
-        1, keepdim=True
-    )
+    us_in_cells = every(us_features, CELL_STRIDE // FEATURE_STRIDE)
+    likelihood = SHARPNESS * (us_in_cells * torch.stack(matched)).sum(1, keepdim=True)
     return ((surprise - _MATCHING_WEIGHT * likelihood) * inside).sum() / (inside.sum() + 1)

@@ -54,7 +54,9 @@ def gather(plan: Plan, device: str, say: Callable[[str], None]) -> tuple[Materia
     head_files, sweep_files = (
         split(image_files(folder)) if folder else ([], []) for folder in (plan.heads, plan.sweeps)
     )
-    patients = _confident_patients(plan, device, say) if plan.pairs else []
+    patients = _confident_patients(plan.pairs, plan.weights, device, say) if plan.pairs else []
+    if plan.pairs and not patients:
+        raise InputError(f"training folder {plan.pairs}: no pair in it aligns with the verdict ok; give other pairs")
     if not head_files[1] and len(patients) < 2:
         raise InputError(
             "training: one patient must be held out; give two heads, or two patients who align with confidence"
@@ -115,11 +117,15 @@ def _real_heads(folder: Path, say: Callable[[str], None]) -> list[Head]:
     return heads
 
 
-def _confident_patients(plan: Plan, device: str, say: Callable[[str], None]) -> list[list[AlignedPair]]:
+def _confident_patients(
+    parent: Path, weights: Path | None, device: str, say: Callable[[str], None]
+) -> list[list[AlignedPair]]:
     """Each patient's pairs that the starting weights align with the verdict `ok`, in that alignment."""
-    assert plan.pairs is not None
+    folders = sorted(path for path in parent.glob("[!.]*") if path.is_dir())
+    if not folders:
+        raise InputError(f"training folder {parent}: it holds no patient's folder; check the path")
     patients = []
-    for folder in sorted(path for path in plan.pairs.glob("[!.]*") if path.is_dir()):
+    for folder in folders:
         mrs, sweeps = (
             [path for path in image_files(folder) if path.name.lower().startswith(kind)] for kind in ("mr", "us")
         )
@@ -127,7 +133,7 @@ def _confident_patients(plan: Plan, device: str, say: Callable[[str], None]) -> 
             raise InputError(f"patient folder {folder}: it lacks an MR or a sweep; name them mr* and us*")
         pairs = []
         for mr, us in itertools.product(mrs, sweeps):
-            result = correct_brain_shift(mr, us, weights=plan.weights, settings=BrainShiftSettings(device=device))
+            result = correct_brain_shift(mr, us, weights=weights, settings=BrainShiftSettings(device=device))
             say(f"{folder.name}: {mr.name} with {us.name} is {result.verdict}.")
             if result.verdict == Verdict.OK:
                 pairs.append(_aligned_pair(mr, us, result.fixed_to_moving))

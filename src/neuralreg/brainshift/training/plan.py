@@ -41,6 +41,8 @@ class Plan:
         object.__setattr__(self, "loss_set", parse_choice("loss set", self.loss_set, LossSet))
         if self.heads is None and self.pairs is None:
             raise InputError("training: there is nothing to learn from; give --heads, --pairs or both")
+        if self.heads is None and (self.real_mr or self.sweeps):
+            raise InputError("training: --real-mr and --sweeps serve only the simulation; give --heads as well")
         for name in ("contrastive_steps", "adversarial_steps", "adversarial_weight", "discriminator_pace", "seed"):
             if not getattr(self, name) >= 0:
                 raise InputError(f"{name.replace('_', ' ')}: got {getattr(self, name)}; give 0 or more")
