@@ -247,6 +247,15 @@ def test_a_run_that_code_selects_leaves_the_views_alone(panel, logic, view):
     assert screen.shown().result == result
 
 
+def test_the_chosen_segment_survives_a_signal_for_the_same_node(panel):
+    """Slicer's selector signals `currentNodeChanged` whenever its text or its row changes."""
+    selector, contours = panel.masks["fixed_mask"], scenes.add_balls(scenes.add_pair()[0], a=(0, 0, 0), b=(9, 0, 0))
+    pick(selector.nodes, contours)
+    selector.segments.currentIndex = 2
+    unwrap(selector.nodes).emit_signal("currentNodeChanged(vtkMRMLNode*)", contours)
+    assert selector.mask == (contours, "id1")
+
+
 def test_nothing_is_accepted_without_a_named_person(either_panel, logic):
     engine = either_panel._engine
     result = scenes.add_result(*scenes.add_pair(), engine=engine)

@@ -6,6 +6,7 @@ from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from neuralreg_slicer.conversion.masks import Mask, segment_names
+from neuralreg_slicer.scene import Node
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.parameters import Parameters
 
@@ -16,6 +17,7 @@ class MaskSelector(VTKObservationMixin):
     def __init__(self, name: str, parameters: Parameters) -> None:
         super().__init__()
         self._parameters = parameters
+        self._node: Node | None = None
         self._segment_id = ""
         self.nodes = controls.node_selector(["vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode"])
         self.segments = qt.QComboBox()
@@ -35,11 +37,14 @@ class MaskSelector(VTKObservationMixin):
         return (node, self._segment_id) if node and self._segment_id else node
 
     def _on_node_changed(self) -> None:
+        if self.nodes.currentNode() is self._node:  # it was only renamed, or moved in the list
+            return
+        self._node = self.nodes.currentNode()
         self.removeObservers()
         if self._has_segments():
             events = slicer.vtkSegmentation
             for event in (events.SegmentAdded, events.SegmentRemoved, events.SegmentModified):
-                self.addObserver(self.nodes.currentNode(), event, self._list_segments)
+                self.addObserver(self._node, event, self._list_segments)
         self._set_segment_id("")
 
     def _on_segment_chosen(self) -> None:
@@ -51,11 +56,10 @@ class MaskSelector(VTKObservationMixin):
         self._list_segments()
 
     def _has_segments(self) -> bool:
-        node = self.nodes.currentNode()
-        return bool(node and node.IsA("vtkMRMLSegmentationNode"))
+        return bool(self._node and self._node.IsA("vtkMRMLSegmentationNode"))
 
     def _list_segments(self, *event: object) -> None:
-        names = {"": _("All segments"), **(segment_names(self.nodes.currentNode()) if self._has_segments() else {})}
+        names = {"": _("All segments"), **(segment_names(self._node) if self._has_segments() else {})}
         # A deleted segment stays chosen, and is refused at Apply: falling back to another would go unnoticed.
         names.setdefault(self._segment_id, _("(deleted segment)"))
         self.segments.blockSignals(True)

@@ -10,6 +10,7 @@ from neuralreg_slicer.logic import RESULT_ROLE
 from neuralreg_slicer.result import RESULT_CLASS, Result
 from neuralreg_slicer.review import landmarks, screen
 from neuralreg_slicer.review.decision import refuse_if_changed, review_of
+from neuralreg_slicer.scene import Node
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.decision_box import DecisionBox, describe_review
@@ -24,6 +25,7 @@ VERDICT_COLOURS = {"ok": "#1b5e20", "review": "#8a5300", "failed": "#b71c1c"}
 class ResultBox:
     def __init__(self, layout: Widget, module_name: str, nouns: dict[str, str]) -> None:
         self._module_name = module_name
+        self._selected: Node | None = None
         self._is_refreshing = self._is_restoring = False
         form = controls.section(layout, _("Review"))
         self.selector = controls.result_selector(module_name)
@@ -87,10 +89,10 @@ class ResultBox:
     def _on_changed(self) -> None:
         # Slicer's selector also reports as activated a node that code has set, which must not take the slice views.
         # Such a node is in the parameter node already. The user's choice gets there only after this call.
-        parameters = slicer.mrmlScene.GetSingletonNode(self._module_name, RESULT_CLASS)
-        self._is_restoring = (
-            bool(parameters) and parameters.GetNodeReference(RESULT_ROLE) is self.selector.currentNode()
-        )
+        if (node := self.selector.currentNode()) is not self._selected:
+            parameters = slicer.mrmlScene.GetSingletonNode(self._module_name, RESULT_CLASS)
+            self._selected = node
+            self._is_restoring = bool(parameters) and parameters.GetNodeReference(RESULT_ROLE) is node
         self.refresh()
 
     def _on_chosen(self) -> None:
