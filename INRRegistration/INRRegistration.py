@@ -16,8 +16,8 @@ class INRRegistration(RegistrationModule):
         parent.title = _("INR Registration")
         parent.helpText = _(
             "Aligns two volumes deformably, and shows how uncertain the alignment is. Choose a fixed and a moving "
-            "volume and press Apply. To try it, load the breathing phantom in Sample Data. "
-            "This is research software, not a medical device."
+            "volume, or a series over time, and press Apply. To try it, load the breathing phantom in Sample "
+            "Data. This is research software, not a medical device."
         )
         parent.acknowledgementText = _(
             "The method is registration with cycle-consistent implicit neural representations."

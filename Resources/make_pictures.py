@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import slicer
 from PIL import Image, ImageDraw
+from PySide6.QtCore import QPoint
 
 from neuralreg_slicer.review.views import View
 from standins.application import close_panel, open_panel
@@ -37,14 +38,14 @@ def draw_icon(background: str, with_fan: bool) -> Image.Image:
     return icon.resize((128, 128), Image.Resampling.LANCZOS)
 
 
-def save_panel(widget: object, path: Path) -> None:
-    """In two columns, because the stand-in draws every section open."""
+def save_panel(widget: object, path: Path, below_cut: object) -> None:
+    """In two columns, because the stand-in draws every section open. The second begins with that control's section."""
     panel = unwrap(widget.parent)
     panel.resize(PANEL_WIDTH, 1)
     slicer.app.processEvents()
     panel.resize(PANEL_WIDTH, panel.heightForWidth(PANEL_WIDTH))
     panel.grab().save(str(path))
-    whole, cut = Image.open(path), unwrap(widget.panel.result_box.landmark_box.table).parentWidget().y()
+    whole, cut = Image.open(path), unwrap(below_cut).parentWidget().mapTo(panel, QPoint()).y()
     page = Image.new("RGB", (2 * whole.width, max(cut, whole.height - cut)), whole.getpixel((0, 0)))
     page.paste(whole.crop((0, 0, whole.width, cut)))
     page.paste(whole.crop((0, cut, whole.width, whole.height)), (whole.width, 0))
@@ -72,6 +73,17 @@ def after_click(button: object, view: SliceView) -> np.ndarray:
     return view.render()
 
 
+def save_series(widget: object, view: SliceView) -> None:
+    slicer.mrmlScene.Clear()
+    view.node.SetOrientationToCoronal()
+    result, box = widget.logic.register_series(**widget.logic.load_series_demo()), widget.panel.series_box
+    unwrap(box.selector).pick(result.node)  # the stand-in does not notice a new name by itself
+    at_rest = view.render()
+    result.show_frame(len(result.frames) // 2)
+    save_pictures([[at_rest, view.render(), after_click(box.buttons["uncertainty"], view)]], "series.png")
+    save_panel(widget, SCREENSHOTS / "series-panel.png", box.selector)
+
+
 def main() -> None:
     for path in (RESOURCES / "NeuralRegistration.png", icon_path("INRRegistration")):
         draw_icon("#440154", with_fan=False).save(path)
@@ -83,7 +95,8 @@ def main() -> None:
     buttons = widget.panel.result_box.view_box.buttons
     rows = (View.FUSION, View.DIFFERENCE, View.CHECKERBOARD), (View.ERROR_BOUND, View.VOLUME_CHANGE, View.GRID)
     save_pictures([[after_click(buttons[each], view) for each in row] for row in rows], "views.png")
-    save_panel(widget, SCREENSHOTS / "panel.png")
+    save_panel(widget, SCREENSHOTS / "panel.png", widget.panel.result_box.landmark_box.table)
+    save_series(widget, view)
     close_panel(widget)
 
     widget, _ = run_demo("MRUSBrainShift", view)
@@ -91,7 +104,7 @@ def main() -> None:
     before, result = after_click(box.before_button, view), widget.logic.results()[0]
     widget.logic.follow(result, [result.get("structures"), result.get("moving_landmarks")], allow_failed=True)
     save_pictures([[before, after_click(box.after_button, view)]], "brain-shift.png")
-    save_panel(widget, SCREENSHOTS / "brain-shift-panel.png")
+    save_panel(widget, SCREENSHOTS / "brain-shift-panel.png", widget.panel.result_box.landmark_box.table)
 
 
 main()

@@ -3,6 +3,7 @@
 import slicer
 from slicer.i18n import tr as _
 
+from INRRegistrationLib.logic import MODE, PAIR_MODE
 from neuralreg.phantoms.breathing import breathing_phantom
 from neuralreg_slicer.conversion.markups import add_markups
 from neuralreg_slicer.conversion.volumes import add_volume
@@ -30,8 +31,13 @@ def add_demo(spacing_mm: float, parameter_node: Node) -> dict[str, Node]:
     for node in nodes.values():
         node.CreateDefaultDisplayNodes()
     for role in ("fixed", "moving"):
-        nodes[role].GetDisplayNode().AutoWindowLevelOff()
-        nodes[role].GetDisplayNode().SetWindowLevelMinMax(*LUNG_WINDOW_HU)
+        use_lung_window(nodes[role])
         nodes[f"{role}_landmarks"].SetDisplayVisibility(False)  # they would cover the lungs
+    parameter_node.SetParameter(MODE, PAIR_MODE)
     choose_demo(nodes, INR, parameter_node, Layers(nodes["fixed"], nodes["moving"]))
     return nodes
+
+
+def use_lung_window(volume: Node) -> None:
+    volume.GetDisplayNode().AutoWindowLevelOff()
+    volume.GetDisplayNode().SetWindowLevelMinMax(*LUNG_WINDOW_HU)

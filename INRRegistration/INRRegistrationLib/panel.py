@@ -1,25 +1,44 @@
 """The module's panel."""
 
+from typing import Any
+
+import qt
+import slicer
 from slicer.i18n import tr as _
 
-from INRRegistrationLib.logic import INRRegistrationLogic
+from INRRegistrationLib.logic import MODE, PAIR_MODE, SERIES_MODE, SERIES_RESULT_ROLE, INRRegistrationLogic
 from neuralreg.settings import Preset, Region, Settings, Similarity
 from neuralreg_slicer.engines import INR
+from neuralreg_slicer.jobs.job import Job
+from neuralreg_slicer.result import Output
+from neuralreg_slicer.series.inputs import SeriesInputs
+from neuralreg_slicer.series.run import OUTPUTS, check_request
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.panel import RegistrationPanel
+from neuralreg_slicer.widgets.series_box import SeriesBox
+from neuralreg_slicer.widgets.series_inputs_box import SeriesInputsBox
 
 
 class Panel(RegistrationPanel):
+    """A pair and a series each have their own inputs and review. They share the settings and the job."""
+
     def __init__(self, layout: Widget, logic: INRRegistrationLogic) -> None:
+        self._pages: list[tuple[str, Widget]] = []
         super().__init__(layout, logic, INR, Settings())
 
-    def _add_main_inputs(self, form: Widget) -> None:
-        for role, title, tool_tip in (
-            ("fixed", _("Fixed volume:"), _("The image that stays where it is. The result lies on its voxels.")),
-            ("moving", _("Moving volume:"), _("The image to deform until it matches the fixed one.")),
-        ):
-            self._add_selector(form, role, title, controls.volume_selector(), tool_tip)
+    def cleanup(self) -> None:
+        super().cleanup()
+        self.series_inputs.cleanup()
+        self.series_box.removeObservers()
+
+    def _add_inputs(self, layout: Widget) -> None:
+        form = qt.QFormLayout()
+        layout.addLayout(form)
+        modes = {PAIR_MODE: _("Two volumes"), SERIES_MODE: _("A series over time (sequence)")}
+        tool_tip = _("One volume to another, or every frame of a 4DCT or a cine MRI to one of them.")
+        self.mode = controls.add_row(form, _("Register:"), controls.choice(modes), tool_tip)
+        self._parameters.bind_choice(MODE, self.mode, PAIR_MODE)
         presets = {
             Preset.FAST: _("Fast"),
             Preset.DEFAULT: _("Default"),
@@ -27,6 +46,17 @@ class Panel(RegistrationPanel):
             Preset.PAPER: _("As in the paper (very slow without a GPU)"),
         }
         self._add_choice(form, "preset", _("Preset:"), presets, _("Trades waiting time for accuracy."))
+        super()._add_inputs(self._add_page(layout, PAIR_MODE))
+        self.series_inputs = SeriesInputsBox(
+            self._add_page(layout, SERIES_MODE), self._parameters, self._load_series_demo
+        )
+
+    def _add_main_inputs(self, form: Widget) -> None:
+        for role, title, tool_tip in (
+            ("fixed", _("Fixed volume:"), _("The image that stays where it is. The result lies on its voxels.")),
+            ("moving", _("Moving volume:"), _("The image to deform until it matches the fixed one.")),
+        ):
+            self._add_selector(form, role, title, controls.volume_selector(), tool_tip)
 
     def _add_advanced(self, form: Widget) -> None:
         similarities = {
@@ -46,3 +76,46 @@ class Panel(RegistrationPanel):
         tool_tip = _("Line the images up as a whole before deforming. Needed for scans from different sessions.")
         self._add_switch(form, "prealign", _("Align linearly first"), tool_tip)
         super()._add_advanced(form)
+
+    def _add_review(self, layout: Widget) -> None:
+        super()._add_review(self._add_page(layout, PAIR_MODE))
+        self.series_box = SeriesBox(self._add_page(layout, SERIES_MODE))
+        self._parameters.bind_selector(SERIES_RESULT_ROLE, self.series_box.selector)
+
+    def _add_page(self, layout: Widget, mode: str) -> Widget:
+        """Returns the layout of a part that shows in one mode only."""
+        page = qt.QWidget()
+        inner = qt.QVBoxLayout(page)
+        inner.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(page)
+        self._pages.append((mode, page))
+        return inner
+
+    def _load_series_demo(self) -> None:
+        with slicer.util.WaitCursor():
+            self._logic.load_series_demo()
+
+    def _is_series(self) -> bool:
+        return self.mode.currentData == SERIES_MODE
+
+    def _refresh(self) -> None:
+        for mode, page in self._pages:
+            page.visible = mode == self.mode.currentData
+        self.outputs[Output.LANDMARKS].visible = not self._is_series()
+        self.series_inputs.refresh()
+        super()._refresh()
+
+    def _chosen_outputs(self) -> list[Output]:
+        return [each for each in super()._chosen_outputs() if each in OUTPUTS or not self._is_series()]
+
+    def _check_choices(self) -> None:
+        if not self._is_series():
+            return super()._check_choices()
+        box = self.series_inputs
+        check_request(SeriesInputs(**box.chosen()), self._chosen_outputs(), box.seeds_box.value)
+
+    def _start_run(self, **callbacks: Any) -> Job:
+        if not self._is_series():
+            return super()._start_run(**callbacks)
+        box = self.series_inputs
+        return self._logic.register_series(**box.chosen(), seeds=box.seeds_box.value, **self._options(), **callbacks)

@@ -198,6 +198,16 @@ def test_check_set_up_names_a_broken_torch(panel, monkeypatch, tmp_path):
     assert "libtorch_cpu is damaged" in panel.job_box.status_label.text
 
 
+def test_check_set_up_for_brain_shift_loads_the_shipped_weights(brain_panel, monkeypatch, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import neuralreg.brainshift.weights as weights\nweights.SHIPPED = {str(tmp_path / 'lost.npz')!r}"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    brain_panel.job_box.check_button.click()
+    scenes.wait_until(lambda: not brain_panel.job_box.job)
+    assert "lost.npz" in brain_panel.job_box.status_label.text
+
+
 def test_follow_and_undo_buttons(panel):
     fixed, moving = scenes.add_pair()
     points, box = scenes.add_points(), panel.result_box.follow_box

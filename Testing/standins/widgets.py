@@ -159,7 +159,7 @@ class qMRMLNodeComboBox(Double, QtWidgets.QWidget):
 
 
 class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
-    METHODS = (*qMRMLNodeComboBox.METHODS, "checkedNodes", "check")
+    METHODS = (*qMRMLNodeComboBox.METHODS, "checkedNodes", "check", "uncheck")
     SIGNALS = (*qMRMLNodeComboBox.SIGNALS, "checkedNodesChanged()")
     checked = ()
 
@@ -167,12 +167,42 @@ class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
         return list(filter(self.lists, self.checked))
 
     def check(self, node):
-        self.checked = (*self.checked, node)
+        self.set_checked((*self.checked, node))
+
+    def uncheck(self, node):
+        self.set_checked(tuple(each for each in self.checked if each is not node))
+
+    def set_checked(self, nodes):
+        self.checked = nodes
         self.on_scene_changed()
         self.emit_signal("checkedNodesChanged()")
 
     def on_scene_changed(self, *event):
         self.display(", ".join(node.GetName() for node in self.checkedNodes()) or "None")
+
+
+class qMRMLSequenceBrowserPlayWidget(Double, QtWidgets.QWidget):
+    """It only holds its browser and takes up room."""
+
+    METHODS = ("setMRMLSequenceBrowserNode",)
+    browser = None
+
+    def __init__(self, parent=None):
+        super().__init__(parent)
+        _row(self, *self.controls())
+
+    def controls(self):
+        style = QtWidgets.QStyle
+        icons = style.SP_MediaSeekBackward, style.SP_MediaPlay, style.SP_MediaSeekForward
+        return [QtWidgets.QPushButton(self.style().standardIcon(icon), "") for icon in icons]
+
+    def setMRMLSequenceBrowserNode(self, browser):
+        self.browser = browser
+
+
+class qMRMLSequenceBrowserSeekWidget(qMRMLSequenceBrowserPlayWidget):
+    def controls(self):
+        return [QtWidgets.QSlider(QtCore.Qt.Horizontal)]
 
 
 class ctkPathLineEdit(Double, QtWidgets.QWidget):

@@ -1,7 +1,7 @@
 """The nodes that go into a registration, and the files that the worker gets for them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,9 +30,10 @@ REGIONS = ("fixed_mask", "moving_mask", "fixed_exclude", "moving_exclude")
 LABELS = ("fixed_labels", "moving_labels")
 MASKS = (*REGIONS, *LABELS, "structures")
 LANDMARKS = ("fixed_landmarks", "moving_landmarks")
+MASK_CLASSES = ("vtkMRMLSegmentationNode", "vtkMRMLScalarVolumeNode")
 NODE_CLASSES = {
     **dict.fromkeys(VOLUMES, ("vtkMRMLScalarVolumeNode",)),
-    **dict.fromkeys(MASKS, ("vtkMRMLSegmentationNode", "vtkMRMLScalarVolumeNode")),
+    **dict.fromkeys(MASKS, MASK_CLASSES),
     **dict.fromkeys(LANDMARKS, ("vtkMRMLMarkupsNode",)),
     "initial": ("vtkMRMLTransformNode",),
     "earlier_result": (RESULT_CLASS,),
@@ -42,6 +43,13 @@ NODE_CLASSES = {
 def side_of(role: str) -> str:
     """The image that an input belongs to."""
     return "fixed" if role.startswith("fixed") else "moving"
+
+
+def check_node(keyword: str, node: Node, classes: Sequence[str]) -> None:
+    is_right_kind = isinstance(node, slicer.vtkMRMLNode) and any(map(node.IsA, classes))
+    if not is_right_kind or not slicer.mrmlScene.IsNodePresent(node):
+        text = _("{keyword} must be a {wanted} in the scene, and this {given} is not.")
+        raise InputError(text.format(keyword=keyword, wanted=" / ".join(classes), given=type(node).__name__))
 
 
 @dataclass(frozen=True)
@@ -73,12 +81,7 @@ class Inputs:
         if self.fixed is None or self.moving is None:
             raise InputError(_("Choose the {fixed} and the {moving}.").format(**self.engine.nouns()))
         for role, node in self.nodes().items():
-            classes = NODE_CLASSES[role]
-            is_right_kind = isinstance(node, slicer.vtkMRMLNode) and any(map(node.IsA, classes))
-            if not is_right_kind or not slicer.mrmlScene.IsNodePresent(node):
-                text = _("{keyword} must be a {wanted} in the scene, and this {given} is not.")
-                keyword = self.engine.keyword(role)
-                raise InputError(text.format(keyword=keyword, wanted=" / ".join(classes), given=type(node).__name__))
+            check_node(self.engine.keyword(role), node, NODE_CLASSES[role])
         if self.fixed is self.moving:
             raise InputError(_("Choose two different volumes."))
         if (self.fixed_landmarks is None) != (self.moving_landmarks is None):

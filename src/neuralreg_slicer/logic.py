@@ -74,11 +74,13 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
         on_done: Callable[[Job[str]], None] | None = None,
     ) -> Any:
         """Run a tiny registration, and return a sentence about it or raise what is wrong. See `register`."""
+        from neuralreg_slicer.engines import BRAIN_SHIFT, INR
         from neuralreg_slicer.setup_check import start_setup_check
         from neuralreg_slicer.torch_setup import ensure_torch
 
         ensure_torch()
-        job = start_setup_check(device, on_progress, on_done)
+        engine = BRAIN_SHIFT if self.moduleName == "MRUSBrainShift" else INR
+        job = start_setup_check(engine, device, on_progress, on_done)
         return job if on_done else job.result()
 
     def _register(

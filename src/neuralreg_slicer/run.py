@@ -1,6 +1,7 @@
 """One registration, from input nodes to a result in the scene. A result folder's content takes the same way in."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,7 +81,8 @@ class Run:
         )
 
     def add(self, delivery: Delivery) -> Result:
-        result = Result.add(self._module_name, self._unused_name(delivery.record["qc"]["verdict"]), delivery.record)
+        name = unused_name(marked(self._name, delivery.record["qc"]["verdict"]), slicer.mrmlScene.GetFirstNodeByName)
+        result = Result.add(self._module_name, name, delivery.record)
         for role, node in self._inputs.nodes().items():
             result.set(role, node)
         for role in VOLUMES:
@@ -91,16 +93,6 @@ class Run:
         if self._show:
             screen.show_first(result)
         return result
-
-    def _unused_name(self, verdict: str) -> str:
-        """The verdict is in every node's name, so that it shows wherever the node does."""
-        marked = {"ok": "{name}", "review": _("REVIEW {name}"), "failed": _("FAILED {name}")}[verdict]
-        first_choice = name = marked.format(name=self._name)
-        number = 1
-        while slicer.mrmlScene.GetFirstNodeByName(name):
-            number += 1
-            name = f"{first_choice} ({number})"
-        return name
 
     def _add_outputs(self, result: Result, delivery: Delivery) -> None:
         def named(part: str) -> str:
@@ -120,11 +112,28 @@ class Run:
             result.set(Output.LANDMARKS, add_landmark_table(named(_("landmark errors"))))
 
 
-def checked_outputs(outputs: Iterable[str] | None, inputs: Inputs) -> set[str]:
-    chosen: set[str] = set(Output if outputs is None else outputs)
-    if unknown := chosen - set(Output):
+def marked(name: str, verdict: str) -> str:
+    """The verdict is in every node's name, so that it shows wherever the node does."""
+    marks = {"review": _("REVIEW {name}"), "failed": _("FAILED {name}"), "pending": _("UNFINISHED {name}")}
+    return name if verdict == "ok" else marks[verdict].format(name=name)
+
+
+def unused_name(first_choice: str, is_taken: Callable[[str], object]) -> str:
+    numbered = (f"{first_choice} ({number})" for number in itertools.count(2))
+    return next(itertools.filterfalse(is_taken, itertools.chain([first_choice], numbered)))
+
+
+def known_outputs(outputs: Iterable[str] | None, known: Sequence[str]) -> set[str]:
+    """All of them by default."""
+    chosen = set(known if outputs is None else outputs)
+    if unknown := chosen - set(known):
         text = _("Unknown outputs: {unknown}. Give a list of any of: {known}.")
-        raise InputError(text.format(unknown=", ".join(sorted(unknown)), known=", ".join(Output)))
+        raise InputError(text.format(unknown=", ".join(sorted(unknown)), known=", ".join(known)))
+    return chosen
+
+
+def checked_outputs(outputs: Iterable[str] | None, inputs: Inputs) -> set[str]:
+    chosen = known_outputs(outputs, list(Output))
     if inputs.fixed_landmarks is None:
         chosen.discard(Output.LANDMARKS)
     if not chosen:

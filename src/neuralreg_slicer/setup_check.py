@@ -6,6 +6,7 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
+from neuralreg_slicer.engines import Engine
 from neuralreg_slicer.errors import SetupError
 from neuralreg_slicer.jobs.job import Job, Status
 
@@ -13,11 +14,16 @@ MAX_REMAINING_ERROR = 0.7
 
 
 def start_setup_check(
-    device: str, on_progress: Callable[[Status], None] | None, on_done: Callable[[Job[str]], None] | None
+    engine: Engine,
+    device: str,
+    on_progress: Callable[[Status], None] | None,
+    on_done: Callable[[Job[str]], None] | None,
 ) -> Job[str]:
     """The job's result is a sentence for the user. The scene is not touched."""
     task = "neuralreg_slicer.jobs.tasks:check_setup"
-    return Job(task, lambda folder: {"device": device}, _judge, on_progress=on_progress, on_done=on_done)
+    return Job(
+        task, lambda folder: {"engine": engine.name, "device": device}, _judge, on_progress=on_progress, on_done=on_done
+    )
 
 
 def _judge(folder: Path, facts: dict[str, Any]) -> str:

@@ -45,6 +45,8 @@ class Job(Generic[T]):
     `task` is "module:function", run in the worker. `prepare(folder)` writes its files and returns its keyword
     arguments. `collect(folder, value)` turns its files and return value into the job's result. Removing one of
     `inputs`, closing the scene or quitting cancels the job. `on_done(job)` is called once, whatever the outcome.
+
+    `collect_part(folder, value)` takes each part that the task sends ahead. Its nodes stay, however the job ends.
     """
 
     def __init__(
@@ -55,10 +57,11 @@ class Job(Generic[T]):
         inputs: Iterable[Node] = (),
         on_progress: Callable[[Status], None] | None = None,
         on_done: Callable[["Job[T]"], None] | None = None,
+        collect_part: Callable[[Path, Any], None] = lambda folder, value: None,
     ) -> None:
         self.error: Exception | None = None
         self._value: T | None = None
-        self._collect, self._inputs = collect, list(inputs)
+        self._collect, self._collect_part, self._inputs = collect, collect_part, list(inputs)
         self._on_progress, self._on_done = on_progress, on_done
         self._bytes_read = self._silent_polls = 0
         self._first_report: tuple[float, float] | None = None
@@ -128,7 +131,12 @@ class Job(Generic[T]):
             return
         # Polls are counted, not seconds, so a sleeping computer or a busy Slicer is not taken for a silent worker.
         self._silent_polls = 0 if messages else self._silent_polls + 1
-        if messages and messages[-1]["kind"] not in ("progress", "alive"):
+        for message in messages:
+            if message["kind"] == "part" and self.running:
+                self._take_part(message["value"])
+        if not self.running:
+            return
+        if messages and messages[-1]["kind"] not in ("progress", "alive", "part"):
             self._conclude(messages[-1])
         elif exit_code is not None:
             text = _(
@@ -157,6 +165,14 @@ class Job(Generic[T]):
         if self._on_progress:
             self._on_progress(Status(message["stage"], fraction, message["device"], seconds_left))
 
+    def _take_part(self, value: Any) -> None:
+        try:
+            with all_or_nothing():
+                self._collect_part(self._folder, value)
+        except Exception as error:
+            logger.exception("A part of the worker's result could not be used")
+            self._fail(error)
+
     def _conclude(self, message: dict[str, Any]) -> None:
         if message["kind"] != "done":
             self._fail(_explain(message["kind"], message["text"]))
@@ -181,6 +197,7 @@ class Job(Generic[T]):
 
     def _finish(self) -> None:
         self._remove_folder()
+        del self._collect, self._collect_part, self._inputs  # a job left in the console must not keep images alive
         self._event_loop.quit()
         if self._on_done:
             self._on_done(self)

@@ -41,8 +41,14 @@ def register(
     return errors_as_lists(result.landmark_errors)
 
 
-def check_setup(channel: Channel, device: str) -> dict[str, Any]:
-    """Register a coarse demo phantom, and say how that went."""
+def check_setup(channel: Channel, engine: str, device: str) -> dict[str, Any]:
+    """Register a coarse demo phantom, and say how that went. For brain shift, first load the shipped weights."""
+    if engine == "brainshift":
+        import torch
+
+        from neuralreg.brainshift.weights import SHIPPED, load_generator
+
+        load_generator(SHIPPED, torch.device("cpu"))
     phantom = breathing_phantom(spacing_mm=CHECK_SPACING_MM)
     result = neuralreg.register(
         phantom.fixed,

@@ -26,7 +26,8 @@ class JobBox:
         self._is_busy = False
         self._obstacle = ""
         self.apply_button = controls.button(_("Apply"), "", lambda: self._start(start_run))
-        self.cancel_button = controls.button(_("Cancel"), _("Stop now. Nothing is kept."), self.cancel)
+        tool_tip = _("Stop now. Nothing is kept, but for the finished frames of a series.")
+        self.cancel_button = controls.button(_("Cancel"), tool_tip, self.cancel)
         self.check_button = controls.button(
             _("Check set-up"),
             _("Run a tiny registration to see whether this computer is ready. The scene is not changed."),

@@ -36,15 +36,11 @@ class RegistrationPanel:
         self.switches: dict[str, Widget] = {}
         self.outputs: dict[Output, Widget] = {}
 
-        self._add_main_inputs(controls.section(layout, _("Inputs")))
-        self._add_guidance(controls.section(layout, _("Masks and starting point"), collapsed=True))
-        self._add_measured(controls.section(layout, _("Landmarks, labels and structures"), collapsed=True))
+        self._add_inputs(layout)
         self._add_outputs(controls.section(layout, _("Outputs"), collapsed=True))
         self._add_advanced(controls.section(layout, _("Advanced"), collapsed=True))
         self.job_box = JobBox(layout, self._start_run, self._start_check)
-        self.result_box = ResultBox(layout, logic.moduleName, self._nouns)
-        self._parameters.bind_selector(RESULT_ROLE, self.result_box.selector)
-        self.open_box = OpenBox(layout, logic, self._nouns)
+        self._add_review(layout)
         layout.addStretch(1)
         self._parameters.start()
 
@@ -54,6 +50,11 @@ class RegistrationPanel:
         self.result_box.cleanup()
         for mask in self.masks.values():
             mask.removeObservers()
+
+    def _add_inputs(self, layout: Widget) -> None:
+        self._add_main_inputs(controls.section(layout, _("Inputs")))
+        self._add_guidance(controls.section(layout, _("Masks and starting point"), collapsed=True))
+        self._add_measured(controls.section(layout, _("Landmarks, labels and structures"), collapsed=True))
 
     def _add_main_inputs(self, form: Widget) -> None:
         raise NotImplementedError
@@ -105,6 +106,11 @@ class RegistrationPanel:
         self.seed_box.setRange(0, MAX_SEED)
         self._parameters.bind_spin_box("seed", self.seed_box, self._defaults.seed)
 
+    def _add_review(self, layout: Widget) -> None:
+        self.result_box = ResultBox(layout, self._logic.moduleName, self._nouns)
+        self._parameters.bind_selector(RESULT_ROLE, self.result_box.selector)
+        self.open_box = OpenBox(layout, self._logic, self._nouns)
+
     def _add_selector(self, form: Widget, role: str, title: str, selector: Widget, tool_tip: str) -> None:
         self.selectors[role] = controls.add_row(form, title, selector, tool_tip)
         self._parameters.bind_selector(role, selector)
@@ -134,24 +140,30 @@ class RegistrationPanel:
     def _chosen_outputs(self) -> list[Output]:
         return [output for output, box in self.outputs.items() if box.checked]
 
+    def _options(self) -> dict[str, Any]:
+        """All keywords of a run but its inputs."""
+        return {
+            **{name: combo.currentData for name, combo in self.choices.items()},
+            **{name: box.checked for name, box in self.switches.items()},
+            "seed": self.seed_box.value,
+            "outputs": self._chosen_outputs(),
+            "name": self.name_edit.text,
+        }
+
+    def _check_choices(self) -> None:
+        checked_outputs(self._chosen_outputs(), Inputs(**self._chosen_inputs(), engine=self._engine))
+
     def _refresh(self) -> None:
         try:
-            checked_outputs(self._chosen_outputs(), Inputs(**self._chosen_inputs(), engine=self._engine))
+            self._check_choices()
         except InputError as error:
             self.job_box.set_obstacle(str(error))
         else:
             self.job_box.set_obstacle("")
 
     def _start_run(self, **callbacks: Any) -> Job:
-        return self._logic.register(
-            **{self._engine.keyword(role): value for role, value in self._chosen_inputs().items()},
-            **{name: combo.currentData for name, combo in self.choices.items()},
-            **{name: box.checked for name, box in self.switches.items()},
-            seed=self.seed_box.value,
-            outputs=self._chosen_outputs(),
-            name=self.name_edit.text,
-            **callbacks,
-        )
+        inputs = {self._engine.keyword(role): value for role, value in self._chosen_inputs().items()}
+        return self._logic.register(**inputs, **self._options(), **callbacks)
 
     def _start_check(self, **callbacks: Any) -> Job:
         return self._logic.check_setup(self.choices["device"].currentData, **callbacks)

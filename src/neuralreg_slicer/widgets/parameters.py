@@ -1,16 +1,23 @@
 """Keeping a panel's controls and its module's parameter node alike, so that settings are saved with the scene."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import slicer
 import vtk
 from slicer.util import VTKObservationMixin
 
-from neuralreg_slicer.scene import Node, id_of
+from neuralreg_slicer.scene import Node, id_of, references
 from neuralreg_slicer.widgets.controls import Widget
 
 AFTER_THE_SELECTORS = -1.0
+
+
+def set_references(node: Node, role: str, targets: Sequence[Node]) -> None:
+    if references(node, role) != list(targets):
+        node.RemoveNodeReferenceIDs(role)
+        for target in targets:
+            node.AddNodeReferenceID(role, target.GetID())
 
 
 class Parameters(VTKObservationMixin):
@@ -20,6 +27,7 @@ class Parameters(VTKObservationMixin):
         super().__init__()
         self._get_node, self._on_change = get_node, on_change
         self._selectors: dict[str, Widget] = {}
+        self._checkable_selectors: dict[str, Widget] = {}
         self._values: dict[str, tuple[Callable[[], object], Callable[[str], None], str]] = {}
         self._node: Node | None = None
         self._is_copying = False
@@ -27,6 +35,10 @@ class Parameters(VTKObservationMixin):
     def bind_selector(self, name: str, selector: Widget) -> None:
         self._selectors[name] = selector
         selector.connect("currentNodeChanged(vtkMRMLNode*)", self.save)
+
+    def bind_checkable_selector(self, name: str, selector: Widget) -> None:
+        self._checkable_selectors[name] = selector
+        selector.connect("checkedNodesChanged()", self.save)
 
     def bind_value(self, name: str, read: Callable[[], object], write: Callable[[str], None], default: object) -> None:
         """For a control whose owner calls `save` when it changes."""
@@ -73,6 +85,8 @@ class Parameters(VTKObservationMixin):
         with self._copying(), slicer.util.NodeModify(self._node):
             for name, selector in self._selectors.items():
                 self._node.SetNodeReferenceID(name, id_of(selector.currentNode()))
+            for name, selector in self._checkable_selectors.items():
+                set_references(self._node, name, selector.checkedNodes())
             for name, (read, _write, _default) in self._values.items():
                 self._node.SetParameter(name, str(read()))
 
@@ -82,6 +96,10 @@ class Parameters(VTKObservationMixin):
         with self._copying():
             for name, selector in self._selectors.items():
                 selector.setCurrentNode(self._node.GetNodeReference(name))
+            for name, selector in self._checkable_selectors.items():
+                checked, wanted = set(selector.checkedNodes()), set(filter(None, references(self._node, name)))
+                for node in checked ^ wanted:
+                    (selector.check if node in wanted else selector.uncheck)(node)
             for name, (_read, write, default) in self._values.items():
                 write(self._node.GetParameter(name) or default)
 

@@ -1,0 +1,126 @@
+"""The worker's side of a series: each finished frame is cut down to what the scene wants, and sent ahead."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+import neuralreg
+from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.resampling import crop, mask_corners_mm, shrink_to
+from neuralreg.geometry.transforms import map_points
+from neuralreg.io import result_folder
+from neuralreg.quality.maps import values_at
+from neuralreg.quality.verdict import Check, Verdict, judge, structure_check
+from neuralreg.record import described_grid
+from neuralreg.series.folder import FrameSummary
+from neuralreg.series.tracks import Tracks, known_mean
+from neuralreg.warping import Content, warp_image
+from neuralreg_slicer.jobs.worker import Channel
+
+OUTPUT_FOLDER = "series"
+MAP_VOXELS = 2_000_000  # as many as the fields that they describe; a full-size CT's own would take 340 MB a frame
+PROBE_SPACING_MM = 8.0
+SEGMENT_SAMPLES = 4000
+POINT_COLUMNS = ("points_mm", "motion_mm", "uncertainty_mm", "error_bound_mm", "consensus_mm", "discrepancy_mm")
+
+
+def register_series(
+    channel: Channel,
+    frames: list[str],
+    regions: dict[str, str],
+    layers: dict[str, list[str]],
+    points_mm: list[list[float]],
+    settings: dict[str, Any],
+    **choices: Any,
+) -> None:
+    """`layers` has the names of labels 1, 2, ... for each label map's file."""
+    carried = [Layer.read(file_name, names) for file_name, names in layers.items()]
+    neuralreg.register_series(
+        frames,
+        OUTPUT_FOLDER,
+        mask=regions.get("mask"),
+        exclude=regions.get("exclude"),
+        points=neuralreg.Landmarks(points_mm) if points_mm else None,
+        settings=neuralreg.Settings(**settings),
+        compress=False,
+        report=False,
+        on_frame=lambda frame: channel.send("part", value=_deliver(frame, carried)),
+        on_progress=channel.on_progress,
+        is_cancelled=channel.is_cancelled,
+        **choices,
+    )
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Segments that do not overlap, on the reference frame."""
+
+    file_name: str
+    labels: sitk.Image
+    samples_mm: list[tuple[str, np.ndarray]]
+
+    @classmethod
+    def read(cls, file_name: str, names: Sequence[str]) -> "Layer":
+        labels = sitk.ReadImage(file_name)
+        voxels, samples_mm = sitk.GetArrayViewFromImage(labels), []
+        for value, name in enumerate(names, 1):
+            if len(marked := np.flatnonzero(voxels == value)):
+                k_j_i = np.unravel_index(marked[:: len(marked) // SEGMENT_SAMPLES + 1], voxels.shape)
+                samples_mm.append((name, Grid.of(labels).to_world(np.transpose(k_j_i[::-1]))))
+        return cls(file_name, labels, samples_mm)
+
+    def checks(self, error_bound: sitk.Image) -> list[Check]:
+        return [
+            structure_check(f'"{name}"', float(np.isnan(values_at(error_bound, points_mm)).mean()))
+            for name, points_mm in self.samples_mm
+        ]
+
+    def on_frame(self, folder: Path) -> sitk.Image:
+        """On the frame's own voxels, but only those around the segments."""
+        grid = described_grid(result_folder.read_record(folder)["inputs"]["moving"])
+        to_frame, to_reference = (
+            sitk.ReadTransform(folder / name) for name in (result_folder.TRANSFORM, result_folder.INVERSE)
+        )
+        probes = Grid.around(mask_corners_mm(self.labels), PROBE_SPACING_MM, grid.direction, 0)
+        reached_mm = map_points(to_frame, probes.points_mm(np.ones(probes.shape, bool)))
+        box = crop(grid.image(np.zeros(grid.shape, np.uint8)), reached_mm, PROBE_SPACING_MM)
+        return warp_image(self.labels, grid if box is None else Grid.of(box), to_reference, Content.LABELS)
+
+
+def _deliver(frame: FrameSummary, layers: Sequence[Layer]) -> dict[str, Any]:
+    """Of a failed frame only the verdict is sent. Slicer deletes the images and transforms once it has read them."""
+    part: dict[str, Any] = {"index": frame.index, "folder": frame.folder and str(frame.folder), "points": {}}
+    if frame.folder is None or frame.verdict == Verdict.FAILED:
+        return part | {"summary": {"verdict": frame.verdict, "reasons": frame.reasons}}
+
+    for layer in layers:
+        sitk.WriteImage(layer.on_frame(frame.folder), frame.folder / layer.file_name)
+    _shrink(frame.folder / result_folder.UNCERTAINTY)
+    error_bound = _shrink(frame.folder / result_folder.ERROR_BOUND)
+    verdict, reasons = judge([check for layer in layers for check in layer.checks(error_bound)])
+    summary = {
+        "verdict": max(verdict, Verdict(frame.verdict), key=lambda each: each.severity),
+        "reasons": [*frame.reasons, *reasons],
+        "motion_mm": frame.mean_motion_mm,
+        "uncertainty_mm": frame.mean_uncertainty_mm,
+        "error_bound_mm": frame.mean_error_bound_mm,
+    }
+    if tracks := neuralreg.load_series(OUTPUT_FOLDER).tracks:
+        part["points"] = _point_columns(tracks, frame.index)
+        if tracks.discrepancy_mm is not None:
+            summary["discrepancy_mm"] = float(known_mean(tracks.discrepancy_mm[frame.index], 0))
+    return part | {"summary": summary}
+
+
+def _shrink(path: Path) -> sitk.Image:
+    image = shrink_to(sitk.ReadImage(path), MAP_VOXELS)
+    sitk.WriteImage(image, path)
+    return image
+
+
+def _point_columns(tracks: Tracks, index: int) -> dict[str, list]:
+    return {name: values[index].tolist() for name in POINT_COLUMNS if (values := getattr(tracks, name)) is not None}

@@ -1,0 +1,94 @@
+"""The nodes that go into the registration of a series."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+import SimpleITK as sitk
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+from neuralreg.errors import InputError
+from neuralreg_slicer.conversion.masks import Mask, image_from_mask, split_mask
+from neuralreg_slicer.conversion.volumes import image_from_volume
+from neuralreg_slicer.inputs import MASK_CLASSES, check_node
+from neuralreg_slicer.scene import Node
+from neuralreg_slicer.series.sequences import SEQUENCE_CLASS, browser_driving, proxy_of, shown_item
+from neuralreg_slicer.space import Space
+
+FRAME_CLASSES = ("vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode")
+# A plane or a box is no set of points, and would keep its shape while the tissue does not.
+CARRIED_CLASSES = (
+    *("vtkMRMLMarkupsFiducialNode", "vtkMRMLMarkupsCurveNode", "vtkMRMLMarkupsLineNode", "vtkMRMLMarkupsAngleNode"),
+    "vtkMRMLSegmentationNode",
+)
+
+
+@dataclass(frozen=True)
+class SeriesInputs:
+    """All but the sequence lie on the reference frame. The checks here are quick, so a panel can run them often."""
+
+    sequence: Node
+    reference: int = 0
+    carry: Sequence[Node] = ()
+    mask: Mask | None = None
+    exclude: Mask | None = None
+
+    def __post_init__(self) -> None:
+        self.check()
+
+    def check(self) -> None:
+        if self.sequence is None:
+            raise InputError(_("Choose a sequence of volumes."))
+        check_node("sequence", self.sequence, [SEQUENCE_CLASS])
+        count, name = self.sequence.GetNumberOfDataNodes(), self.sequence.GetName()
+        if count < 2 or any(self.sequence.GetNthDataNode(n).GetClassName() not in FRAME_CLASSES for n in range(count)):
+            raise InputError(_('"{name}" is no sequence of two or more volumes. Choose another.').format(name=name))
+        if not isinstance(self.reference, Integral) or not 0 <= self.reference < count:
+            text = _('"{name}" has no frame {reference!r}. Choose a reference frame from 0 to {last}.')
+            raise InputError(text.format(name=name, reference=self.reference, last=count - 1))
+        for node in self.carry:
+            check_node("carry", node, CARRIED_CLASSES)
+        for role, mask in self.regions().items():
+            check_node(role, split_mask(mask)[0], MASK_CLASSES)
+
+    def refuse_what_varies(self) -> None:
+        """Everything is read once, so it must not depend on the frame that happens to be shown."""
+        for node in filter(None, [proxy_of(self.sequence), *self._on_reference()]):
+            parent = node
+            while parent := parent.GetParentTransformNode():
+                if browser_driving(parent):
+                    text = _('"{name}" lies under "{parent}", which changes with the frames. Take it out from there.')
+                    raise InputError(text.format(name=node.GetName(), parent=parent.GetName()))
+        for node in self._on_reference():
+            browser = browser_driving(node)
+            in_step = browser and browser.IsSynchronizedSequenceNode(self.sequence, True)
+            if in_step and shown_item(self.sequence) != self.reference:
+                text = _('"{name}" changes with the frames. Show the reference frame, {reference}, and start again.')
+                raise InputError(text.format(name=node.GetName(), reference=self.reference))
+
+    def nodes(self) -> list[Node]:
+        return [self.sequence, *self._on_reference()]
+
+    def regions(self) -> dict[str, Mask]:
+        return {role: mask for role in ("mask", "exclude") if (mask := getattr(self, role)) is not None}
+
+    def place(self, node: Node | None = None) -> vtk.vtkAbstractTransform:
+        """From a node's own coordinates to the world. By default the frames', which lie where their proxy does."""
+        proxy = proxy_of(self.sequence) or slicer.vtkMRMLScalarVolumeNode()
+        return Space.for_run(proxy).to_world(node or proxy)
+
+    def frame_images(self) -> Iterator[sitk.Image]:
+        """One at a time, to keep a single copy in memory."""
+        place = self.place()
+        return (
+            image_from_volume(self.sequence.GetNthDataNode(n), place)
+            for n in range(self.sequence.GetNumberOfDataNodes())
+        )
+
+    def region_images(self) -> dict[str, sitk.Image]:
+        return {role: image_from_mask(mask, self.place(split_mask(mask)[0])) for role, mask in self.regions().items()}
+
+    def _on_reference(self) -> list[Node]:
+        return [*self.carry, *(split_mask(mask)[0] for mask in self.regions().values())]

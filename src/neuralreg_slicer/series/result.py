@@ -1,0 +1,154 @@
+"""A registered series, as nodes in the scene."""
+
+import json
+from dataclasses import asdict, dataclass
+
+import slicer
+
+from neuralreg.series.folder import PENDING
+from neuralreg_slicer.result import ERROR_BOUND_ROLE, RESULT_CLASS, Output
+from neuralreg_slicer.run import marked, unused_name
+from neuralreg_slicer.scene import Node, id_of, references
+from neuralreg_slicer.series.sequences import browser_of, proxy_of, shown_item
+
+SERIES_ATTRIBUTE = "NeuralRegistration.SeriesResult"
+INPUT_ROLE, CARRIED_ROLE, BANNER_ROLE, OWNED_ROLE = "sequence", "carried", "banner", "owned"
+FRAME_TABLE_ROLE, POINT_TABLE_ROLE, CHART_ROLE = "frame_table", "point_table", "chart"
+BEST_TO_WORST = "ok", "review", PENDING, "failed"
+
+
+@dataclass(frozen=True)
+class Frame:
+    index_value: str
+    verdict: str = PENDING
+    """One of "ok", "review", "failed" and "pending". The last two have no item in any of the result's sequences."""
+    reasons: tuple[str, ...] = ()
+    motion_mm: float | None = None
+    uncertainty_mm: float | None = None
+    error_bound_mm: float | None = None
+    """These three are means over the registered region."""
+    discrepancy_mm: float | None = None
+    """The mean over the carried points, with several seeds."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "reasons", tuple(self.reasons))
+
+    @property
+    def has_result(self) -> bool:
+        return self.verdict in ("ok", "review")
+
+
+@dataclass(frozen=True)
+class SeriesResult:
+    """Everything is kept on one MRML node, so it is saved with the scene. An absent or deleted output is None."""
+
+    node: Node
+
+    @classmethod
+    def add(cls, name: str, sequence: Node, reference: int, frames: list[Frame]) -> "SeriesResult":
+        taken = {each.node.GetParameter("name") for each in cls.in_scene()}
+        result = cls(slicer.vtkMRMLScriptedModuleNode())
+        result.node.SetAttribute(SERIES_ATTRIBUTE, "true")  # before adding, which is when selectors look
+        result.node.SetParameter("name", unused_name(name, taken.__contains__))
+        result.node.SetParameter("reference", str(reference))
+        result.set_frames(frames)
+        slicer.mrmlScene.AddNode(result.node)
+        result.set(INPUT_ROLE, sequence)
+        return result
+
+    @classmethod
+    def in_scene(cls) -> list["SeriesResult"]:
+        """Oldest first."""
+        return [cls(node) for node in slicer.util.getNodesByClass(RESULT_CLASS) if node.GetAttribute(SERIES_ATTRIBUTE)]
+
+    def get(self, role: str) -> Node:
+        return self.node.GetNodeReference(str(role))
+
+    def set(self, role: str, node: Node | None) -> None:
+        self.node.SetNodeReferenceID(str(role), id_of(node))
+
+    def own(self, node: Node, part: str) -> Node:
+        """Name a node after the result, now and whenever the verdict changes."""
+        node.SetName(f"{self.name}: {part}")
+        self.node.AddNodeReferenceID(OWNED_ROLE, node.GetID())
+        return node
+
+    def set_frames(self, frames: list[Frame]) -> None:
+        with slicer.util.NodeModify(self.node):
+            self.node.SetParameter("frames", json.dumps(list(map(asdict, frames))))
+            old_name, new_name = self.name or "", marked(self.node.GetParameter("name"), self.verdict)
+            for node in filter(None, references(self.node, OWNED_ROLE)):
+                node.SetName(node.GetName().replace(f"{old_name}: ", f"{new_name}: ", 1))
+            self.node.SetName(new_name)
+
+    @property
+    def name(self) -> str:
+        return self.node.GetName()
+
+    @property
+    def reference(self) -> int:
+        return int(self.node.GetParameter("reference"))
+
+    @property
+    def frames(self) -> list[Frame]:
+        return [Frame(**each) for each in json.loads(self.node.GetParameter("frames"))]
+
+    @property
+    def verdict(self) -> str:
+        """The worst frame's. An unfinished series is never better than "pending"."""
+        return max((frame.verdict for frame in self.frames), key=BEST_TO_WORST.index)
+
+    @property
+    def browser(self) -> Node | None:
+        return (verdicts := self.get(BANNER_ROLE)) and browser_of(verdicts)
+
+    @property
+    def shown_frame(self) -> int:
+        """The number of the frame that the browser stands at, or -1 if it stands at none."""
+        return shown_item(verdicts) if (verdicts := self.get(BANNER_ROLE)) else -1
+
+    def show_frame(self, number: int) -> None:
+        if self.browser:
+            self.browser.SetSelectedItemByIndexValue(self.frames[number].index_value)
+
+    def proxy(self, sequence: Node | None) -> Node | None:
+        """The node that shows the current frame of one of these sequences."""
+        return proxy_of(sequence)
+
+    # These names are typed in Slicer's console, and follow its style.
+
+    @property
+    def transformSequence(self) -> Node | None:
+        """Each item moves what lies on its frame onto the reference frame, from world to world."""
+        return self.get(Output.TRANSFORM)
+
+    @property
+    def warpedSequence(self) -> Node | None:
+        """The motion-corrected frames, on the reference frame's voxels."""
+        return self.get(Output.WARPED)
+
+    @property
+    def uncertaintySequence(self) -> Node | None:
+        """In mm over the reference frame, and NaN where nothing was estimated."""
+        return self.get(Output.UNCERTAINTY)
+
+    @property
+    def errorBoundSequence(self) -> Node | None:
+        return self.get(ERROR_BOUND_ROLE)
+
+    @property
+    def carriedSequences(self) -> list[Node]:
+        """One for each carried node, in the order given. Each item lies on its own frame."""
+        return references(self.node, CARRIED_ROLE)
+
+    @property
+    def frameTable(self) -> Node | None:
+        return self.get(FRAME_TABLE_ROLE)
+
+    @property
+    def pointTable(self) -> Node | None:
+        return self.get(POINT_TABLE_ROLE)
+
+    @property
+    def chartNode(self) -> Node | None:
+        return self.get(CHART_ROLE)
