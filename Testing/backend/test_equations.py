@@ -10,10 +10,13 @@ from torch.func import jacfwd, vmap
 from neuralreg import Settings
 from neuralreg.fields.optimisers import Adam, EigenbasisAdam
 from neuralreg.fields.similarity import normalised_cross_correlation, normalised_mutual_information
+from neuralreg.fields.volume import Volume
+from neuralreg.geometry.grid import Grid
 from neuralreg.inr import losses
-from neuralreg.inr.consensus import TAYLOR_RANGE_MM, consensus
+from neuralreg.inr.consensus import TAYLOR_RANGE_MM, consensus, consensus_on
 from neuralreg.inr.networks import NetworkPair
 from neuralreg.inr.recipes import Recipe, recipe_for
+from neuralreg.inr.sine import sine_and_slope
 from neuralreg.settings import Activation
 
 HALF_AXES = torch.tensor([[90.0, 20, 0], [-10, 60, 5], [0, 0, 120]])
@@ -28,7 +31,22 @@ def random_networks(activation=Activation.SINE, strength=0.01):
 
 
 def at_one_point(networks, index):
-    return lambda point: networks.only(index).displacement(point[None, None])[0, 0]
+    """The network in plain torch."""
+
+    def displacement(point):
+        values = (point - networks.centre_mm) @ networks.mm_to_input
+        for layer in networks.layers:
+            sums = values @ layer[index, :-1] + layer[index, -1]
+            values = (32 * sums).sin() if networks.activation is Activation.SINE else sums.relu()
+        return sums @ networks.output_to_mm
+
+    return displacement
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_the_activation_has_the_gradient_of_finite_differences(count):
+    sums = POINTS[:, :4].double().requires_grad_()
+    assert torch.autograd.gradcheck(lambda each: torch.cat(sine_and_slope(each, count), 1), sums)
 
 
 @pytest.mark.parametrize("activation", Activation)
@@ -86,11 +104,24 @@ def test_consensus_nears_the_exact_midpoint_with_each_order(direction):
     torch.testing.assert_close(results[2].uncertainty_mm, (own - inverse).norm(dim=1), rtol=0.01, atol=0.01)
 
 
+@pytest.mark.parametrize(("stride", "tolerance_mm"), [(1, 1e-4), (2, 0.02)])
+def test_consensus_on_a_grid_is_that_at_its_points(stride, tolerance_mm):
+    inside = np.zeros((12, 13, 14), bool)
+    inside[3:8, 2:11, 5:10] = True
+    where = Volume.from_array(inside, Grid((14, 13, 12), np.full(3, 0.5), np.ones(3), np.eye(3)), "cpu")
+    networks = random_networks()
+    expected = consensus(networks, where.points_where_set())
+    found = consensus_on(networks, where, 2, stride).values[:, inside]
+    assert expected.correction_mm.norm(dim=1).mean() > 0.2
+    torch.testing.assert_close(found[:3].T, expected.displacement_mm, atol=tolerance_mm, rtol=0)
+    torch.testing.assert_close(found[3], expected.uncertainty_mm, atol=5 * tolerance_mm, rtol=0)
+
+
 def test_a_folded_backward_map_gives_high_uncertainty_and_no_wild_point():
     networks, points = random_networks(strength=1), POINTS[0]
     own = networks.only(0).displacement(points[None])
     folded = losses.jacobian_determinant(networks.only(1).gradient(points + own, 32).first)[0] <= 0
-    displacement, uncertainty = consensus(networks, points)
+    displacement, uncertainty, _ = consensus(networks, points)
     assert folded.any()
     assert uncertainty.isfinite().all() and (uncertainty[folded] >= TAYLOR_RANGE_MM).all()
     assert (displacement - own[0]).norm(dim=1).max() <= TAYLOR_RANGE_MM / 2 + 1e-3

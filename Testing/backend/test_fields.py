@@ -5,8 +5,11 @@ import pytest
 import SimpleITK as sitk
 import torch
 from hypothesis import given, settings
+from scipy.ndimage import gaussian_filter
+from torch.nn.functional import grid_sample
 
 from backend.helpers import grids, mapped, mean_error
+from neuralreg.fields import interpolation
 from neuralreg.fields.deformation import Deformation
 from neuralreg.fields.displacement import jacobian_determinants
 from neuralreg.fields.volume import Volume
@@ -49,6 +52,31 @@ def test_sampling_matches_simpleitk(grid):
     expected = [image.EvaluateAtPhysicalPoint(point) for point in points.tolist()]
     found = Volume.from_array(voxels, grid, CPU).sample(torch.tensor(points).float())[0]
     np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(1, 5, 6, 7), (3, 5, 6, 7), (2, 1, 6, 7), (1, 5, 1, 1)])
+def test_interpolation_and_its_slope_match_torch_within_and_beyond_the_grid(shape):
+    generator, size = torch.Generator().manual_seed(0), torch.tensor(shape[:0:-1])
+    values = torch.randn(shape, generator=generator)
+    indices = ((size + 3) * torch.rand(500, 3, generator=generator) - 2).requires_grad_()
+    positions = ((2 * indices + 1) / size - 1)[None, None, None]
+    expected = grid_sample(values[None], positions, "bilinear", "border", False)[0, :, 0, 0]
+    found = interpolation.trilinear(values, indices.T)
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
+    inner = ((indices > 0) & (indices < size - 1)).all(1)
+    slopes = (torch.autograd.grad(each.square().sum(), indices)[0][inner] for each in (found, expected))
+    torch.testing.assert_close(*slopes, atol=1e-3, rtol=0)
+    expected = grid_sample(values[None], positions, "nearest", "zeros", False)[0, :, 0, 0]
+    torch.testing.assert_close(interpolation.nearest(values, indices.detach().T), expected)
+
+
+@pytest.mark.parametrize("decimate", [False, True])
+def test_a_large_blur_matches_scipy(decimate):
+    voxels = np.random.default_rng(0).normal(size=(70, 85, 100))
+    grid = Grid((100, 85, 70), np.array([1.0, 2, 3]), np.zeros(3), np.eye(3))
+    blurred = Volume.from_array(voxels, grid, CPU).blurred(2.1, decimate=decimate)
+    sums, weights = (gaussian_filter(each, (0.7, 1.05, 2.1), mode="constant") for each in (voxels, voxels * 0 + 1))
+    np.testing.assert_allclose(blurred.values[0], (sums / weights)[..., :: 1 + decimate], atol=2e-4)
 
 
 @quick

@@ -25,6 +25,9 @@ def run(
     points: Annotated[Path | None, typer.Option(help="Points on the reference, to carry to every frame.")] = None,
     labels: Annotated[Path | None, typer.Option(help="A label map on the reference, to carry likewise.")] = None,
     landmark_space: options.LandmarkSpace = None,
+    dicom_series: Annotated[
+        str | None, typer.Option("--series", help="Which 4D set to take from a DICOM folder that holds several.")
+    ] = None,
     mask: options.Mask = None,
     exclude: options.Exclude = None,
     seeds: Annotated[int, typer.Option(help="Fit this many times, and measure the agreement at the points.")] = 1,
@@ -48,6 +51,7 @@ def run(
             points=points,
             labels=labels,
             landmark_space=landmark_space,
+            dicom_series=dicom_series,
             seeds=seeds,
             settings=Settings(preset, similarity, region, prealign, seed, device, steps),
             overwrite=overwrite,

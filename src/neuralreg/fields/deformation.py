@@ -17,7 +17,7 @@ from neuralreg.progress import Reporter
 _COARSEST_SPACING_MM = 3.0
 _MOST_VOXELS = 2_000_000
 """ITK stores 24 bytes a voxel, which keeps a transform and its inverse under 100 MB together."""
-_GOOD_INVERSE_MM = 0.05
+_GOOD_INVERSE_MM, _TOLERATED_INVERSE_MM = 0.05, 0.085
 _FADE_PER_DISPLACEMENT = 2.5
 """The fade's steepest slope is 1.5 / width, so this leaves at least 40% of a voxel's volume."""
 
@@ -39,8 +39,9 @@ class Deformation:
         """From a field that holds only where a [1, k, j, i] mask is true: extend, pad, fade, unfold and invert it."""
         if not field.values.isfinite().all():
             raise FloatingPointError("the fit diverged")
-        fitted_mm = field.holding(known.float()).points_where_set()[::17]
-        widths = _fade_widths(field.values[:, known[0]].T.cpu().numpy(), field.grid)
+        fitted = field.holding(known.float())
+        fitted_mm = fitted.points_where_set()[::17]
+        widths = _fade_widths(fitted.gathered(field.values).T.cpu().numpy(), field.grid)
         widths = np.maximum(widths, (least_fade_mm / field.grid.spacing_mm).astype(int))
         padding = np.repeat(widths, 2).tolist()
         values = displacement.extended(pad(field.values, padding), pad(known, padding))
@@ -86,7 +87,7 @@ def _inverse(field: Volume, fitted_mm: Tensor, report: Reporter) -> Volume:
     miss_mm = float((shift + inverse.sample(fitted_mm + shift.T)).norm(dim=0).mean())
     voxels = field.values[0].numel()
     refinement = min(((2 * _MOST_VOXELS - voxels) / voxels) ** (1 / 3), miss_mm / _GOOD_INVERSE_MM, 2)
-    if refinement < 1.15:
+    if miss_mm < _TOLERATED_INVERSE_MM or refinement < 1.15:
         return inverse
     size = (refinement * (np.array(field.grid.size) - 1)).astype(int)
     spacing_mm = field.grid.spacing_mm * (np.array(field.grid.size) - 1) / (size - 1)

@@ -83,35 +83,33 @@ def inverted(field: Volume, report: Reporter) -> Volume:
 
 def inverted_from(field: Volume, guess: Volume, report: Reporter) -> Volume:
     """The inverse on the grid of a guess at it."""
-    centres = guess.centres()
-    targets = centres.view(-1, 3)
-    sources = targets + guess.values.flatten(1).T
-    misses = sources + field.sample(sources).T - targets
-    active = torch.arange(len(targets), device=targets.device)
-    points, rates = sources, torch.ones_like(targets[:, :1])
+    targets = guess.centres().view(-1, 3).T.contiguous()
+    inverse = guess.values.flatten(1).clone()
+    active = torch.arange(inverse.shape[1], device=inverse.device)
+    shifts, rates = inverse, torch.ones_like(inverse[:1])
+    misses = shifts + field.sample((targets + shifts).T)
     for _ in range(60):
         report(0)
-        unsettled = (misses.square().sum(1) > _INVERSE_TOLERANCE_MM**2).nonzero()[:, 0]
+        unsettled = (misses.square().sum(0) > _INVERSE_TOLERANCE_MM**2).nonzero()[:, 0]
         if not len(unsettled):
             break
-        active, points, misses, rates, targets = (
-            each.index_select(0, unsettled) for each in (active, points, misses, rates, targets)
-        )
-        points = points - rates * misses
-        previous, misses = misses, points + field.sample(points).T - targets
+        active = active[unsettled]
+        shifts, misses, rates, targets = (each.index_select(1, unsettled) for each in (shifts, misses, rates, targets))
+        shifts = shifts - rates * misses
+        previous, misses = misses, shifts + field.sample((targets + shifts).T)
         # A secant step for each point: plain iteration diverges where tissue stretches to twice its length.
-        gain = (previous * (previous - misses)).sum(1, keepdim=True) / previous.square().sum(1, keepdim=True)
+        gain = 1 - (previous * misses).sum(0) / previous.square().sum(0)
         rates = (rates / gain.clamp(min=0.5)).clamp(0.05, 2)
-        sources.index_copy_(0, active, points)
-    return guess.holding((sources.view(*guess.grid.shape, 3) - centres).permute(3, 0, 1, 2))
+        inverse.index_copy_(1, active, shifts)
+    return guess.holding(inverse.view(3, *guess.grid.shape))
 
 
 def corners_of_cells_with(region: Volume, grid: Grid) -> Volume:
     """1 at the voxels of a grid between which the region's voxels lie."""
-    corners = Volume(region.values.new_zeros(1, *grid.shape), grid)
-    cells = transform_points(region.values.new_tensor(grid.world_to_index), region.points_where_set()).long()
-    corners.values[0, cells[:, 2], cells[:, 1], cells[:, 0]] = 1
-    values = corners.values
+    values = region.values.new_zeros(1, *grid.shape)
+    cells = transform_points(values.new_tensor(grid.world_to_index), region.points_where_set()).long()
+    values[0, cells[:, 2], cells[:, 1], cells[:, 0]] = 1
+    corners = Volume(values, grid)
     for axis in (1, 2, 3):
         values = torch.maximum(values, values.roll(1, axis))
     # Thick slices hold more than the cells that their voxels' centres fall in.

@@ -1,7 +1,6 @@
 """A tensor on a grid, sampled and blurred in physical space."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,9 +8,15 @@ import numpy as np
 import SimpleITK as sitk
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample
 
+from neuralreg.fields import interpolation
 from neuralreg.geometry.grid import Grid
+
+_CHUNK_POINTS = 65536
+"""On a CPU, a chunk's intermediate values stay in the cache."""
+_BLUR_REACH = 4
+_BAND = 32
+_FEWEST_BANDED_VALUES = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +48,11 @@ class Volume:
 
     def sample(self, points_mm: Tensor) -> Tensor:
         """Trilinear values [channel, ...] at points (..., 3). Beyond the grid the edge value continues."""
-        return self._sample(points_mm, "bilinear", "border")
+        return self._sample(points_mm, interpolation.trilinear)
 
     def sample_nearest(self, points_mm: Tensor) -> Tensor:
         """The nearest voxel's values [channel, ...] at points (..., 3), and 0 beyond the grid."""
-        return self._sample(points_mm.detach(), "nearest", "zeros")
+        return self._sample(points_mm.detach(), interpolation.within if self._is_all_ones else interpolation.nearest)
 
     def displace(self, points_mm: Tensor) -> Tensor:
         """x + u(x) at points (..., 3), for a displacement field u."""
@@ -57,7 +62,7 @@ class Volume:
         """Of all voxels: [k, j, i, 3] in mm."""
         matrix = self.values.new_tensor(self.grid.index_to_world)
         i, j, k = (torch.arange(n).to(matrix)[:, None] * matrix[:3, axis] for axis, n in enumerate(self.grid.size))
-        return (k[:, None, None] + j[:, None] + matrix[:3, 3]) + i
+        return (k.repeat(1, len(j) * len(i)) + (j[:, None] + i + matrix[:3, 3]).flatten()).view(*self.grid.shape, 3)
 
     def local_mean(self, weights: Tensor, sigma_mm: float) -> Tensor:
         """Of each channel around every voxel, counting voxels by their weights [1, k, j, i]."""
@@ -65,13 +70,21 @@ class Volume:
         return sums[:-1] / sums[-1:]
 
     def points_where_set(self) -> Tensor:
-        """The centres (n, 3) of the voxels whose first channel exceeds one half."""
-        indices = (self.values[0] > 0.5).nonzero().flip(1).float()
-        return transform_points(self.values.new_tensor(self.grid.index_to_world), indices)
+        """The centres (n, 3) of the voxels whose first channel exceeds one half. Change neither them nor the mask."""
+        return self._set_points
+
+    def gathered(self, values: Tensor) -> Tensor:
+        """Of values [channel, k, j, i] on this grid, those (channel, n) at `points_where_set`."""
+        return values.flatten(1).index_select(1, self._set_places)
+
+    def scattered(self, values: Tensor) -> "Volume":
+        """Values (channel, n) put at `points_where_set`, and 0 elsewhere."""
+        flat = values.new_zeros(len(values), self.values[0].numel()).index_copy_(1, self._set_places, values)
+        return self.holding(flat.view(len(values), *self.values.shape[1:]))
 
     def only_where(self, keep: Tensor) -> "Volume":
         """This mask, less those of `points_where_set` at which `keep` (n,) is false."""
-        return self.holding(torch.zeros_like(self.values).masked_scatter_(self.values > 0.5, keep.float()))
+        return self if keep.all() else self.scattered(keep[None].float())
 
     def image(self) -> sitk.Image:
         """The first channel."""
@@ -85,33 +98,42 @@ class Volume:
         strides = np.maximum(sigmas + 0.25, 1).astype(int) if decimate else np.ones(3, int)
         values = self.values
         for sigma, stride in zip(sigmas.tolist(), strides.tolist(), strict=True):
-            # A matrix product along each axis in turn is several times faster than conv3d on a CPU.
-            positions = torch.arange(values.shape[-1], device=values.device)
-            kernel = _gaussian((positions[::stride, None] - positions) / sigma)
             _, *others, length = values.shape
-            values = (kernel @ values.reshape(len(values), -1, length).mT).reshape(len(values), -1, *others)
+            values = _blurred_rows(values.reshape(len(values), -1, length), sigma, stride).view(
+                len(values), -1, *others
+            )
         return self.strided(values, strides)
 
     @cached_property
-    def _world_to_unit_cube(self) -> Tensor:
-        size = np.array(self.grid.size)
-        index_to_cube = np.diag([*(2 / size), 1])
-        index_to_cube[:3, 3] = 1 / size - 1
-        return self.values.new_tensor(index_to_cube @ self.grid.world_to_index)
+    def _world_to_index(self) -> tuple[Tensor, ...]:
+        return self.values.new_tensor(self.grid.world_to_index[:3]).split(3, 1)
 
-    def _sample(self, points_mm: Tensor, mode: str, padding: str) -> Tensor:
-        positions = transform_points(self._world_to_unit_cube, points_mm.reshape(-1, 3))
-        batch = math.gcd(len(positions), 8)  # the CPU kernel uses one thread for each batch entry
-        values = self.values.expand(batch, -1, -1, -1, -1)
-        samples = grid_sample(
-            values, positions.view(batch, 1, 1, len(positions) // batch, 3), mode, padding, align_corners=False
+    @cached_property
+    def _set_places(self) -> Tensor:
+        # numpy finds them several times faster than torch does on a CPU.
+        return torch.from_numpy(np.flatnonzero(self.values[0].detach().cpu().numpy() > 0.5)).to(self.values.device)
+
+    @cached_property
+    def _set_points(self) -> Tensor:
+        return self.centres().view(-1, 3).index_select(0, self._set_places)
+
+    @cached_property
+    def _is_all_ones(self) -> bool:
+        """As most scans' masks of usable voxels are."""
+        return len(self.values) == 1 and all(each == 1 for each in self.values.aminmax())
+
+    def _sample(self, points_mm: Tensor, read: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+        linear, offset = self._world_to_index
+        chunks = points_mm.reshape(-1, 3).split(_CHUNK_POINTS if points_mm.device.type == "cpu" else 2**30)
+        samples = [read(self.values, torch.addmm(offset, linear, chunk.T)) for chunk in chunks]
+        return (torch.cat(samples, -1) if len(samples) > 1 else samples[0]).view(
+            len(self.values), *points_mm.shape[:-1]
         )
-        return samples.transpose(0, 1).reshape(len(self.values), *points_mm.shape[:-1])
 
 
 def transform_points(matrix: Tensor, points: Tensor) -> Tensor:
     """Send points (n, 3) through a 4 × 4 matrix."""
-    return torch.addmm(matrix[:3, 3], points, matrix[:3, :3].T)
+    return torch.addmm(matrix[:3, 3:], matrix[:3, :3], points.T).T
 
 
 def every(values: Tensor, stride: int) -> Tensor:
@@ -128,7 +150,25 @@ def upsampled(values: Tensor, stride: int, shape: Sequence[int]) -> Tensor:
     return values
 
 
-def _gaussian(distances: Tensor) -> Tensor:
-    # The tail is cut because denormal numbers make a CPU's matrix product crawl.
-    weights = torch.exp(-0.5 * distances.square()) * (distances.abs() < 4)
-    return weights / weights.sum(1, keepdim=True)
+def _blurred_rows(rows: Tensor, sigma: float, stride: int) -> Tensor:
+    """(channel, row, position) blurred along each row, as (channel, every n-th position, row).
+
+    A matrix product is several times faster than conv3d on a CPU, and faster still in bands that skip its zeros.
+    """
+    length = rows.shape[-1]
+    positions = torch.arange(length, device=rows.device)
+    distances = (positions[::stride, None] - positions) / sigma
+    # The tail is also cut because denormal numbers make a CPU's matrix product crawl.
+    weights = torch.exp(-0.5 * distances.square()) * (distances.abs() < _BLUR_REACH)
+    kernel = weights / weights.sum(1, keepdim=True)
+    if rows.requires_grad or rows.device.type != "cpu" or rows.numel() < _FEWEST_BANDED_VALUES:
+        return kernel @ rows.mT
+    blurred, reach = rows.new_empty(len(rows), len(kernel), rows.shape[1]), int(_BLUR_REACH * sigma) + 1
+    for first in range(0, len(kernel), _BAND):
+        band, near = (
+            slice(first, first + _BAND),
+            slice(max(first * stride - reach, 0), (first + _BAND) * stride + reach),
+        )
+        for channel, target in zip(rows, blurred, strict=True):
+            torch.mm(kernel[band, near], channel[:, near].T, out=target[band])
+    return blurred

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import max_pool3d
 
+from neuralreg.fields.volume import Volume, upsampled
 from neuralreg.inr.losses import jacobian_determinant
 from neuralreg.inr.networks import NetworkPair
 
@@ -19,6 +21,8 @@ _CHUNK_POINTS = 2048
 class Consensus(NamedTuple):
     displacement_mm: Tensor
     uncertainty_mm: Tensor
+    correction_mm: Tensor
+    """The part of the displacement that the other network added."""
 
 
 @torch.no_grad()
@@ -28,12 +32,32 @@ def consensus(networks: NetworkPair, points_mm: Tensor, direction: int = FIXED_T
     `order` is that of the Taylor inverse. With 0 the displacement is one network's, beside a first-order uncertainty.
     """
     there, back = networks.only(direction), networks.only(1 - direction)
-    chunks = points_mm.split(_CHUNK_POINTS * (1 if points_mm.device.type == "cpu" else 64))
-    displacements, uncertainties = zip(*(_consensus(there, back, chunk[None], order) for chunk in chunks), strict=True)
-    return Consensus(torch.cat(displacements, 1)[0], torch.cat(uncertainties, 1)[0])
+    parts = zip(*(_consensus(there, back, chunk, order) for chunk in _chunks(points_mm)), strict=True)
+    return Consensus(*(torch.cat(part, 1)[0] for part in parts))
 
 
-def _consensus(there: NetworkPair, back: NetworkPair, points_mm: Tensor, order: int) -> tuple[Tensor, Tensor]:
+@torch.no_grad()
+def consensus_on(networks: NetworkPair, where: Volume, order: int, stride: int) -> Volume:
+    """Displacement and uncertainty from fixed to moving points as four channels, which hold where a mask is set.
+
+    The correction costs seven times what one network's displacement does, and is a fraction of a voxel. So it and the
+    uncertainty are taken at every `stride`-th voxel, and interpolated.
+    """
+    sparse = where.strided(max_pool3d(where.values, 2 * stride - 1, stride, stride - 1), stride)
+    _, uncertainty_mm, correction_mm = consensus(networks, sparse.points_where_set(), order=order)
+    values = sparse.scattered(torch.cat([correction_mm.T, uncertainty_mm[None]])).values
+    values = upsampled(values, stride, where.grid.shape) if stride > 1 else values
+    there = networks.only(FIXED_TO_MOVING)
+    displacement_mm = torch.cat([there.displacement(chunk)[0] for chunk in _chunks(where.points_where_set())])
+    values[:3] += where.scattered(displacement_mm.T).values
+    return where.holding(values)
+
+
+def _chunks(points_mm: Tensor) -> tuple[Tensor, ...]:
+    return points_mm[None].split(_CHUNK_POINTS * (1 if points_mm.device.type == "cpu" else 64), 1)
+
+
+def _consensus(there: NetworkPair, back: NetworkPair, points_mm: Tensor, order: int) -> Consensus:
     displacement = there.displacement(points_mm)
     mapped = points_mm + displacement
     returning, gradient, _ = back.gradient(mapped, mapped.shape[1])
@@ -52,7 +76,8 @@ def _consensus(there: NetworkPair, back: NetworkPair, points_mm: Tensor, order: 
         # A correction as long as the step itself means that the series diverges.
         step = step - _shortened(correction, step.norm(dim=-1, keepdim=True) / 2)
     uncertainty = torch.where(invertible, step.norm(dim=-1), cycle_error.norm(dim=-1).clamp(min=TAYLOR_RANGE_MM))
-    return displacement + _shortened(step, TAYLOR_RANGE_MM) / 2 if order else displacement, uncertainty
+    half_step = _shortened(step, TAYLOR_RANGE_MM) * (0.5 if order else 0)
+    return Consensus(displacement + half_step, uncertainty, half_step)
 
 
 def _shortened(vectors: Tensor, limit: Tensor | float) -> Tensor:

@@ -13,7 +13,7 @@ from neuralreg.fields.modality import contrast_agreement
 from neuralreg.fields.prealignment import find_rigid_alignment
 from neuralreg.fields.volume import Volume
 from neuralreg.geometry.resampling import mask_corners_mm
-from neuralreg.inr.consensus import consensus
+from neuralreg.inr.consensus import consensus, consensus_on
 from neuralreg.inr.fitting import Fit
 from neuralreg.inr.networks import NetworkPair
 from neuralreg.inr.recipes import Recipe
@@ -74,7 +74,7 @@ def estimate(
 
     report = report.begin("Building the transform", 0.8, 1)
     order = settings.inversion_order if settings.cycle_consistent else 0
-    dense, known = _dense_consensus(networks, fixed.region, scale, order)
+    dense, known = _dense_consensus(networks, fixed.region, scale, order, recipe.consensus_stride)
     deformation = Deformation.complete(linear, dense.holding(dense.values[:3]), known, report)
     uncertainty_mm = dense.holding(extended(dense.values[3:], known))
     prealigned = not np.array_equal(rigid, np.eye(4))
@@ -101,16 +101,15 @@ def _estimated_region(fixed_region: Volume, moving_valid: Volume, field: Volume)
     return estimated
 
 
-def _dense_consensus(networks: NetworkPair, region: Volume, scale: Scale, order: int) -> tuple[Volume, torch.Tensor]:
+def _dense_consensus(
+    networks: NetworkPair, region: Volume, scale: Scale, order: int, stride: int
+) -> tuple[Volume, torch.Tensor]:
     """Displacement and uncertainty as four channels, and the mask of the voxels that were evaluated."""
     points = region.points_where_set()
-    probe = consensus(networks, points[:: len(points) // 4096 + 1], order=0).displacement_mm.cpu().numpy()
+    probe = consensus(networks, points[:: len(points) // 2048 + 1], order=0).displacement_mm.cpu().numpy()
     corners_mm = mask_corners_mm(region.image())
     grid = field_grid(corners_mm, region.grid, scale.extent_mm / _FIELD_CELLS_PER_EXTENT, probe)
 
     # A network means nothing away from its samples, so only the corners of cells that hold region are evaluated.
     known = corners_of_cells_with(region, grid)
-    values = points.new_zeros(4, *grid.shape)
-    displacement_mm, uncertainty_mm = consensus(networks, known.points_where_set(), order=order)
-    values[:, known.values[0] > 0] = torch.cat([displacement_mm.T, uncertainty_mm[None]])
-    return Volume(values, grid), known.values > 0
+    return consensus_on(networks, known, order, stride), known.values > 0

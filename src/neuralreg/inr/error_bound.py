@@ -33,12 +33,11 @@ def evidence(estimate: Estimate) -> Volume:
     """One channel for each of `WEIGHTS`, on a coarse grid."""
     voxel_mm, region, field = estimate.scale.voxel_mm, estimate.estimated, estimate.deformation.field
     points = region.points_where_set()
-    first = estimate.contrasts[0].sample(points)[0]
+    first = region.gathered(estimate.contrasts[0].values)[0]
     second = estimate.contrasts[1].sample(field.displace(points))[0]
 
     def neighbourhood_sum(values: Tensor) -> Volume:
-        scattered = torch.zeros_like(region.values).masked_scatter_(region.values > 0.5, values)
-        return region.holding(scattered).blurred(2.5 * voxel_mm, decimate=True)
+        return region.scattered(values[None]).blurred(2.5 * voxel_mm, decimate=True)
 
     inside = neighbourhood_sum(torch.ones_like(first))
     product, first_power, second_power, uncertainty = (

@@ -18,6 +18,7 @@ from neuralreg.progress import Reporter
 from neuralreg.settings import Activation, Regulariser, Similarity
 
 _WARM_UP_STEPS = 20
+_SPARE_PATCHES = 4096
 _INFORMATION_WEIGHT = 3.0
 """Gives mutual information about the pull that correlation has against the regularisers."""
 
@@ -45,20 +46,21 @@ class Fit:
         )
         for blur_mm, steps in self._stages():
             images = [self._image(scan, blur_mm) for scan in self.scans]
-            offsets = self._patch_offsets(blur_mm)
+            offsets = self._patch_offsets()
             for step in steps:
                 report(step / recipe.steps)
                 points = torch.stack([self._draw(*each) for each in zip(self.scans, region_points, strict=True)])
-                loss = self.loss(networks, images, points, self._pick(offsets, recipe.points))
+                first = int(torch.randint(_SPARE_PATCHES, (), generator=self.generator))
+                loss = self.loss(networks, images, points, offsets[..., first : first + recipe.points])
                 optimiser.descend(loss, self._learning_rate(step))
         return networks, [self._local_contrast(scan, 0) for scan in self.scans] if recipe.as_published else images
 
     def loss(self, networks: NetworkPair, images: list[Volume], points_mm: Tensor, offsets_mm: Tensor) -> Tensor:
-        """Eq. 1, at points (direction, point, 3) with patch offsets (point, sample, 3)."""
+        """Eq. 1, at points (direction, point, 3) with patch offsets (3, sample, point)."""
         recipe = self.recipe
         displacement, gradient, _ = networks.gradient(points_mm, recipe.regularised_points)
         mapped_mm = points_mm + displacement
-        loss = -self._similarity(images, points_mm[:, :, None] + offsets_mm, mapped_mm[:, :, None] + offsets_mm)
+        loss = -self._similarity(images, _patches(points_mm, offsets_mm), _patches(mapped_mm, offsets_mm))
         loss = loss + self._regularisation(networks, points_mm, gradient).mean(-1)
         if recipe.cycle_weight:
             count = recipe.cycle_points
@@ -68,7 +70,7 @@ class Fit:
 
     def _similarity(self, images: list[Volume], patches_mm: Tensor, mapped_mm: Tensor) -> Tensor:
         own, other, overlap = [], [], []
-        for source, patch, mapped in zip((0, 1), patches_mm.flatten(1, 2), mapped_mm.flatten(1, 2), strict=True):
+        for source, patch, mapped in zip((0, 1), patches_mm, mapped_mm, strict=True):
             target = 1 - source
             own.append(images[source].sample(patch))
             other.append(images[target].sample(mapped))
@@ -119,10 +121,10 @@ class Fit:
         window_mm = self.recipe.contrast_window_voxels * self.scale.voxel_mm + 2 * blur_mm
         return scan.local_contrast(blur_mm, window_mm, self.scale.voxel_mm)
 
-    def _patch_offsets(self, blur_mm: float) -> Tensor:
-        """A stock of patches (patch, sample, 3). Each is symmetric, so strain across it biases nothing."""
+    def _patch_offsets(self) -> Tensor:
+        """A stock of patches (3, sample, patch). Each is symmetric, so strain across it biases nothing."""
         samples = self.recipe.patch_samples
-        half = torch.randn(4096, (samples + 1) // 2, 3, generator=self.generator)
+        half = torch.randn(3, (samples + 1) // 2, self.recipe.points + _SPARE_PATCHES, generator=self.generator)
         offsets = self.recipe.patch_voxels * self.scale.voxel_mm * torch.cat([half, -half], 1)[:, :samples]
         return offsets.to(self.scans[0].region.values.device)
 
@@ -139,3 +141,8 @@ class Fit:
         if self.recipe.as_published:
             return self.recipe.learning_rate
         return self.recipe.learning_rate * min(1, (step + 1) / _WARM_UP_STEPS) * cosine_decay(step, self.recipe.steps)
+
+
+def _patches(centres_mm: Tensor, offsets_mm: Tensor) -> Tensor:
+    """(direction, sample × point, 3), with each coordinate in one run of memory, which is what a CPU adds quickly."""
+    return (centres_mm.mT.contiguous()[:, :, None] + offsets_mm).flatten(2).mT

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from neuralreg.inr.recipes import Recipe
+from neuralreg.inr.sine import sine_and_slope
 from neuralreg.settings import Activation
 
 _SIREN_FREQUENCY = 32.0
@@ -81,9 +82,9 @@ class NetworkPair:
         for layer in self.layers[:-1]:
             weights, bias = (layer * _SIREN_FREQUENCY if sine else layer).split(layer.shape[1] - 1, 1)
             sums = torch.baddbmm(bias, values, weights)
-            values = sums.sin() if sine else sums.relu()
+            values, slope = sine_and_slope(sums, count) if sine else (sums.relu(), sums[:, :count] > 0)
             if count:
-                slope = sums[:, :count, None].cos() if sine else (sums[:, :count, None] > 0)
+                slope = slope[:, :, None]
                 first = _linear(first, weights)
                 if second is not None:
                     second = _linear(second, weights) * slope

@@ -24,8 +24,8 @@ class Recipe:
     """Image samples that share one point's displacement, so that each network evaluation sees more image."""
     patch_voxels: float = 1.35
     contrast_window_voxels: float = 2.0
-    blurs_per_extent: tuple[float, ...] = (1 / 36, 1 / 72, 1 / 144)
-    steps_per_blur: float = 0.11
+    blurs_per_extent: tuple[float, ...] = (1 / 36, 1 / 72)
+    steps_per_blur: float = 0.14
     """The share of all steps that each blur takes. The rest see the sharp images."""
     jacobian_weight: float = 0.005
     """α of Eq. 1, for Eq. 3 and 4."""
@@ -37,6 +37,8 @@ class Recipe:
     """For |∇u|², which the paper does not use."""
     working_voxels: int = 4_000_000
     """A larger region is fitted on coarser voxels."""
+    consensus_stride: int = 2
+    """Eq. 9 is evaluated at every n-th voxel of the delivered field."""
     as_published: bool = False
     """Raw intensities, each image axis scaled to [-1, 1], plain Adam at a constant rate, and a capped Eq. 4."""
 
@@ -44,7 +46,9 @@ class Recipe:
 _RECIPES = {
     Preset.FAST: Recipe(depth=3, steps=150, points=768, working_voxels=2_000_000),
     Preset.DEFAULT: Recipe(),
-    Preset.ACCURATE: Recipe(width=96, steps=800, points=2048, cycle_points=512, working_voxels=12_000_000),
+    Preset.ACCURATE: Recipe(
+        width=96, steps=800, points=2048, cycle_points=512, working_voxels=12_000_000, consensus_stride=1
+    ),
     Preset.PAPER: Recipe(
         width=256,
         depth=3,
@@ -60,6 +64,7 @@ _RECIPES = {
         cycle_weight=1e-3,
         diffusion_weight=0,
         working_voxels=50_000_000,
+        consensus_stride=1,
         as_published=True,
     ),
 }

@@ -72,10 +72,8 @@ def measure_edges(
 
 def map_in(estimated: Volume, values: Volume) -> sitk.Image:
     """A map on the grid of the estimated region, and NaN outside it."""
-    image = torch.full_like(estimated.values, torch.nan)
-    return estimated.holding(
-        image.masked_scatter_(estimated.values > 0.5, values.sample(estimated.points_where_set()))
-    ).image()
+    inside = estimated.scattered(values.sample(estimated.points_where_set()))
+    return inside.holding(inside.values.masked_fill_(estimated.values < 0.5, torch.nan)).image()
 
 
 def _parallelism(first: Tensor, second: Tensor) -> Tensor:

@@ -43,6 +43,7 @@ def register_series(
     points: LandmarkSource | None = None,
     labels: ImageSource | None = None,
     landmark_space: str | None = None,
+    dicom_series: str | None = None,
     seeds: int = 1,
     settings: Settings | None = None,
     overwrite: bool = False,
@@ -61,7 +62,7 @@ def register_series(
     only flagged; `InputError` is raised for what stops them all.
     """
     settings, say = settings or Settings(), on_message or (lambda _: None)
-    found = find_frames(frames)
+    found = find_frames(frames, series=dicom_series)
     _check_choices(reference, len(found.frames), seeds, has_points=points is not None)
     for line in found.left_out:
         say(line)

@@ -1,0 +1,170 @@
+"""`register_series` and its command, on a chest that slides by a known step in each frame."""
+
+import csv
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from backend.helpers import BAREST, QUICK, mapped, run_command, with_voxels
+from neuralreg import Cancelled, InputError, Landmarks, load_result, load_series, register_series
+from neuralreg.io.landmarks import load_landmarks, write_landmarks
+from neuralreg.series.tracks import Tracks
+
+REFERENCE, NOISE, BLANK = 1, 3, 4
+STRETCHES = (-0.03, 0, 0.03, None, None, 0.06)
+
+
+def stretch(points, amount):
+    """The true map from the reference."""
+    return points * [1, 1 - amount / 2, 1 + amount]
+
+
+@pytest.fixture(scope="module")
+def frames(chest):
+    def stretched(amount):
+        backwards = sitk.ScaleTransform(3, (1 / stretch(np.ones(3), amount)).tolist())
+        return sitk.Resample(chest.fixed, backwards, sitk.sitkBSpline, useNearestNeighborExtrapolator=True)
+
+    images = [None if amount is None else stretched(amount) for amount in STRETCHES]
+    voxels = sitk.GetArrayFromImage(chest.fixed)
+    in_lungs = sitk.GetArrayFromImage(chest.fixed_mask) > 0
+    voxels[in_lungs] = np.random.default_rng(0).permutation(voxels[in_lungs])
+    images[NOISE], images[BLANK] = with_voxels(chest.fixed, voxels), chest.fixed * 0
+    return images
+
+
+@pytest.fixture(scope="module")
+def inputs(chest):
+    labels = ["=1+1", "<b>", *chest.fixed_landmarks.labels[2:], "far corner"]
+    points = Landmarks([*chest.fixed_landmarks.points_mm, chest.fixed.GetOrigin()], labels)
+    return {"reference": REFERENCE, "points": points, "labels": chest.fixed_mask * 7, "settings": QUICK}
+
+
+@pytest.fixture(scope="module")
+def series(tmp_path_factory, frames, inputs):
+    return register_series(frames, tmp_path_factory.mktemp("series"), **inputs)
+
+
+def started_from(frame):
+    return json.loads((frame.folder / "result.json").read_text())["started_from_frame"]
+
+
+def test_points_and_labels_follow_the_true_motion(series, frames, inputs):
+    points = inputs["points"].points_mm[:-1]
+    for frame, amount in zip(series.frames, STRETCHES, strict=True):
+        if amount is None:
+            continue
+        carried = series.tracks.points_mm[frame.index, :-1]
+        assert frame.verdict == "ok"
+        assert np.linalg.norm(carried - stretch(points, amount), axis=1).mean() < 0.7
+        np.testing.assert_allclose(
+            carried, mapped(sitk.ReadTransform(frame.folder / "transform.h5"), points), atol=1e-6
+        )
+        np.testing.assert_allclose(load_landmarks(frame.folder / "points.csv", "").points_mm[:-1], carried, atol=1e-3)
+    backwards = sitk.ScaleTransform(3, (1 / stretch(np.ones(3), STRETCHES[-1])).tolist())
+    truth = sitk.GetArrayFromImage(sitk.Resample(inputs["labels"], backwards, sitk.sitkNearestNeighbor))
+    carried, unmoved = map(sitk.GetArrayFromImage, (sitk.ReadImage(frame.folder / "labels.nrrd"), inputs["labels"]))
+    assert np.sum(carried != truth) < 0.5 * np.sum(unmoved != truth)
+    assert load_result(frame.folder, frames[REFERENCE], frames[-1]).verdict == "ok"
+
+
+def test_bad_frames_are_flagged_and_passed_over(series):
+    assert series.frames[NOISE].verdict != "ok" and series.frames[NOISE].reasons
+    assert (series.frames[BLANK].verdict, series.frames[BLANK].folder) == ("failed", None)
+    assert np.isnan(series.tracks.points_mm[BLANK]).all()
+    assert series.verdict == "failed"
+    assert [started_from(series.frames[index]) for index in (0, 2, NOISE, 5)] == [None, None, None, 2]
+
+
+def test_the_table_has_no_uncertainty_where_nothing_was_estimated(series):
+    with (series.folder / "tracks.csv").open(newline="") as file:
+        first, *_, corner = (row for row in csv.DictReader(file) if row["frame"] == "2")
+    assert first["label"] == "'=1+1" and 0 < float(first["uncertainty_mm"]) < float(first["error_bound_mm"])
+    assert corner["uncertainty_mm"] == corner["error_bound_mm"] == ""
+    assert [float(first[axis]) for axis in "lps"] == pytest.approx(series.tracks.points_mm[2, 0], abs=1e-3)
+
+
+def test_a_cancelled_series_keeps_its_frames_and_goes_on_to_the_same_result(frames, inputs, tmp_path):
+    frames, inputs = [frames[n] for n in (1, 2, 5)], {**inputs, "reference": 0, "settings": BAREST}
+    whole = register_series(frames, tmp_path / "whole", **inputs, report=False)
+    finished, folder = [], tmp_path / "cut"
+    with pytest.raises(Cancelled):
+        register_series(frames, folder, **inputs, on_frame=finished.append, is_cancelled=lambda: len(finished) > 1)
+    assert [frame.verdict == "pending" for frame in load_series(folder).frames] == [False, False, True]
+    written_at = (folder / "frame-001/transform.h5").stat().st_mtime_ns
+    resumed = register_series(frames, folder, **inputs, report=False)
+    assert (folder / "frame-001/transform.h5").stat().st_mtime_ns == written_at
+    np.testing.assert_array_equal(resumed.tracks.points_mm, whole.tracks.points_mm)
+
+
+def test_a_folder_with_another_series_is_refused_unless_overwritten(series, frames, inputs, tmp_path):
+    folder = shutil.copytree(series.folder, tmp_path / "copy")
+    (folder / "frame-005/notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="differs in settings"):
+        register_series(frames, folder, **{**inputs, "settings": replace(QUICK, seed=1)})
+    with pytest.raises(InputError, match="differs in frame 5"):
+        register_series([*frames[:5], frames[0]], folder, **inputs)
+    with pytest.raises(InputError, match="would replace the input"):
+        register_series([frames[1], folder / "frame-002/warped.nrrd"], folder, overwrite=True)
+    assert load_series(folder).frames[5].verdict == "ok"
+    assert len(register_series(frames[:2], folder, settings=BAREST, overwrite=True, report=False).frames) == 2
+    assert [path.name for path in sorted(folder.glob("frame-00[2-5]/*"))] == ["notes.txt"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"reference": 6}, "from 0 to 5"),
+        ({"reference": BLANK}, "constant"),
+        ({"seeds": 2}, "give points too"),
+        ({"points": Landmarks([[900, 0, 0]])}, "none lies in the reference"),
+    ],
+)
+def test_refusals_write_nothing(frames, tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        register_series(frames, tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_newer_format_is_refused(series, tmp_path):
+    record = json.loads((series.folder / "series.json").read_text())
+    (tmp_path / "series.json").write_text(json.dumps({**record, "format_version": 2}))
+    with pytest.raises(InputError, match="upgrade"):
+        load_series(tmp_path)
+
+
+def test_the_command_takes_a_4d_file_and_several_seeds(frames, chest, tmp_path, capsys):
+    sitk.WriteImage(sitk.JoinSeries([frames[1], frames[2], frames[BLANK]]), tmp_path / "Jane Doe.nii")
+    write_landmarks(chest.fixed_landmarks, tmp_path / "points.csv")
+    options = "--points", tmp_path / "points.csv", "--seeds", 3, "--preset", "fast", "--steps", 60, "--no-prealign"
+    assert run_command("series", tmp_path / "Jane Doe.nii", "-o", tmp_path / "out", *options) == 3
+    assert "Discrepancy between seeds" in capsys.readouterr().out
+    tracks = load_series(tmp_path / "out").tracks
+    assert 0 < tracks.discrepancy_mm[1].mean() < 0.5 and not tracks.discrepancy_mm[0].any()
+    assert not any(b"Jane Doe" in path.read_bytes() for path in (tmp_path / "out").rglob("*.*"))
+
+
+def test_labels_outside_the_registered_region_ask_for_review(frames, chest, tmp_path):
+    wall = sitk.BinaryErode(chest.fixed > -100, [1, 1, 1]) & (chest.fixed_mask == 0)
+    found = register_series(frames[1:3], tmp_path, labels=wall * 2, settings=BAREST, report=False)
+    assert any("of label 2 lies outside" in reason for reason in found.frames[1].reasons)
+
+
+@settings(max_examples=20, deadline=None, derandomize=True, database=None)
+@given(st.floats(0.1, 5), st.floats(6, 1000))
+def test_one_wild_seed_moves_neither_the_consensus_nor_the_discrepancy(spread, wild):
+    offsets = np.array([-spread, -spread, 0, spread, wild])
+    points = np.zeros((5, 2, 4, 3))
+    points[:, 1, :, 0] = 10 + offsets[:, None]
+    uncertainty = np.broadcast_to(1 + 2 * np.abs(offsets)[:, None, None], (5, 2, 4))
+    tracks = Tracks(("a-1", "a-2", "b-1", "b-2"), 0, points, uncertainty, uncertainty[0])
+    np.testing.assert_allclose(tracks.consensus_mm[1], [[10, 0, 0]] * 4)
+    np.testing.assert_allclose(tracks.discrepancy_mm, [[0] * 4, [spread] * 4], atol=1e-9)
+    assert tracks.uncertainty_against_discrepancy().shape == (10, 2)
+    assert tracks.uncertainty_correlation == pytest.approx(1)
