@@ -43,8 +43,10 @@ def run(
     else:
         check_image_path(output)
         image = load_image(source, "image", series=series, allow_constant=True)
-        carried = content = content_of(image) if content is Content.AUTO else content
-        write_image(apply_to_image(result, image, to=to, grid=grid, content=content), output, compress=True)
+        found = content_of(image) if content is Content.AUTO else content
+        # An MR in real numbers cannot be told from a dose.
+        carried = "image or dose" if content is Content.AUTO and found is Content.DOSE else found
+        write_image(apply_to_image(result, image, to=to, grid=grid, content=found), output, compress=True)
     typer.echo(f"Carried from the {to.other} to the {to} side, as {carried}.")
     if verdict != Verdict.OK:
         say_error(f"this result's verdict is {verdict}; see qc.reasons in its {result_folder.RECORD}")
