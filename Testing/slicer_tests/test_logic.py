@@ -170,6 +170,7 @@ def test_the_self_test_passes(logic):
     [
         ("README.md", "INRRegistrationLogic"),
         ("docs/slicer-console.md", "INRRegistrationLogic"),
+        ("docs/slicer-series.md", "INRRegistrationLogic"),
         ("docs/slicer-console.md", "MRUSBrainShiftLogic"),
     ],
 )

@@ -20,7 +20,9 @@ MIDDLE = np.s_[9:15, 10:18, 12:20]
 @pytest.fixture(autouse=True)
 def slicer_logs_no_error(capfd):
     yield
-    assert "ERR|" not in capfd.readouterr().err
+    errors = [line for line in capfd.readouterr().err.splitlines() if "ERR|" in line]
+    # Slicer logs these on loading any sequence of segmentations a second time (docs/slicer-series.md).
+    assert [line for line in errors if "SubjectHierarchy" not in line] == []
 
 
 def add_curve(points_ras):
@@ -103,8 +105,8 @@ def assert_frame_is_empty(result, number):
     assert moved_by(result.proxy(result.transformSequence), POINTS_RAS) == pytest.approx(POINTS_RAS)
 
 
-@pytest.mark.parametrize("values", [PHASES, ["in", "early out", "out", "early in"]])
-def test_results_play_in_step_and_survive_saving(logic, tmp_path, values):
+def test_results_play_in_step_and_survive_saving(logic, tmp_path):
+    values = ["in", "early out", "out", "early in"]  # Slicer keeps a numeric index in order, but not this one
     sequence, carry = add_scene(values)
     register(sequence, carry)
     for result in before_and_after_saving(logic, tmp_path):
