@@ -41,6 +41,6 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         say_error(str(error))
         sys.exit(EXIT_REFUSED)
-    except (OSError, MemoryError) as error:
+    except (OSError, MemoryError, FloatingPointError) as error:
         say_error(str(error) or "out of memory")
         sys.exit(EXIT_ERROR)

@@ -1,13 +1,11 @@
 """Options that several commands share."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from neuralreg.errors import InputError
-from neuralreg.io import result_folder
 from neuralreg.settings import Preset, Region, Similarity
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The result folder.")]
@@ -47,7 +45,3 @@ def parse_structures(entries: list[str] | None) -> dict[str, Path]:
             raise InputError(f"--structure: got {entry!r}; give NAME=MASK, with a different name for each")
         structures[name] = Path(path)
     return structures
-
-
-def check_result_destination(folder: Path, inputs: Iterable[Path | None], *, overwrite: bool) -> None:
-    result_folder.check_destination(folder, inputs, overwrite=overwrite)

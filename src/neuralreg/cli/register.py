@@ -7,6 +7,7 @@ import typer
 
 from neuralreg.cli import options
 from neuralreg.cli.terminal import conclude, progress_bar
+from neuralreg.io.result_folder import check_destination
 from neuralreg.registration import register
 from neuralreg.settings import Settings
 
@@ -43,7 +44,7 @@ def run(
     structures = options.parse_structures(structure)
     masks = fixed_mask, moving_mask, fixed_exclude, moving_exclude, fixed_labels, moving_labels, *structures.values()
     inputs = fixed, moving, *masks, fixed_landmarks, moving_landmarks, initial
-    options.check_result_destination(output, inputs, overwrite=overwrite)
+    check_destination(output, inputs, overwrite=overwrite)
     with progress_bar() as on_progress:
         result = register(
             fixed,

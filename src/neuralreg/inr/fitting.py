@@ -17,7 +17,6 @@ from neuralreg.preparation.scans import Scale
 from neuralreg.progress import Reporter
 from neuralreg.settings import Activation, Regulariser, Similarity
 
-_WARM_UP_STEPS = 20
 _SPARE_PATCHES = 4096
 _INFORMATION_WEIGHT = 3.0
 """Gives mutual information about the pull that correlation has against the regularisers."""
@@ -140,7 +139,11 @@ class Fit:
     def _learning_rate(self, step: int) -> float:
         if self.recipe.as_published:
             return self.recipe.learning_rate
-        return self.recipe.learning_rate * min(1, (step + 1) / _WARM_UP_STEPS) * cosine_decay(step, self.recipe.steps)
+        return (
+            self.recipe.learning_rate
+            * min(1, (step + 1) / self.recipe.warm_up_steps)
+            * cosine_decay(step, self.recipe.steps)
+        )
 
 
 def _patches(centres_mm: Tensor, offsets_mm: Tensor) -> Tensor:

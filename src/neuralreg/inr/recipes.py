@@ -15,6 +15,7 @@ class Recipe:
     depth: int = 4
     steps: int = 300
     learning_rate: float = 2e-3
+    warm_up_steps: int = 20
     points: int = 1024
     """For each step and direction."""
     regularised_points: int = 128
@@ -24,8 +25,8 @@ class Recipe:
     """Image samples that share one point's displacement, so that each network evaluation sees more image."""
     patch_voxels: float = 1.35
     contrast_window_voxels: float = 2.0
-    blurs_per_extent: tuple[float, ...] = (1 / 36, 1 / 72)
-    steps_per_blur: float = 0.14
+    blurs_per_extent: tuple[float, ...] = (1 / 36, 1 / 72, 1 / 144)
+    steps_per_blur: float = 0.11
     """The share of all steps that each blur takes. The rest see the sharp images."""
     jacobian_weight: float = 0.005
     """α of Eq. 1, for Eq. 3 and 4."""
@@ -78,8 +79,13 @@ def recipe_for(settings: Settings) -> Recipe:
 
 def warmed(recipe: Recipe) -> Recipe:
     """For networks that already fit a neighbouring frame."""
-    steps = min(recipe.steps, max(recipe.steps // 3, FEWEST_TRUSTED_STEPS))
-    return replace(recipe, steps=steps, blurs_per_extent=recipe.blurs_per_extent[1:])
+    return replace(
+        recipe,
+        steps=min(recipe.steps, max(round(0.4 * recipe.steps), FEWEST_TRUSTED_STEPS)),
+        learning_rate=recipe.learning_rate / 2,
+        warm_up_steps=5,
+        blurs_per_extent=recipe.blurs_per_extent[1:],
+    )
 
 
 def more_robust(recipe: Recipe) -> Recipe:
