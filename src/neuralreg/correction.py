@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from neuralreg.case import Case, SideInputs, load_case
+from neuralreg.devices import choose_device
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid, apply_affine
 from neuralreg.geometry.transforms import fit_affine
@@ -81,11 +82,9 @@ def correct_brain_shift(
             earlier, start = None, _start(case, Grid.of(sweep.region))
             moving = prepare_mr(mr_source, sweep, apply_affine(start, Grid.of(sweep.region).corners_mm()))
     with timings.of("importing_torch"):
+        report = Reporter(on_progress, is_cancelled, choose_device(settings.device))
         from neuralreg.brainshift.assessment import fit_sweep
         from neuralreg.brainshift.later_sweep import fit_later_sweep
-        from neuralreg.devices import choose_device
-
-        report = Reporter(on_progress, is_cancelled, str(choose_device(settings.device)))
     with timings.of("fitting"):
         fitting = report.begin("Aligning", 0, 0.85)
         if earlier:

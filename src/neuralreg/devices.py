@@ -1,20 +1,39 @@
-"""Choosing where torch runs."""
+"""Loading torch, and choosing where it runs."""
 
-import torch
+import gc
+import sys
 
 from neuralreg.errors import InputError
 
 
-def choose_device(name: str) -> torch.device:
+def choose_device(name: str) -> str:
     """The named device, or for "auto" CUDA if it really computes and otherwise the CPU."""
+    _load_torch()
+    import torch
+
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() and _failure_on("cuda") is None else "cpu")
+        return "cuda" if torch.cuda.is_available() and _failure_on("cuda") is None else "cpu"
     if failure := _failure_on(name):
         raise InputError(f"device: {name} does not work here ({failure}); choose cpu or auto")
-    return torch.device(name)
+    return name
+
+
+def _load_torch() -> None:
+    """Its objects live for ever, yet scanning them for garbage would add half a second to every command."""
+    if "torch" in sys.modules or not gc.isenabled():
+        return
+    gc.disable()
+    try:
+        import torch  # noqa: F401
+
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def _failure_on(name: str) -> str | None:
+    import torch
+
     # A card that is too old or too new for this torch build is "available", and fails at its first kernel.
     try:
         matrix = torch.ones(2, 2, device=name)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from neuralreg.case import SideInputs, load_case
+from neuralreg.devices import choose_device
 from neuralreg.inr.recipes import recipe_for
 from neuralreg.io.images import ImageSource
 from neuralreg.io.landmarks import LandmarkSource
@@ -57,10 +58,8 @@ def register(
         scans = prepare_pair(sources, surveys, settings.region, recipe.working_voxels, window=not recipe.as_published)
         del sources, surveys
     with timings.of("importing_torch"):
-        from neuralreg.devices import choose_device
+        report = Reporter(on_progress, is_cancelled, choose_device(settings.device))
         from neuralreg.inr.assessment import fit_pair
-
-        report = Reporter(on_progress, is_cancelled, str(choose_device(settings.device)))
     with timings.of("fitting"):
         outcome = fit_pair(scans, case.fixed_grid, case.initial, settings, report.begin("Preparing", 0, 0.9))
     return conclude(case, outcome, settings, timings, report.begin("Warping", 0.9, 1))

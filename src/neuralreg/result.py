@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -69,18 +71,23 @@ class Result:
         extras: Mapping[str, Callable[[Path], None]] | None = None,
     ) -> None:
         """Write the result folder, whole or not at all. `extras` has a writer for each further file's name."""
+        # Real-valued intensities take seconds to compress, and come out no smaller.
+        compress_warped = compress and sitk.GetArrayViewFromImage(self.warped).dtype.kind != "f"
+        writers: dict[str, Callable[[Path], None]] = {
+            result_folder.TRANSFORM: partial(write_transform, self.fixed_to_moving),
+            result_folder.WARPED: partial(write_image, self.warped, compress=compress_warped),
+            result_folder.UNCERTAINTY: partial(write_image, self.uncertainty, compress=compress),
+            result_folder.ERROR_BOUND: partial(write_image, self.error_bound, compress=compress),
+            result_folder.INVERSE: partial(write_transform, self.moving_to_fixed),
+            **(extras or {}),
+        }
+        if errors := self.landmark_errors:
+            at_points = self.uncertainty_at(errors.fixed_mm), self.error_bound_at(errors.fixed_mm)
+            writers[result_folder.LANDMARKS] = lambda path: write_landmark_errors(path, errors, *at_points)
         with result_folder.replacing_result(folder, overwrite=overwrite) as scratch:
-            for name, write in (extras or {}).items():
-                write(scratch / name)
-            write_transform(self.fixed_to_moving, scratch / result_folder.TRANSFORM)
-            write_transform(self.moving_to_fixed, scratch / result_folder.INVERSE)
-            write_image(self.warped, scratch / result_folder.WARPED, compress=compress)
-            write_image(self.uncertainty, scratch / result_folder.UNCERTAINTY, compress=compress)
-            write_image(self.error_bound, scratch / result_folder.ERROR_BOUND, compress=compress)
-            if errors := self.landmark_errors:
-                at_points = self.uncertainty_at(errors.fixed_mm), self.error_bound_at(errors.fixed_mm)
-                write_landmark_errors(scratch / result_folder.LANDMARKS, errors, *at_points)
-            if report:
+            with ThreadPoolExecutor(sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()) as pool:
+                list(pool.map(lambda name: writers[name](scratch / name), writers))
+            if report:  # not beside the writers: SimpleITK's objects may not be shared between threads
                 self.write_report(scratch / result_folder.REPORT)
             result_folder.write_record(scratch, as_plain_json(self.record))
 

@@ -1,6 +1,7 @@
 """ITK transform files."""
 
 import os
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
@@ -14,6 +15,8 @@ from neuralreg.io.refusals import naming_input
 TransformSource: TypeAlias = sitk.Transform | str | os.PathLike[str]
 _FIELD_SUFFIXES = (".nrrd", ".nii", ".nii.gz", ".mha", ".mhd")
 _HEADER_BYTES = 2**17
+_HDF5_IN_USE = threading.Lock()
+"""ITK builds that library without thread safety."""
 
 
 def load_transform(source: TransformSource, role: str) -> sitk.Transform:
@@ -38,7 +41,8 @@ def write_transform(transform: sitk.Transform, path: Path) -> None:
     path.write_bytes(bytes(_HEADER_BYTES + 8 * sum(part.GetNumberOfParameters() for part in parts_of(transform))))
     path.unlink()
     try:
-        sitk.WriteTransform(transform, path)
+        with _HDF5_IN_USE:
+            sitk.WriteTransform(transform, path)
     except RuntimeError as error:
         raise OSError(f"could not write {path.name}; check that the disk has room") from error
 

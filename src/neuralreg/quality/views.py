@@ -37,7 +37,7 @@ class Views:
         self._result, record = result, result.record
         self.one_modality = record["engine"] == "inr" and record.get("similarity") == "ncc"
         # Fixed, and not stretched to the map, so that a bad result looks worse than a good one.
-        coarseness = max(1, round(float(np.cbrt(np.prod(result.warped.GetSpacing()))) / 2.5))
+        coarseness = max(1, round(float(np.cbrt(np.prod(result.error_bound.GetSpacing()))) / 2.5))
         self.bound_scale = pictures.ColourScale(8 * coarseness, _BOUND_COLOURS)
         self.uncertainty_scale = pictures.ColourScale(4 * coarseness, _UNCERTAINTY_COLOURS)
         self._black = {side: Intensities.of(getattr(result, side)).background for side in ("fixed", "moving")}

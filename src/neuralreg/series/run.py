@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neuralreg.case import Case, SideInputs
+from neuralreg.devices import choose_device
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.inr.recipes import recipe_for
@@ -81,9 +82,7 @@ def register_series(
         **as_plain_json(made_from),
     )
 
-    from neuralreg.devices import choose_device
-
-    progress = Reporter(on_progress, is_cancelled, str(choose_device(settings.device)))
+    progress = Reporter(on_progress, is_cancelled, choose_device(settings.device))
     given = (
         *(frames if isinstance(frames, Sequence) and not isinstance(frames, str) else [frames]),
         mask,

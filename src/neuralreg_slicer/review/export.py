@@ -5,8 +5,6 @@ import os
 import SimpleITK as sitk
 
 import neuralreg
-from neuralreg.geometry.grid import Grid
-from neuralreg.warping import Content, warp_image
 from neuralreg_slicer.delivered import delivered_maps, delivered_transform
 from neuralreg_slicer.result import Result
 from neuralreg_slicer.review import landmarks
@@ -29,8 +27,8 @@ def export_report(result: Result, path: str | os.PathLike[str], case_label: str 
     record = {key: value for key, value in result.record.items() if key != "case_label"}  # an opened folder's
     neuralreg.Result(
         fixed_to_moving=transform,
-        moving_to_fixed=sitk.Transform(),  # the report draws nothing in this direction
-        warped=warp_image(moving, Grid.of(fixed), transform, Content.IMAGE),
+        moving_to_fixed=sitk.Transform(),  # the report reads neither this nor the warped image
+        warped=sitk.Image(),
         uncertainty=uncertainty,
         error_bound=error_bound,
         landmark_errors=measured.errors,

@@ -37,7 +37,7 @@ _ENCODER_DEGREES, _DECODER_DEGREES = 12, 4
 
 def train(plan: Plan, folder: Path, device: str = "auto", say: Callable[[str], None] = print) -> Path:
     """Train into a folder, or resume there from the last checkpoint. Returns the path of the weights."""
-    chosen = choose_device(parse_device(device))
+    chosen = torch.device(choose_device(parse_device(device)))
     described = json.dumps(asdict(plan), default=str, indent=2)
     if (folder / PLAN).exists() and (folder / PLAN).read_text() != described:
         raise InputError(f"output folder {folder}: it holds a training with other options; choose another folder")
