@@ -1,6 +1,6 @@
 """From two prepared scans to a deformation with its uncertainty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -69,6 +69,8 @@ def estimate(
     if similarity is Similarity.AUTO:
         same_contrast = contrast_agreement(fixed, moving, scale.extent_mm, generator) > _SAME_CONTRAST_ABOVE
         similarity = Similarity.NCC if same_contrast else Similarity.NMI
+    if scans[0].in_lungs:  # all of a lung moves, and its faint parts need as many points as the rest
+        recipe = replace(recipe, focus=0)
     fit = Fit((fixed, moving), scale, recipe, similarity, settings.regulariser, settings.activation, generator)
     networks, contrasts = fit.run(report.begin("Fitting", 0.1, 0.8), networks)
 

@@ -11,6 +11,7 @@ from neuralreg.fields.optimisers import Adam, EigenbasisAdam, cosine_decay
 from neuralreg.fields.similarity import normalised_cross_correlation, normalised_mutual_information
 from neuralreg.fields.volume import Volume
 from neuralreg.inr import losses
+from neuralreg.inr.focus import focused_points
 from neuralreg.inr.networks import NetworkPair
 from neuralreg.inr.recipes import Recipe
 from neuralreg.preparation.scans import Scale
@@ -40,6 +41,8 @@ class Fit:
         region_points = [scan.region.points_where_set() for scan in self.scans]
         start = start or NetworkPair.initial(recipe, self.activation, *self._box(region_points[0]), self.generator)
         networks = replace(start, layers=[layer.detach().clone().requires_grad_() for layer in start.layers])
+        if recipe.focus and self.similarity is Similarity.NCC:
+            region_points = focused_points(self.scans, self.scale.voxel_mm, recipe.focus)
         optimiser = (
             Adam(networks.layers, (0.9, 0.999)) if recipe.as_published else EigenbasisAdam(networks.layers, (0.8, 0.95))
         )

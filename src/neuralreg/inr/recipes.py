@@ -18,6 +18,8 @@ class Recipe:
     warm_up_steps: int = 20
     points: int = 1024
     """For each step and direction."""
+    focus: float = 0.6
+    """The share of the points that goes where the scans differ."""
     regularised_points: int = 128
     """Derivatives cost three more passes through the network, and a few points estimate their mean well."""
     cycle_points: int = 256
@@ -58,6 +60,7 @@ _RECIPES = {
         points=10_000,
         regularised_points=10_000,
         cycle_points=10_000,
+        focus=0,
         patch_samples=1,
         patch_voxels=0,
         blurs_per_extent=(),
