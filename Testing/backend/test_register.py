@@ -8,12 +8,16 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 import torch
+from scipy.ndimage import gaussian_filter
 
 from backend.helpers import BAREST, QUICK, chest_error, mapped, mean_error, placed_by, with_voxels
 from neuralreg import Cancelled, InputError, Settings, register
+from neuralreg.fields.contrast import ScanTensors
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import displacement_on, field_transform
+from neuralreg.inr.focus import focused_points
 from neuralreg.phantoms.breathing import breathing_phantom
+from neuralreg.preparation.scans import Scan
 
 FAR = sitk.Euler3DTransform((0, 0, 0), 0.25, -0.15, 0.35, (140, -60, 300))
 
@@ -164,3 +168,17 @@ def test_cuda_agrees_with_the_cpu(chest):
 def test_the_package_and_its_command_import_without_torch():
     code = "import sys, neuralreg.cli.main, neuralreg.phantoms.breathing; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_points_are_drawn_where_the_scans_differ():
+    grid = Grid((40, 40, 40), np.full(3, 2.0), np.zeros(3), np.eye(3))
+    still = gaussian_filter(np.random.default_rng(0).normal(size=grid.shape), 1)
+    changed = still.copy()
+    changed[5:15, 5:15, 5:15] *= -1
+    everywhere = grid.image(np.ones(grid.shape, np.uint8))
+    first, second = (
+        ScanTensors.of(Scan(grid.image(each), everywhere, everywhere, ""), "cpu") for each in (still, changed)
+    )
+    for moving, lowest, highest in (first, 0.12, 0.13), (second, 0.55, 0.66):
+        for points in focused_points((first, moving), 2.0, 0.6):
+            assert lowest < (points < 40).all(1).float().mean() < highest

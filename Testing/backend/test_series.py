@@ -82,6 +82,13 @@ def test_bad_frames_are_flagged_and_passed_over(series):
     assert [started_from(series.frames[index]) for index in (0, 2, NOISE, 5)] == [None, None, None, 2]
 
 
+def test_a_frame_far_from_its_neighbour_is_fitted_from_nothing(frames, tmp_path):
+    slid = sitk.Image(frames[2])
+    slid.SetOrigin(np.add(slid.GetOrigin(), [0, 0, 8]).tolist())
+    found = register_series([frames[1], frames[2], slid], tmp_path, settings=replace(BAREST, steps=60), report=False)
+    assert (found.verdict, started_from(found.frames[2])) == ("ok", None)
+
+
 def test_the_table_has_no_uncertainty_where_nothing_was_estimated(series):
     with (series.folder / "tracks.csv").open(newline="") as file:
         first, *_, corner = (row for row in csv.DictReader(file) if row["frame"] == "2")

@@ -44,6 +44,11 @@ def fit_from(start: WarmStart, scans: tuple[Scan, Scan], settings: Settings, rep
         found = estimate(scans, start.linear, settings, recipe, report, start.networks)
     except (InputError, FloatingPointError):
         return None
+    points = sample_points(found.estimated).expand(2, -1, -1)
+    change_mm = (found.networks.displacement(points) - start.networks.displacement(points))[0].norm(dim=1).mean()
+    # A short fit can get further than its widest blur, but then ends less accurate than a whole one.
+    if change_mm > recipe.blurs_per_extent[0] * found.scale.extent_mm:
+        return None
     return assess(found, found.deformation, np.eye(4), scans, recipe)
 
 
@@ -95,9 +100,11 @@ def assess(
     mismatched, overlap = measurements["mismatched_share"], measurements["overlap"]
     # A lung deforms smoothly and is full of detail. Elsewhere organs slide, and even a good fit is less sure.
     review_at, failed_at, finest_mm = (0.33, 0.8, 2.0) if in_lungs else (0.8, 1.1, 1.5)
+    # On voxels over 2 mm a good fit's uncertainty grows only about as their root does.
+    unit_mm = max(min(voxel_mm, (2 * voxel_mm) ** 0.5), finest_mm)
     checks = [
         Check(
-            uncertainty_mm / max(voxel_mm, finest_mm),
+            uncertainty_mm / unit_mm,
             review_at,
             failed_at,
             f"The two directions of the fit disagree by {uncertainty_mm:.1f} mm on average.",

@@ -84,7 +84,7 @@ def warmed(recipe: Recipe) -> Recipe:
     """For networks that already fit a neighbouring frame."""
     return replace(
         recipe,
-        steps=min(recipe.steps, max(round(0.4 * recipe.steps), FEWEST_TRUSTED_STEPS)),
+        steps=min(recipe.steps, max(recipe.steps // 3, FEWEST_TRUSTED_STEPS)),
         learning_rate=recipe.learning_rate / 2,
         warm_up_steps=5,
         blurs_per_extent=recipe.blurs_per_extent[1:],
