@@ -18,7 +18,7 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
 
 
-@pytest.mark.parametrize("page", ["registration.md", "brain-shift.md"])
+@pytest.mark.parametrize("page", ["registration.md", "brain-shift.md", "series.md"])
 def test_python_example(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)

@@ -10,6 +10,7 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import map_points
 from neuralreg.quality.maps import values_at
+from neuralreg.quality.verdict import Check, structure_check
 from neuralreg.warping import MOST_LABELS
 
 _STRUCTURE_POINTS = 4000
@@ -45,6 +46,22 @@ def compare_labels(
             row[f"dice_{when}"] = float(2 * np.sum(first & second) / (first.sum() + second.sum()))
             row[f"surface_distance_{when}_mm"] = _surface_distance_mm(first, second, grid) if second.any() else None
     return rows
+
+
+def label_samples_mm(labels: sitk.Image) -> dict[int, np.ndarray]:
+    """For each label, points (n, 3) spread over it."""
+    grid, voxels = Grid.of(labels), sitk.GetArrayViewFromImage(labels)
+    marked = np.flatnonzero(voxels)
+    values, samples = voxels.ravel()[marked], {}
+    for value in np.unique(values):
+        own = marked[values == value]
+        k_j_i = np.unravel_index(own[:: len(own) // _STRUCTURE_POINTS + 1], grid.shape)
+        samples[int(value)] = grid.to_world(np.transpose(k_j_i[::-1]))
+    return samples
+
+
+def outside_check(name: str, error_bound_mm: sitk.Image, fixed_points_mm: np.ndarray) -> Check:
+    return structure_check(name, float(np.isnan(values_at(error_bound_mm, fixed_points_mm)).mean()))
 
 
 def measure_structure(

@@ -125,12 +125,13 @@ class SeriesFolder:
 
     def series(self) -> Series:
         frames = tuple(map(self.summary, range(len(self.record["frames"]))))
-        tracks = self._tracks(frames) if self.record["point_labels"] else None
-        return Series(self.path, self.record["reference"], frames, tracks)
+        return Series(self.path, self.record["reference"], frames, self.tracks(frames))
 
-    def _tracks(self, frames: tuple[FrameSummary, ...]) -> Tracks:
-        labels = tuple(self.record["point_labels"])
-        table = np.full((self.record["seeds"], len(frames), len(labels), 5), np.nan)
+    def tracks(self, frames: Iterable[FrameSummary]) -> Tracks | None:
+        """With just these frames filled in. None if no points were given."""
+        if not (labels := tuple(self.record["point_labels"])):
+            return None
+        table = np.full((self.record["seeds"], len(self.record["frames"]), len(labels), 5), np.nan)
         for frame in frames:
             if frame.folder:
                 table[:, frame.index] = self.arrays(frame.index, CARRIED)["table"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +21,13 @@ from neuralreg.io.landmarks import LandmarkSource, load_landmarks, write_landmar
 from neuralreg.outcome import Outcome
 from neuralreg.preparation.scans import Source
 from neuralreg.preparation.survey import Survey
-from neuralreg.quality.anatomy import label_values
+from neuralreg.quality.anatomy import label_samples_mm, label_values, outside_check
 from neuralreg.quality.maps import values_at
-from neuralreg.quality.verdict import Check, structure_check
+from neuralreg.quality.verdict import Check
 from neuralreg.series import folder
 from neuralreg.warping import Content, warp_image, warp_points
 
-_SAMPLE_VOXELS = 50_000
+_STILL_MAP_VOXELS = 50_000
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Reference:
     def at_rest(self) -> Outcome:
         """The reference against itself, which needs no fit."""
         size = np.array(self.case.fixed_grid.size)
-        coarse = np.ceil(size / max(1, (size.prod() / _SAMPLE_VOXELS) ** (1 / 3))).astype(int)
+        coarse = np.ceil(size / max(1, (size.prod() / _STILL_MAP_VOXELS) ** (1 / 3))).astype(int)
         grid = self.case.fixed_grid.with_size(coarse)
         identity, zeros = affine_transform(np.eye(4)), grid.image(np.zeros(grid.shape, np.float32))
         measurements = {"mean_motion_mm": 0.0, "error_bound_note": "This is the reference frame itself."}
@@ -83,22 +83,14 @@ class Reference:
 
     def checks(self, outcome: Outcome) -> list[Check]:
         """What lies outside the registered region is moved by a guess."""
-        samples = {}
-        if self.points is not None:
-            samples["what the points mark"] = self.points.points_mm[self.points.placed]
+        return [outside_check(name, outcome.error_bound_mm, points_mm) for name, points_mm in self._samples_mm.items()]
+
+    @cached_property
+    def _samples_mm(self) -> dict[str, np.ndarray]:
+        samples = {} if self.points is None else {"what the points mark": self.points.points_mm[self.points.placed]}
         if self.labels is not None:
-            grid, voxels = Grid.of(self.labels), sitk.GetArrayViewFromImage(self.labels)
-            marked = np.flatnonzero(voxels)
-            marked = marked[:: len(marked) // _SAMPLE_VOXELS + 1]
-            points_mm, values = (
-                grid.to_world(np.transpose(np.unravel_index(marked, grid.shape)[::-1])),
-                voxels.flat[marked],
-            )
-            samples |= {f"label {value:g}": points_mm[values == value] for value in np.unique(values)}
-        return [
-            structure_check(name, float(np.isnan(values_at(outcome.error_bound_mm, points_mm)).mean()))
-            for name, points_mm in samples.items()
-        ]
+            samples |= {f"label {value}": each for value, each in label_samples_mm(self.labels).items()}
+        return samples
 
     def carried_files(
         self, outcomes: Sequence[Outcome], frame_grid: Grid, *, compress: bool

@@ -168,7 +168,9 @@ class _Run:
         except (InputError, FloatingPointError) as error:
             self.say(str(error))
             # A reader's message names the file, and a file's name often names the patient.
-            problem = "It could not be read." if image is None else f"It could not be registered ({error})."
+            problem = (
+                "It is blank, or could not be read." if image is None else f"It could not be registered ({error})."
+            )
             self.folder.set_problem(index, problem)
             return
         self._save(index, case, outcomes, chain_arrays(chains), timings, progress.begin("Warping", 0.9, 1))

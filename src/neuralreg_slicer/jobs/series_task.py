@@ -13,10 +13,10 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import crop, mask_corners_mm, shrink_to
 from neuralreg.geometry.transforms import map_points
 from neuralreg.io import result_folder
-from neuralreg.quality.maps import values_at
-from neuralreg.quality.verdict import Check, Verdict, judge, structure_check
+from neuralreg.quality.anatomy import label_samples_mm, outside_check
+from neuralreg.quality.verdict import Check, Verdict, judge
 from neuralreg.record import described_grid
-from neuralreg.series.folder import FrameSummary
+from neuralreg.series.folder import FrameSummary, SeriesFolder
 from neuralreg.series.tracks import Tracks, known_mean
 from neuralreg.warping import Content, warp_image
 from neuralreg_slicer.jobs.worker import Channel
@@ -24,7 +24,6 @@ from neuralreg_slicer.jobs.worker import Channel
 OUTPUT_FOLDER = "series"
 MAP_VOXELS = 2_000_000  # as many as the fields that they describe; a full-size CT's own would take 340 MB a frame
 PROBE_SPACING_MM = 8.0
-SEGMENT_SAMPLES = 4000
 POINT_COLUMNS = ("points_mm", "motion_mm", "uncertainty_mm", "error_bound_mm", "consensus_mm", "discrepancy_mm")
 
 
@@ -66,18 +65,10 @@ class Layer:
     @classmethod
     def read(cls, file_name: str, names: Sequence[str]) -> "Layer":
         labels = sitk.ReadImage(file_name)
-        voxels, samples_mm = sitk.GetArrayViewFromImage(labels), []
-        for value, name in enumerate(names, 1):
-            if len(marked := np.flatnonzero(voxels == value)):
-                k_j_i = np.unravel_index(marked[:: len(marked) // SEGMENT_SAMPLES + 1], voxels.shape)
-                samples_mm.append((name, Grid.of(labels).to_world(np.transpose(k_j_i[::-1]))))
-        return cls(file_name, labels, samples_mm)
+        return cls(file_name, labels, [(names[value - 1], each) for value, each in label_samples_mm(labels).items()])
 
     def checks(self, error_bound: sitk.Image) -> list[Check]:
-        return [
-            structure_check(f'"{name}"', float(np.isnan(values_at(error_bound, points_mm)).mean()))
-            for name, points_mm in self.samples_mm
-        ]
+        return [outside_check(f'"{name}"', error_bound, points_mm) for name, points_mm in self.samples_mm]
 
     def on_frame(self, folder: Path) -> sitk.Image:
         """On the frame's own voxels, but only those around the segments."""
@@ -109,7 +100,8 @@ def _deliver(frame: FrameSummary, layers: Sequence[Layer]) -> dict[str, Any]:
         "uncertainty_mm": frame.mean_uncertainty_mm,
         "error_bound_mm": frame.mean_error_bound_mm,
     }
-    if tracks := neuralreg.load_series(OUTPUT_FOLDER).tracks:
+    folder = SeriesFolder.open(Path(OUTPUT_FOLDER))
+    if tracks := folder.tracks([folder.summary(folder.record["reference"]), frame]):
         part["points"] = _point_columns(tracks, frame.index)
         if tracks.discrepancy_mm is not None:
             summary["discrepancy_mm"] = float(known_mean(tracks.discrepancy_mm[frame.index], 0))
