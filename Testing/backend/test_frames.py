@@ -196,9 +196,10 @@ def test_a_nrrd_list_on_either_axis(tmp_path, list_first, encoding, endian):
         load_image(path, "image")
 
 
-def test_a_nrrd_header_with_windows_line_ends_and_keys_named_like_fields(tmp_path):
-    header, data = nrrd(extra="endian:=big\nkinds:=none\n").split(b"\n\n", 1)
-    assert_frames(save(tmp_path / "a.nrrd", header.replace(b"\n", b"\r\n") + b"\r\n\r\n" + data))
+@pytest.mark.parametrize("end", [b"\r\n", b"\r"])
+def test_a_nrrd_header_with_other_line_ends_and_keys_named_like_fields(tmp_path, end):
+    header, data = nrrd(extra="endian:=big\nkinds:=none\nnote:=größer\n").split(b"\n\n", 1)
+    assert_frames(save(tmp_path / "a.nrrd", header.replace(b"\n", end) + 2 * end + data))
 
 
 def test_bytes_that_a_nrrd_header_says_to_skip(tmp_path):

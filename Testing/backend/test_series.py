@@ -131,6 +131,7 @@ def test_a_folder_with_another_series_is_refused_unless_overwritten(series, fram
         ({"reference": BLANK}, "constant"),
         ({"seeds": 2}, "give points too"),
         ({"points": Landmarks([[900, 0, 0]])}, "none lies in the reference"),
+        ({"points": Landmarks([[np.nan] * 3])}, "none has been placed"),
     ],
 )
 def test_refusals_write_nothing(frames, tmp_path, options, message):
@@ -139,10 +140,62 @@ def test_refusals_write_nothing(frames, tmp_path, options, message):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_newer_format_is_refused(series, tmp_path):
+def test_points_that_fit_only_as_ras_are_refused(chest, tmp_path):
+    behind = sitk.Image(chest.fixed)
+    behind.SetOrigin(np.add(behind.GetOrigin(), [0, 80, 0]).tolist())
+    points = Landmarks(np.add(chest.fixed_landmarks.points_mm, [0, 80, 0]) * [-1, -1, 1])
+    with pytest.raises(InputError, match="RAS and LPS are mixed up"):
+        register_series([behind, behind], tmp_path, points=points)
+
+
+@pytest.mark.parametrize("name", ["frame-001/labels.nrrd", "frame-000/IM0001", "index.html", "tracks.csv"])
+def test_not_even_overwrite_touches_what_no_series_wrote(frames, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    before = sorted(tmp_path.rglob("*"))
+    with pytest.raises(InputError, match="not ours to replace"):
+        register_series(frames[:2], tmp_path, overwrite=True)
+    assert sorted(tmp_path.rglob("*")) == before and (tmp_path / name).read_text() == "mine"
+
+
+def test_a_second_run_cannot_enter_a_folder_in_use(frames, tmp_path):
+    def second_run(_):
+        with pytest.raises(InputError, match="another run is writing"):
+            register_series([frames[5], frames[0]], tmp_path, settings=BAREST, overwrite=True)
+
+    found = register_series(frames[:2], tmp_path, settings=BAREST, report=False, on_frame=second_run)
+    assert load_result(found.frames[1].folder, *frames[:2]).verdict == found.verdict
+
+
+def test_a_repaired_frame_is_redone_alone(frames, chest, tmp_path):
+    box = chest.fixed_mask[20:25, 20:25, 25:30] * 0 + 1
+    options = {"reference": np.int64(0), "seeds": np.int32(1), "labels": box, "settings": BAREST}
+    register_series([frames[1], frames[NOISE]], tmp_path, **options)
+    with pytest.raises(InputError, match="delete frame-001 from it"):
+        register_series(frames[1:3], tmp_path, **options)
+    shutil.rmtree(tmp_path / "frame-001")
+    (left_by_a_kill := tmp_path / "frame-001/.partial-1/earlier").mkdir(parents=True)
+    assert register_series(frames[1:3], tmp_path, **options, report=False).verdict == "review"
+    page = (tmp_path / "index.html").read_text()
+    assert "FAILED" not in page and "frame-000/report.html" in page and "frame-001/report.html" not in page
+    assert not left_by_a_kill.parent.exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "upgrade"),
+        ({"reference": -1}, "damaged"),
+        ({"seeds": 1.5}, "damaged"),
+        ({"seeds": 2}, "does not match"),
+        ({"point_labels": ["only"]}, "does not match"),
+    ],
+)
+def test_a_newer_or_edited_record_is_refused(series, tmp_path, change, message):
     record = json.loads((series.folder / "series.json").read_text())
-    (tmp_path / "series.json").write_text(json.dumps({**record, "format_version": 2}))
-    with pytest.raises(InputError, match="upgrade"):
+    shutil.copytree(series.frames[REFERENCE].folder, tmp_path / series.frames[REFERENCE].folder.name)
+    (tmp_path / "series.json").write_text(json.dumps(record | change))
+    with pytest.raises(InputError, match=message):
         load_series(tmp_path)
 
 

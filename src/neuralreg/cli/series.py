@@ -9,6 +9,7 @@ import typer
 from neuralreg.cli import options
 from neuralreg.cli.terminal import EXIT_FAILED, progress_bar
 from neuralreg.quality.verdict import Verdict
+from neuralreg.quality.wording import filled
 from neuralreg.series.folder import INDEX_PAGE, FrameSummary
 from neuralreg.series.run import register_series
 from neuralreg.series.tracks import known_mean
@@ -61,7 +62,7 @@ def run(
         )
     if series.tracks and (discrepancy := series.tracks.discrepancy_mm) is not None:
         mean_mm = known_mean(np.delete(discrepancy, reference, 0).ravel(), 0)
-        typer.echo(f"Discrepancy between seeds: {mean_mm:.2f} mm on average.")
+        typer.echo(f"Discrepancy between seeds, on average: {filled('{mm:.2f} mm', {'mm': mean_mm})}.")
         if (correlation := series.tracks.uncertainty_correlation) is not None:
             typer.echo(f"Its correlation with the uncertainty: {correlation:.2f}.")
     typer.echo(f"Verdict: {series.verdict}. See {output / INDEX_PAGE}")
@@ -70,7 +71,5 @@ def run(
 
 
 def _print_frame(frame: FrameSummary) -> None:
-    figures = ""
-    if frame.folder:
-        figures = f", motion {frame.mean_motion_mm:.1f} mm, 95% error bound {frame.mean_error_bound_mm:.1f} mm"
+    figures = filled(", motion {mean_motion_mm:.1f} mm, 95% error bound {mean_error_bound_mm:.1f} mm", vars(frame), "")
     print(f"Frame {frame.index}: {frame.verdict}{figures}", *frame.reasons, sep="\n  ", flush=True)

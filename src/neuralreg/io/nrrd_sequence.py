@@ -36,12 +36,16 @@ def nrrd_volumes(path: Path) -> list[StoredVolume]:
 
 def _fields(path: Path) -> tuple[dict[str, str], int]:
     """The header's fields and "key:=" pairs, and its length. ITK has accepted it, but passes on too few of them."""
-    fields = {}
-    with path.open("rb") as file:
-        while line := file.readline().decode(errors="replace").rstrip("\r\n"):
+    fields, length = {}, 0
+    # Latin-1 has one character for each byte, and a line may end as ITK allows: with LF, CR LF or CR.
+    with path.open(encoding="latin-1", newline="") as file:
+        for stored in file:
+            length += len(stored)
+            if not (line := stored.encode("latin-1").decode(errors="replace").rstrip("\r\n")):
+                break
             if field := re.fullmatch(r"([^#:][^:]*(?::=|: ))(.*)", line):
                 fields[field[1].lower().removesuffix(": ")] = field[2].strip()
-        return fields, file.tell()
+    return fields, length
 
 
 def _frame_by_frame(

@@ -1,7 +1,9 @@
 """A series' folder: `series.json`, and an ordinary result folder for each finished frame. Imports without torch."""
 
 import json
+import operator
 import os
+import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from neuralreg.errors import InputError
 from neuralreg.io import result_folder
 from neuralreg.io.atomic import atomic_write
 from neuralreg.quality.verdict import Verdict
@@ -78,6 +81,10 @@ class SeriesFolder:
     def frame_folder(self, index: int) -> Path:
         return self.path / f"frame-{index:03d}"
 
+    def frame_folders(self) -> list[Path]:
+        """Those that exist, whichever series they are from."""
+        return sorted(self.path.glob("frame-[0-9][0-9][0-9]"))
+
     def frame_record(self, index: int) -> dict[str, Any] | None:
         """None unless that frame is finished."""
         folder = self.frame_folder(index)
@@ -90,18 +97,26 @@ class SeriesFolder:
             return dict(arrays)
 
     def files(self) -> list[Path]:
-        """All that any series has left here, and no file of the user's. A frame's record comes before its data."""
+        """What exists under the names that a series uses. A frame's record comes before its data."""
         names = *result_folder.FILES[::-1], *FRAME_FILES
-        paths = [folder / name for folder in sorted(self.path.glob("frame-[0-9][0-9][0-9]")) for name in names]
+        paths = [folder / name for folder in self.frame_folders() for name in names]
         return [path for path in (*paths, *(self.path / name for name in SERIES_FILES)) if path.exists()]
 
     def clear(self) -> None:
-        files = self.files()
+        """The record stays until the next replaces it, so that an interrupt leaves a folder that is still a series'."""
+        files = [path for path in self.files() if path != self.path / RECORD]
         for path in files:
             path.unlink()
         for folder in {path.parent for path in files} - {self.path}:
             if not any(folder.iterdir()):
                 folder.rmdir()
+
+    def drop_scratch(self) -> None:
+        """What a killed run was writing."""
+        for folder in self.frame_folders():
+            if not (folder / result_folder.RECORD).exists():
+                for scratch in folder.glob(f"{result_folder.SCRATCH_PREFIX}*"):
+                    shutil.rmtree(scratch)
 
     def set_problem(self, index: int, problem: str) -> None:
         self.record["frames"][index]["problem"] = problem
@@ -134,11 +149,17 @@ class SeriesFolder:
         table = np.full((self.record["seeds"], len(self.record["frames"]), len(labels), 5), np.nan)
         for frame in frames:
             if frame.folder:
-                table[:, frame.index] = self.arrays(frame.index, CARRIED)["table"]
+                carried = self.arrays(frame.index, CARRIED)["table"]
+                if carried.shape != table[:, frame.index].shape:
+                    raise InputError(f"result folder {frame.folder}: it does not match {RECORD}; copy the series again")
+                table[:, frame.index] = carried
         return Tracks(labels, self.record["reference"], table[..., :3], table[..., 3], table[0, ..., 4])
 
 
 def _check_layout(record: dict[str, Any]) -> None:
-    frames = [(frame["label"], frame["problem"]) for frame in record["frames"]]
-    if not (frames[record["reference"]] and record["seeds"] > 0 and isinstance(record["point_labels"], list)):
+    texts = [text for frame in record["frames"] for text in (frame["label"], frame["problem"] or "")]
+    reference, seeds = operator.index(record["reference"]), operator.index(record["seeds"])
+    if not (0 <= reference < len(record["frames"]) and seeds > 0):
+        raise ValueError
+    if not all(isinstance(text, str) for text in texts + record["point_labels"]):
         raise ValueError

@@ -6,6 +6,7 @@ import numpy as np
 
 from neuralreg.io.charts import Chart, Line
 from neuralreg.io.pages import write_page
+from neuralreg.io.result_folder import REPORT
 from neuralreg.io.tables import write_csv
 from neuralreg.quality import wording
 from neuralreg.series.folder import INDEX_PAGE, TRACKS, Series
@@ -15,9 +16,11 @@ from neuralreg.series.tracks import Tracks, known_mean
 def write_overview(series: Series, *, page: bool) -> None:
     if series.tracks:
         _write_tracks(series, series.tracks)
-    if page:
+    if page or (series.folder / INDEX_PAGE).exists():  # an earlier run's page would show outdated verdicts
         charts = [chart.svg() for chart in _charts(series)]
-        write_page(series.folder / INDEX_PAGE, "series.html", series=series, charts=charts, wording=wording)
+        reported = [frame.index for frame in series.frames if frame.folder and (frame.folder / REPORT).exists()]
+        values = {"series": series, "reported": reported, "charts": charts, "wording": wording}
+        write_page(series.folder / INDEX_PAGE, "series.html", **values)
 
 
 def _write_tracks(series: Series, tracks: Tracks) -> None:

@@ -13,7 +13,7 @@ from neuralreg import record
 from neuralreg.case import Case, SideInputs, load_case
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
-from neuralreg.geometry.landmarks import Landmarks
+from neuralreg.geometry.landmarks import Landmarks, pair_landmarks
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import affine_transform
 from neuralreg.io.images import ImageSource, load_image, write_image
@@ -46,10 +46,9 @@ class Reference:
         case, (source, _) = load_case(side, SideInputs(side.name, side.image), None, None, None)
         if points is not None:
             points = load_landmarks(points, "points", grid=case.fixed_grid, space=landmark_space)
-            if not case.fixed_grid.contains(points.points_mm[points.placed]).any():
-                raise InputError("points: none lies in the reference frame; check their space, such as RAS against LPS")
+            _check_points(points, case.fixed_grid)
         if labels is not None:
-            labels = load_image(labels, "labels")
+            labels = load_image(labels, "labels", allow_constant=True)  # a box, cropped to itself
             label_values(labels, "labels")
             if not sitk.GetArrayViewFromImage(resample(labels, case.fixed_grid, fill=0, nearest=True)).any():
                 raise InputError("labels: none lies in the reference frame; give that frame's own label map")
@@ -105,6 +104,14 @@ class Reference:
             labels = warp_image(self.labels, frame_grid, outcomes[0].moving_to_fixed, Content.LABELS)
             writers[folder.LABELS] = partial(write_image, labels, compress=compress)
         return writers
+
+
+def _check_points(points: Landmarks, grid: Grid) -> None:
+    if not points.placed.any():
+        raise InputError("points: none has been placed; place at least one")
+    if not grid.contains(points.points_mm[points.placed]).any():
+        raise InputError("points: none lies in the reference frame; check their space, such as RAS against LPS")
+    pair_landmarks(points, points, grid, grid, names=("reference", "reference"))  # refuses RAS taken for LPS
 
 
 def _carried(points: Landmarks, outcome: Outcome) -> np.ndarray:

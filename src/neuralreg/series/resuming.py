@@ -1,39 +1,68 @@
 """Deciding what to do with a folder that may already hold a series."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from neuralreg.errors import InputError
 from neuralreg.io import result_folder
 from neuralreg.io.frames import Frame
-from neuralreg.io.refusals import naming_input, refuse_to_replace_inputs
+from neuralreg.io.refusals import refuse_to_replace_inputs
 from neuralreg.record import is_same_image
-from neuralreg.series.folder import RECORD, SeriesFolder
+from neuralreg.series.folder import RECORD, SERIES_FILES, SeriesFolder
+from neuralreg.series.lock import locked
 
-_REMEDY = "choose another folder, or give --overwrite"
 
-
-def claim(planned: SeriesFolder, frames: Sequence[Frame], inputs: Iterable[Path], *, overwrite: bool) -> None:
-    """Make the folder this series' own. Its finished frames are kept if they were made from the very same inputs."""
+@contextmanager
+def claimed(
+    planned: SeriesFolder, frames: Sequence[Frame], inputs: Iterable[Path], *, overwrite: bool
+) -> Iterator[None]:
+    """Hold the folder as this series' own. Its finished frames are kept if they were made from the very same inputs."""
     result_folder.check_destination(planned.path, overwrite=True)
-    if taken := planned.files():
-        refuse_to_replace_inputs(taken, inputs)
+    _refuse_foreign_files(planned)
+    with locked(planned.path):
+        refuse_to_replace_inputs(planned.files(), inputs)
         if overwrite:
             planned.clear()
-        elif not (planned.path / RECORD).exists():
-            raise InputError(f"output folder {planned.path}: it already holds {taken[0].name}; {_REMEDY}")
-        else:
-            _require_same_series(SeriesFolder.open(planned.path), planned, frames)
-    planned.write_record()
+        elif (planned.path / RECORD).exists():
+            _require_same_series(planned, frames)
+        planned.write_record()
+        planned.drop_scratch()
+        yield
 
 
-def _require_same_series(earlier: SeriesFolder, planned: SeriesFolder, frames: Sequence[Frame]) -> None:
+def _refuse_foreign_files(planned: SeriesFolder) -> None:
+    """A series writes its record first and never removes it, so without one these names are somebody else's."""
+    if (planned.path / RECORD).exists():
+        return
+    for path in (*planned.frame_folders(), *(planned.path / name for name in SERIES_FILES)):
+        if path.exists():
+            raise _refusal(planned, f"it holds {path.name} but no {RECORD}, so that is not ours to replace")
+
+
+def _require_same_series(planned: SeriesFolder, frames: Sequence[Frame]) -> None:
+    try:
+        earlier = SeriesFolder.open(planned.path)
+    except InputError as error:
+        raise InputError(f"{error}, or give --overwrite to start afresh") from None
     changed = [key for key, value in planned.record.items() if key != "frames" and earlier.record.get(key) != value]
     if len(earlier.record["frames"]) != len(frames):
         changed.append("the number of frames")
-    for index, frame in enumerate(() if changed else frames):
-        if (record := earlier.frame_record(index)) and not is_same_image(record["inputs"]["moving"], frame.load()):
-            changed.append(f"frame {index}")
     if changed:
-        with naming_input("output folder", planned.path):
-            raise InputError(f"it holds a series that differs in {', '.join(changed)}; {_REMEDY}")
+        raise _refusal(planned, f"it holds a series that differs in {', '.join(changed)}", "give --overwrite")
+    replaced = [
+        index
+        for index, frame in enumerate(frames)
+        if (record := earlier.frame_record(index)) and not is_same_image(record["inputs"]["moving"], frame.load())
+    ]
+    if replaced:
+        raise _refusal(
+            planned,
+            f"it holds a series that differs in {', '.join(f'frame {index}' for index in replaced)}",
+            f"delete {', '.join(planned.frame_folder(index).name for index in replaced)} from it to redo only that",
+            "give --overwrite",
+        )
+
+
+def _refusal(planned: SeriesFolder, cause: str, *remedies: str) -> InputError:
+    return InputError(f"output folder {planned.path}: {cause}; {', or '.join(['choose another folder', *remedies])}")

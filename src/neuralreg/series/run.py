@@ -65,6 +65,7 @@ def register_series(
     settings, say = settings or Settings(), on_message or (lambda _: None)
     found = find_frames(frames, series=dicom_series)
     _check_choices(reference, len(found.frames), seeds, has_points=points is not None)
+    reference, seeds = int(reference), int(seeds)
     for line in found.left_out:
         say(line)
     for index, frame in enumerate(found.frames):
@@ -78,7 +79,7 @@ def register_series(
         Path(output),
         [frame.label for frame in found.frames],
         () if fixed.points is None else fixed.points.labels,
-        int(reference),
+        reference,
         **as_plain_json(made_from),
     )
 
@@ -91,13 +92,13 @@ def register_series(
         labels,
     )
     paths = [Path(each) for each in given if isinstance(each, str | os.PathLike)]
-    resuming.claim(folder, found.frames, paths, overwrite=overwrite)
     run = _Run(fixed, found.frames, folder, settings, compress, report, say, on_frame or (lambda _: None))
-    try:
-        run.all_frames(seeds, progress)
-    finally:
-        series = folder.series()
-        write_overview(series, page=report)
+    with resuming.claimed(folder, found.frames, paths, overwrite=overwrite):
+        try:
+            run.all_frames(seeds, progress)
+        finally:
+            series = folder.series()
+            write_overview(series, page=report)
     return series
 
 
