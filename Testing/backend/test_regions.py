@@ -94,3 +94,12 @@ def test_impossible_regions_are_refused(chest):
         found_region(chest.fixed, mask=chest.fixed_mask, exclude=chest.fixed_mask)
     with pytest.raises(InputError, match="only in CT"):
         found_region(sitk.Abs(chest.fixed) / 9, Region.LUNGS)
+
+
+@pytest.mark.parametrize("region", [Region.AUTO, Region.BODY])
+def test_lungs_that_only_one_image_shows_as_a_ct_does_are_noted(chest, region):
+    like_an_mr = sitk.Clamp(chest.moving, lowerBound=-900, upperBound=200) / 4 + 225
+    for moving, unmatched in (chest.moving, False), (like_an_mr, True):
+        sources = Source("fixed", chest.fixed), Source("moving", moving)
+        fixed, _ = prepare_pair(sources, [Survey(each.image) for each in sources], region, 10**6, window=True)
+        assert fixed.has_unmatched_lungs == unmatched

@@ -125,7 +125,8 @@ class Volume:
     def _sample(self, points_mm: Tensor, read: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
         linear, offset = self._world_to_index
         chunks = points_mm.reshape(-1, 3).split(_CHUNK_POINTS if points_mm.device.type == "cpu" else 2**30)
-        samples = [read(self.values, torch.addmm(offset, linear, chunk.T)) for chunk in chunks]
+        values = self.values.contiguous()
+        samples = [read(values, torch.addmm(offset, linear, chunk.T)) for chunk in chunks]
         return (torch.cat(samples, -1) if len(samples) > 1 else samples[0]).view(
             len(self.values), *points_mm.shape[:-1]
         )

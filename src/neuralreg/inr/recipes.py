@@ -19,7 +19,7 @@ class Recipe:
     points: int = 1024
     """For each step and direction."""
     focus: float = 0.6
-    """The share of the points that goes where the scans differ."""
+    """The largest share of the points that goes where the scans differ."""
     regularised_points: int = 128
     """Derivatives cost three more passes through the network, and a few points estimate their mean well."""
     cycle_points: int = 256

@@ -74,16 +74,19 @@ def prepare_pair(
     """With `window`, intensities are clipped to the range that matters in the region."""
     pairs = list(zip(sources, surveys, strict=True))
     masks_are_lung = [survey.is_mostly_lung(source.mask) for source, survey in pairs if source.mask is not None]
-    unmatched = False
     if region is Region.AUTO:
         in_lungs = all(masks_are_lung) if masks_are_lung else any(survey.is_chest_ct for survey in surveys)
         found = in_lungs and all(survey.lungs[0].any() for source, survey in pairs if source.mask is None)
         region = Region.LUNGS if found else Region.BODY
-        unmatched = in_lungs and not found and not masks_are_lung
+    unmatched = not masks_are_lung and region is not Region.LUNGS and _only_one_shows_lungs(surveys)
     lung_window = all(masks_are_lung) and (region is Region.LUNGS or len(masks_are_lung) == 2)
     ct_window = _LUNG_WINDOW_HU if lung_window else _BODY_WINDOW_HU
     fixed, moving = (_prepare(*pair, region, most_voxels, ct_window if window else None) for pair in pairs)
     return replace(fixed, in_lungs=lung_window, has_unmatched_lungs=unmatched), replace(moving, in_lungs=lung_window)
+
+
+def _only_one_shows_lungs(surveys: tuple[Survey, Survey]) -> bool:
+    return any(survey.is_chest_ct and not other.lungs[0].any() for survey, other in (surveys, surveys[::-1]))
 
 
 def _prepare(
