@@ -79,7 +79,7 @@ class Panel(RegistrationPanel):
 
     def _add_review(self, layout: Widget) -> None:
         super()._add_review(self._add_page(layout, PAIR_MODE))
-        self.series_box = SeriesBox(self._add_page(layout, SERIES_MODE))
+        self.series_box = SeriesBox(self._add_page(layout, SERIES_MODE), self._logic.moduleName, SERIES_RESULT_ROLE)
         self._parameters.bind_selector(SERIES_RESULT_ROLE, self.series_box.selector)
 
     def _add_page(self, layout: Widget, mode: str) -> Widget:

@@ -8,6 +8,7 @@ from MRUSBrainShiftLib.logic import MRUSBrainShiftLogic
 from neuralreg.errors import InputError
 from neuralreg.settings import BrainShiftSettings
 from neuralreg_slicer.engines import BRAIN_SHIFT
+from neuralreg_slicer.result import MODULE_ATTRIBUTE
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.panel import RegistrationPanel
@@ -26,7 +27,7 @@ class Panel(RegistrationPanel):
             "Only for a sweep during or after resection: the result of a sweep from before it. The new sweep is then "
             "matched to that one, which it resembles more than the MR."
         )
-        selector = controls.result_selector(self._logic.moduleName)
+        selector = controls.result_selector(MODULE_ATTRIBUTE, self._logic.moduleName)
         self._add_selector(form, "earlier_result", _("Earlier sweep's result:"), selector, tool_tip)
 
     def _add_measured(self, form: Widget) -> None:

@@ -98,7 +98,7 @@ def test_the_table_has_no_uncertainty_where_nothing_was_estimated(series):
 
 
 def test_a_cancelled_series_keeps_its_frames_and_goes_on_to_the_same_result(frames, inputs, tmp_path):
-    frames, inputs = [frames[n] for n in (1, 2, 5)], {**inputs, "reference": 0, "settings": BAREST}
+    frames, inputs = [frames[n] for n in (1, 2, 5)], {**inputs, "reference": 0, "settings": replace(BAREST, steps=60)}
     whole = register_series(frames, tmp_path / "whole", **inputs, report=False)
     finished, folder = [], tmp_path / "cut"
     with pytest.raises(Cancelled):
@@ -107,6 +107,7 @@ def test_a_cancelled_series_keeps_its_frames_and_goes_on_to_the_same_result(fram
     written_at = (folder / "frame-001/transform.h5").stat().st_mtime_ns
     resumed = register_series(frames, folder, **inputs, report=False)
     assert (folder / "frame-001/transform.h5").stat().st_mtime_ns == written_at
+    assert started_from(resumed.frames[2]) == 1
     np.testing.assert_array_equal(resumed.tracks.points_mm, whole.tracks.points_mm)
 
 

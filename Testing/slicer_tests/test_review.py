@@ -241,7 +241,6 @@ def test_a_run_that_code_selects_leaves_the_views_alone(panel, logic, view):
     result = scenes.add_result(*scenes.add_pair())
     screen.leave()
     logic.getParameterNode().SetNodeReferenceID("result", result.node.GetID())
-    unwrap(selector).emit_signal("nodeActivated(vtkMRMLNode*)", result.node)
     assert panel.result_box.result == result and screen.shown() is None
     pick(selector, result.node)
     assert screen.shown().result == result

@@ -114,3 +114,13 @@ def test_the_review_follows_the_shown_frame(panel, view, tmp_path):
     assert carried.GetDisplayVisibility()
     slicer.mrmlScene.RemoveNode(result.warpedSequence)
     assert not box.buttons["corrected"].enabled
+
+
+def test_only_a_run_that_the_user_picks_takes_the_views(panel, logic, view):
+    choose(panel.mode, "series")
+    result, layers = series_scenes.register(series_scenes.add_series(), [], {}), view.logic.GetSliceCompositeNode()
+    layers.SetBackgroundVolumeID(None)
+    logic.getParameterNode().SetNodeReferenceID("series_result", result.node.GetID())
+    assert panel.series_box.result == result and layers.GetBackgroundVolumeID() is None
+    pick(panel.series_box.selector, result.node)
+    assert layers.GetBackgroundVolumeID()

@@ -118,12 +118,13 @@ class qMRMLNodeComboBox(Double, QtWidgets.QWidget):
         return self.current
 
     def setCurrentNode(self, node):
-        """As in Slicer, a node that is not listed selects nothing."""
+        """As in Slicer, a node that is not listed selects nothing, and a change by code counts as an activation."""
         node = node if node and self.lists(node) else None
         self.display(node.GetName() if node else "None")
         if node is not self.current:
             self.current = node
             self.emit_signal("currentNodeChanged(vtkMRMLNode*)", node)
+            self.emit_signal("nodeActivated(vtkMRMLNode*)", node)
 
     def nodeCount(self):
         return len(self.listed())
@@ -134,8 +135,9 @@ class qMRMLNodeComboBox(Double, QtWidgets.QWidget):
     def pick(self, node):
         """What a user's click does."""
         assert self.isEnabled() and self.lists(node), f"{node.GetName()} cannot be picked"
+        if node is self.current:
+            self.emit_signal("nodeActivated(vtkMRMLNode*)", node)
         self.setCurrentNode(node)
-        self.emit_signal("nodeActivated(vtkMRMLNode*)", node)
 
     def listed(self):
         return list(filter(self.lists, self.scene.GetNodes())) if self.scene else []

@@ -21,6 +21,7 @@ from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.delivered import write_as_earlier
 from neuralreg_slicer.engines import INR, Engine
 from neuralreg_slicer.result import RESULT_CLASS, Result
+from neuralreg_slicer.review import scratch
 from neuralreg_slicer.scene import Node
 from neuralreg_slicer.snapshot import registered_image
 from neuralreg_slicer.space import Space
@@ -50,6 +51,9 @@ def check_node(keyword: str, node: Node, classes: Sequence[str]) -> None:
     if not is_right_kind or not slicer.mrmlScene.IsNodePresent(node):
         text = _("{keyword} must be a {wanted} in the scene, and this {given} is not.")
         raise InputError(text.format(keyword=keyword, wanted=" / ".join(classes), given=type(node).__name__))
+    if node.GetAttribute(scratch.KEY_ATTRIBUTE):
+        text = _('"{node}" is only a part of the review. Choose the node that it shows.')
+        raise InputError(text.format(node=node.GetName()))
 
 
 @dataclass(frozen=True)

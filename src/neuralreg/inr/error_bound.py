@@ -9,7 +9,7 @@ from torch import Tensor
 from neuralreg.fields.volume import Volume
 from neuralreg.inr.engine import Estimate
 
-WEIGHTS = {"constant": 0.44, "uncertainty": 0.47, "mismatch": 1.48, "strain": 1.09, "nearness_to_edge": 0.24}
+WEIGHTS = {"constant": 0.58, "uncertainty": 0.54, "mismatch": 1.12, "strain": 1.04, "nearness_to_edge": 0.3}
 NOTE = "Calibrated on landmarks in lung CT and liver MR. For other scans it is a guide only."
 _REFERENCE_VOXEL_MM = 2.0
 _VOXEL_EXPONENT = 0.5

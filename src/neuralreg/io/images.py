@@ -173,7 +173,7 @@ def _grey(image: sitk.Image) -> sitk.Image:
     channels = sitk.GetArrayViewFromImage(image).reshape(-1, count).T
     if count not in (1, 3, 4) or not all(np.array_equal(channels[0], other, True) for other in channels[1:3]):
         raise InputError(
-            f"it has {count} differing channels (colours, vectors or frames); "
+            f"it has {count} differing channels (colours, vectors, layers or frames); "
             f"save the one you need as a file of its own, {SERIES_HINT}"
         )
     return sitk.VectorIndexSelectionCast(image, 0)

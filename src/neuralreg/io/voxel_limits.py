@@ -11,7 +11,7 @@ MAX_FRAMES = 1000
 MAX_SERIES_VALUES = 2**32
 """In one file that is read a frame at a time: a hundred frames of 512 × 512 × 160."""
 
-SERIES_HINT = "or give it alone to `neuralreg series` to register every frame"
+SERIES_HINT = "or, if these are frames, give it alone to `neuralreg series`"
 
 
 def check_size(size: Sequence[int], channels: int = 1) -> None:

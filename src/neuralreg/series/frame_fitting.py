@@ -20,8 +20,6 @@ from neuralreg.settings import Settings
 class Neighbour:
     index: int
     start: WarmStart
-    verdict: Verdict
-    """The fit's own: what is carried along never steers."""
 
 
 class Chain:
@@ -30,22 +28,18 @@ class Chain:
     def __init__(self, settings: Settings, reference_grid: Grid) -> None:
         self._settings, self._reference_grid = settings, reference_grid
         self.neighbour: Neighbour | None = None
+        """The last frame whose fit was `ok` on its own evidence: what is carried along never steers."""
 
     def fit(self, index: int, scans: tuple[Scan, Scan], report: Reporter) -> Outcome:
-        """A frame that does worse than its neighbour did is fitted again from nothing, as a single pair would be."""
-        neighbour, fitted = self.neighbour, None
-        if neighbour and not recipe_for(self._settings).as_published:
-            fitted = fit_from(neighbour.start, scans, self._settings, report.begin("Preparing", 0, 0.9))
-            report = report.begin("Preparing", 0.9, 1)
-        if neighbour and fitted and fitted.verdict.severity <= neighbour.verdict.severity:
-            return self._keep(index, fitted, neighbour.index)
-        return self._keep(index, fit_pair(scans, self._reference_grid, None, self._settings, report), None)
-
-    def _keep(self, index: int, fitted: Outcome, started_from: int | None) -> Outcome:
-        verdict = fitted.verdict
-        worst_allowed = self.neighbour.verdict if self.neighbour else Verdict.REVIEW
-        if fitted.warm_start and verdict.severity <= worst_allowed.severity:
-            self.neighbour = Neighbour(index, fitted.warm_start, verdict)
+        """Unless the short fit is `ok`, the frame is fitted from nothing, as a single pair would be."""
+        fitted = started_from = None
+        if self.neighbour and not recipe_for(self._settings).as_published:
+            fitted = fit_from(self.neighbour.start, scans, self._settings, report.begin("Preparing", 0, 0.9))
+            started_from, report = self.neighbour.index, report.begin("Preparing", 0.9, 1)
+        if fitted is None or fitted.verdict is not Verdict.OK:
+            fitted, started_from = fit_pair(scans, self._reference_grid, None, self._settings, report), None
+        if fitted.warm_start and fitted.verdict is Verdict.OK:
+            self.neighbour = Neighbour(index, fitted.warm_start)
         return replace(fitted, details={**fitted.details, "started_from_frame": started_from})
 
 
@@ -55,16 +49,11 @@ def chain_arrays(chains: Sequence[Chain]) -> dict[str, np.ndarray]:
         f"{seed}.{name}": np.asarray(value)
         for seed, chain in enumerate(chains)
         if (neighbour := chain.neighbour)
-        for name, value in {
-            **neighbour.start.arrays(),
-            "index": neighbour.index,
-            "verdict": neighbour.verdict.value,
-        }.items()
+        for name, value in {**neighbour.start.arrays(), "index": neighbour.index}.items()
     }
 
 
 def restore_chains(chains: Sequence[Chain], arrays: Mapping[str, np.ndarray], device: str) -> None:
     for seed, chain in enumerate(chains):
         if own := {name.partition(".")[2]: value for name, value in arrays.items() if name.startswith(f"{seed}.")}:
-            start = WarmStart.from_arrays(own, device)
-            chain.neighbour = Neighbour(own["index"].item(), start, Verdict(own["verdict"].item()))
+            chain.neighbour = Neighbour(own["index"].item(), WarmStart.from_arrays(own, device))

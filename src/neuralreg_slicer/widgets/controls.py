@@ -7,7 +7,7 @@ import ctk
 import qt
 import slicer
 
-from neuralreg_slicer.result import MODULE_ATTRIBUTE, RESULT_CLASS
+from neuralreg_slicer.result import RESULT_CLASS
 
 Widget: TypeAlias = Any
 """A PythonQt widget or layout."""
@@ -107,9 +107,9 @@ def volume_selector() -> Widget:
     return node_selector(["vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode"], subclasses=False)
 
 
-def result_selector(module_name: str) -> Widget:
+def result_selector(attribute: str, value: str) -> Widget:
     selector = node_selector([RESULT_CLASS])
-    selector.addAttribute(RESULT_CLASS, MODULE_ATTRIBUTE, module_name)
+    selector.addAttribute(RESULT_CLASS, attribute, value)
     selector.showHidden = True
     return selector
 

@@ -7,16 +7,16 @@ from neuralreg.errors import InputError
 from neuralreg.quality import wording
 from neuralreg_slicer.engines import BRAIN_SHIFT
 from neuralreg_slicer.logic import RESULT_ROLE
-from neuralreg_slicer.result import RESULT_CLASS, Result
+from neuralreg_slicer.result import MODULE_ATTRIBUTE, Result
 from neuralreg_slicer.review import landmarks, screen
 from neuralreg_slicer.review.decision import refuse_if_changed, review_of
-from neuralreg_slicer.scene import Node
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.decision_box import DecisionBox, describe_review
 from neuralreg_slicer.widgets.follow_box import FollowBox
 from neuralreg_slicer.widgets.landmark_box import LandmarkBox
 from neuralreg_slicer.widgets.result_watcher import ResultWatcher
+from neuralreg_slicer.widgets.run_selector import RunSelector
 from neuralreg_slicer.widgets.view_box import ViewBox
 
 VERDICT_COLOURS = {"ok": "#1b5e20", "review": "#8a5300", "failed": "#b71c1c"}
@@ -24,12 +24,10 @@ VERDICT_COLOURS = {"ok": "#1b5e20", "review": "#8a5300", "failed": "#b71c1c"}
 
 class ResultBox:
     def __init__(self, layout: Widget, module_name: str, nouns: dict[str, str]) -> None:
-        self._module_name = module_name
-        self._selected: Node | None = None
-        self._is_refreshing = self._is_restoring = False
+        self._is_refreshing = False
         form = controls.section(layout, _("Review"))
-        self.selector = controls.result_selector(module_name)
-        controls.add_row(form, _("Run:"), self.selector, _("Every run keeps its own result. Choose one to show it."))
+        self._runs = RunSelector(form, (MODULE_ATTRIBUTE, module_name), module_name, RESULT_ROLE, self._on_chosen)
+        self.selector = self._runs.control
         self.verdict_label, self.details_label = controls.plain_label(), controls.plain_label()
         form.addRow(self.verdict_label)
         form.addRow(self.details_label)
@@ -41,8 +39,7 @@ class ResultBox:
         self.follow_box = FollowBox(layout, nouns)
 
         self._watcher = ResultWatcher(self.refresh)
-        self.selector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_changed)
-        self.selector.connect("nodeActivated(vtkMRMLNode*)", self._on_chosen)
+        self.selector.connect("currentNodeChanged(vtkMRMLNode*)", self.refresh)
         screen.listeners.append(self.refresh)
         self.refresh()
 
@@ -86,19 +83,9 @@ class ResultBox:
         self.follow_box.set_result(result)
         self._watcher.watch(result)
 
-    def _on_changed(self) -> None:
-        # Slicer's selector also reports as activated a node that code has set, which must not take the slice views.
-        # Such a node is in the parameter node already. The user's choice gets there only after this call.
-        if (node := self.selector.currentNode()) is not self._selected:
-            parameters = slicer.mrmlScene.GetSingletonNode(self._module_name, RESULT_CLASS)
-            self._selected = node
-            self._is_restoring = bool(parameters) and parameters.GetNodeReference(RESULT_ROLE) is node
-        self.refresh()
-
     def _on_chosen(self) -> None:
-        if self.result and not self._is_restoring:
+        if self.result:
             screen.show_first(self.result)
-        self._is_restoring = False
 
 
 def _verdict_banner(result: Result) -> tuple[str, str]:

@@ -8,7 +8,6 @@ import vtk
 from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
-from neuralreg_slicer.result import RESULT_CLASS
 from neuralreg_slicer.series import views
 from neuralreg_slicer.series.banner import VERDICT_RGB, verdict_words
 from neuralreg_slicer.series.result import SERIES_ATTRIBUTE, Frame, SeriesResult
@@ -16,17 +15,16 @@ from neuralreg_slicer.series.views import SeriesView
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.parameters import AFTER_THE_SELECTORS
+from neuralreg_slicer.widgets.run_selector import RunSelector
 from neuralreg_slicer.widgets.series_plot import plot_series
 
 
 class SeriesBox(VTKObservationMixin):
-    def __init__(self, layout: Widget) -> None:
+    def __init__(self, layout: Widget, module_name: str, role: str) -> None:
         super().__init__()
         form = controls.section(layout, _("Review"))
-        self.selector = controls.node_selector([RESULT_CLASS])
-        self.selector.addAttribute(RESULT_CLASS, SERIES_ATTRIBUTE, "true")
-        self.selector.showHidden = True
-        controls.add_row(form, _("Run:"), self.selector, _("Every run keeps its own result. Choose one to show it."))
+        self._runs = RunSelector(form, (SERIES_ATTRIBUTE, "true"), module_name, role, self._on_chosen)
+        self.selector = self._runs.control
         self.summary_label, self.verdict_label, self.details_label = (controls.plain_label() for _n in range(3))
         self.players = slicer.qMRMLSequenceBrowserPlayWidget(), slicer.qMRMLSequenceBrowserSeekWidget()
         for player in self.players:
@@ -58,7 +56,6 @@ class SeriesBox(VTKObservationMixin):
             form.addRow(row)
 
         self.selector.connect("currentNodeChanged(vtkMRMLNode*)", self._watch)
-        self.selector.connect("nodeActivated(vtkMRMLNode*)", self._on_chosen)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.EndBatchProcessEvent, self._watch, priority=AFTER_THE_SELECTORS - 1)
         self.addObserver(scene, scene.NodeRemovedEvent, self._refresh)
