@@ -1,6 +1,7 @@
 """The frames of a series in a list or in one file: their order, labels, voxels and place."""
 
 import gzip
+import importlib.util
 import struct
 import subprocess
 import sys
@@ -250,6 +251,7 @@ for name in sys.argv[1:]:
 """
 
 
+@pytest.mark.skipif(not importlib.util.find_spec("slicer"), reason="slicer-core is not installed")
 def test_sequences_that_slicer_wrote(tmp_path):
     for index, image in enumerate(IMAGES):
         sitk.WriteImage(image, str(tmp_path / f"{index}.nrrd"))
