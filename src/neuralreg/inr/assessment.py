@@ -38,7 +38,7 @@ def fit_pair(
 
 def fit_from(start: WarmStart, scans: tuple[Scan, Scan], settings: Settings, report: Reporter) -> Outcome | None:
     """A short fit that goes on from a neighbouring frame's. None if that start is of no use here."""
-    recipe = warmed(recipe_for(settings))
+    recipe = warmed(recipe_for(settings), in_lungs=scans[0].in_lungs)
     settings = replace(settings, prealign=False, similarity=start.similarity)
     try:
         found = estimate(scans, start.linear, settings, recipe, report, start.networks)

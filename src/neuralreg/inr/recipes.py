@@ -80,11 +80,17 @@ def recipe_for(settings: Settings) -> Recipe:
     return replace(recipe, steps=settings.steps or recipe.steps, cycle_weight=cycle_weight)
 
 
-def warmed(recipe: Recipe) -> Recipe:
-    """For networks that already fit a neighbouring frame."""
+def warmed(recipe: Recipe, *, in_lungs: bool) -> Recipe:
+    """For networks that already fit a neighbouring frame.
+
+    A lung changes smoothly from phase to phase, so it needs fewer steps, and roughness handed on is only noise.
+    """
+    share, stiffening = (0.3, 2.5) if in_lungs else (0.4, 1)
     return replace(
         recipe,
-        steps=min(recipe.steps, max(recipe.steps // 3, FEWEST_TRUSTED_STEPS)),
+        steps=min(recipe.steps, max(round(share * recipe.steps), FEWEST_TRUSTED_STEPS)),
+        diffusion_weight=stiffening * recipe.diffusion_weight,
+        cycle_weight=stiffening * recipe.cycle_weight,
         learning_rate=recipe.learning_rate / 2,
         warm_up_steps=5,
         blurs_per_extent=recipe.blurs_per_extent[1:],
