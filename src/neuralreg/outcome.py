@@ -55,14 +55,20 @@ def retried_if_failed(first: Outcome, try_again: Callable[[], Outcome]) -> Outco
 
 
 def conclude(
-    case: Case, outcome: Outcome, settings: Settings | BrainShiftSettings, timings: record.Timings, report: Reporter
+    case: Case,
+    outcome: Outcome,
+    settings: Settings | BrainShiftSettings,
+    timings: record.Timings,
+    report: Reporter,
+    *,
+    full_size_maps: bool = True,
 ) -> Result:
     transform = outcome.fixed_to_moving
     with timings.of("warping"):
         warped = warp_image(case.moving, case.fixed_grid, transform, Content.IMAGE)
         report(0.5)
         uncertainty, error_bound = (
-            resample(each, case.fixed_grid, fill=np.nan, nearest=True)
+            resample(each, case.fixed_grid, fill=np.nan, nearest=True) if full_size_maps else each
             for each in (outcome.uncertainty_mm, outcome.error_bound_mm)
         )
     with timings.of("measuring"):

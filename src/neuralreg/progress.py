@@ -43,5 +43,8 @@ class Reporter:
         """The reporter of a part of this span whose stages all carry its name."""
         return replace(self, prefix=f"{name}: ").begin("Reading", start, end)
 
+    def also_cancelled_by(self, other: Callable[[], bool]) -> "Reporter":
+        return replace(self, is_cancelled=lambda: other() or bool(self.is_cancelled and self.is_cancelled()))
+
     def _overall(self, fraction_of_span: float) -> float:
         return self.start + fraction_of_span * (self.end - self.start)

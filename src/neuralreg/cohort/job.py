@@ -17,6 +17,7 @@ from neuralreg.io import result_folder
 from neuralreg.registration import register
 from neuralreg.result import Result
 from neuralreg.saved import SavedResult
+from neuralreg.threads import torch_threads
 
 
 @dataclass(frozen=True)
@@ -96,13 +97,10 @@ def _bounded_threads(threads: int | None) -> Iterator[None]:
     if threads is None:
         yield
         return
-    import torch
-
-    earlier = torch.get_num_threads(), sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
-    torch.set_num_threads(threads)
+    earlier = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
     try:
-        yield
+        with torch_threads(threads):
+            yield
     finally:
-        torch.set_num_threads(earlier[0])
-        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(earlier[1])
+        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(earlier)

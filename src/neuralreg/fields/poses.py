@@ -9,6 +9,7 @@ from torch import Tensor
 
 from neuralreg.fields.optimisers import Adam, cosine_decay
 from neuralreg.progress import Reporter
+from neuralreg.threads import torch_threads
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def climb(
     """Move each of the poses (pose, 6) uphill on its own score."""
     poses = starts.clone().requires_grad_()
     optimiser = Adam([poses], (0.7, 0.9))
-    with torch.enable_grad():
+    with torch.enable_grad(), torch_threads(1):
         for step in range(steps):
             report(0)
             optimiser.descend(-score(poses).sum(), learning_rate * cosine_decay(step, steps))

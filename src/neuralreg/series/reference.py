@@ -16,15 +16,17 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import Landmarks, pair_landmarks
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import affine_transform
+from neuralreg.inr.recipes import recipe_for
 from neuralreg.io.images import ImageSource, load_image, write_image
 from neuralreg.io.landmarks import LandmarkSource, load_landmarks, write_landmarks
 from neuralreg.outcome import Outcome
-from neuralreg.preparation.scans import Source
+from neuralreg.preparation.scans import Scan, Source, prepare_pair
 from neuralreg.preparation.survey import Survey
 from neuralreg.quality.anatomy import label_samples_mm, label_values, outside_check
 from neuralreg.quality.maps import values_at
 from neuralreg.quality.verdict import Check
 from neuralreg.series import folder
+from neuralreg.settings import Settings
 from neuralreg.warping import Content, warp_image, warp_points
 
 _STILL_MAP_VOXELS = 50_000
@@ -69,6 +71,10 @@ class Reference:
     def paired_with(self, frame: sitk.Image) -> Case:
         description = {**self.case.description, "moving": record.describe_image(frame)}
         return replace(self.case, moving=frame, description=description)
+
+    def prepared_with(self, frame: Source, survey: Survey, settings: Settings) -> tuple[Scan, Scan]:
+        recipe, sources, surveys = recipe_for(settings), (self.source, frame), (self.survey, survey)
+        return prepare_pair(sources, surveys, settings.region, recipe.working_voxels, window=not recipe.as_published)
 
     def at_rest(self) -> Outcome:
         """The reference against itself, which needs no fit."""

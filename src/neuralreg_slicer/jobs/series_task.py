@@ -22,7 +22,7 @@ from neuralreg.warping import Content, warp_image
 from neuralreg_slicer.jobs.worker import Channel
 
 OUTPUT_FOLDER = "series"
-MAP_VOXELS = 2_000_000  # as many as the fields that they describe; a full-size CT's own would take 340 MB a frame
+MAP_VOXELS = 2_000_000  # as many as the fields that they describe
 PROBE_SPACING_MM = 8.0
 POINT_COLUMNS = ("points_mm", "motion_mm", "uncertainty_mm", "error_bound_mm", "consensus_mm", "discrepancy_mm")
 
@@ -47,6 +47,7 @@ def register_series(
         settings=neuralreg.Settings(**settings),
         compress=False,
         report=False,
+        full_size_maps=False,
         on_frame=lambda frame: channel.send("part", value=_deliver(frame, carried)),
         on_progress=channel.on_progress,
         is_cancelled=channel.is_cancelled,

@@ -1,0 +1,80 @@
+"""How work is spread over the CPU's cores. Imports without torch."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import Any, Self, TypeVar
+
+T = TypeVar("T")
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """The limit is the whole process's, which may be Slicer, so it is put back.
+
+    A loop of small operations wants 1. Torch's threads meet after every operation, so more gain it nothing, and one
+    core that is busy with another program holds up all the rest.
+    """
+    import torch
+
+    earlier = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(earlier)
+
+
+def made_ahead(items: Iterable[T]) -> Iterator[T]:
+    """The same items, none of which may be None. While one is in use, another thread makes the next."""
+    remaining = iter(items)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, remaining, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, remaining, None)
+            yield item
+
+
+class Helper:
+    """A second thread that works through tasks in order.
+
+    What follows a task runs on the caller's thread, and only while the helper is idle: callbacks may touch a GUI, and
+    neither HDF5 nor a SimpleITK object may be used by two threads at once. Leaving the context finishes every task.
+    """
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(1)
+        self._tasks: list[tuple[Future[Any], Callable[[Any], None] | None]] = []
+        self._failure: Exception | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._pool:
+            self.finish()
+
+    def start(self, task: Callable[[], T], then: Callable[[T], None] | None = None) -> Future[T]:
+        """Without `then`, an error of the task is left in its future."""
+        future = self._pool.submit(task)
+        self._tasks.append((future, then))
+        return future
+
+    def finish(self) -> None:
+        """Wait for every task, and do what follows each."""
+        if self._failure:
+            raise self._failure from None
+        wait(future for future, _ in self._tasks)
+        while self._tasks:
+            future, then = self._tasks.pop(0)
+            if then:
+                then(future.result())
+
+    def has_failed(self) -> bool:
+        """Finishes if that takes no waiting. An error is kept for `finish`, lest it be taken for the caller's own."""
+        if all(future.done() for future, _ in self._tasks):
+            try:
+                self.finish()
+            except Exception as error:
+                self._failure = error
+        return self._failure is not None
