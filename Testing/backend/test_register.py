@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
-import torch
 from scipy.ndimage import gaussian_filter
 
 from backend.helpers import BAREST, QUICK, chest_error, mapped, mean_error, placed_by, with_voxels
@@ -157,12 +156,6 @@ def test_impossible_requests_are_refused(chest):
 def test_bad_settings_are_named(bad):
     with pytest.raises(InputError, match=f"^{next(iter(bad))}: "):
         Settings(**bad)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_cuda_agrees_with_the_cpu(chest):
-    cpu, cuda = (register(chest.fixed, chest.moving, settings=replace(QUICK, device=name)) for name in ("cpu", "cuda"))
-    assert chest_error(cuda, chest) == pytest.approx(chest_error(cpu, chest), abs=0.1)
 
 
 def test_the_package_and_its_command_import_without_torch():

@@ -111,6 +111,37 @@ def test_a_cancelled_series_keeps_its_frames_and_goes_on_to_the_same_result(fram
     np.testing.assert_array_equal(resumed.tracks.points_mm, whole.tracks.points_mm)
 
 
+def test_an_error_in_a_callback_is_not_taken_for_a_bad_frame(frames, tmp_path):
+    def on_frame(frame):
+        raise InputError("the caller's own")
+
+    with pytest.raises(InputError, match="the caller's own"):
+        register_series(frames[1:3], tmp_path, settings=QUICK, report=False, on_frame=on_frame)
+    assert [frame.verdict for frame in load_series(tmp_path).frames] == ["ok", "pending"]
+
+
+def test_a_frame_that_cannot_be_saved_stops_the_series(frames, tmp_path, monkeypatch):
+    def full_disk(*_, **__):
+        raise OSError("no space left")
+
+    monkeypatch.setattr(np, "savez", full_disk)
+    with pytest.raises(OSError, match="no space left"):
+        register_series(frames[:3], tmp_path, settings=BAREST, report=False)
+    assert [path.name for path in tmp_path.glob("frame-*")] == []
+
+
+def test_small_maps_hold_the_same_values(frames, inputs, tmp_path):
+    found = []
+    for full_size in True, False:
+        folder = tmp_path / str(full_size)
+        register_series(frames[1:3], folder, settings=BAREST, full_size_maps=full_size)
+        found.append(load_result(folder / "frame-001", *frames[1:3]))
+    assert found[0].error_bound.GetSize() == frames[1].GetSize() != found[1].error_bound.GetSize()
+    full, small = (result.error_bound_at(inputs["points"].points_mm) for result in found)
+    assert np.isfinite(full).any()
+    np.testing.assert_array_equal(full, small)
+
+
 def test_a_folder_with_another_series_is_refused_unless_overwritten(series, frames, inputs, tmp_path):
     folder = shutil.copytree(series.folder, tmp_path / "copy")
     (folder / "frame-005/notes.txt").write_text("mine")

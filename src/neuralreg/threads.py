@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
+_ITEMS_AHEAD = 3
 
 
 @contextmanager
@@ -26,13 +27,15 @@ def torch_threads(count: int) -> Iterator[None]:
 
 
 def made_ahead(items: Iterable[T]) -> Iterator[T]:
-    """The same items, none of which may be None. While one is in use, another thread makes the next."""
-    remaining = iter(items)
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, remaining, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, remaining, None)
+    """The same items, none of which may be None. While one is in use, another thread makes the next few."""
+    remaining, pool = iter(items), ThreadPoolExecutor(1)
+    coming = [pool.submit(next, remaining, None) for _ in range(_ITEMS_AHEAD)]
+    try:
+        while (item := coming.pop(0).result()) is not None:
+            coming.append(pool.submit(next, remaining, None))
             yield item
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 class Helper:

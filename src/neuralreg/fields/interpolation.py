@@ -9,7 +9,7 @@ def trilinear(values: Tensor, indices: Tensor) -> Tensor:
     """(channel, n). Beyond the grid the edge value continues."""
     if values.device.type == "cpu" and not values.requires_grad:
         return _between_slices(values.contiguous(), indices)
-    positions = (2 * indices.T + 1) / indices.new_tensor(values.shape[:0:-1]) - 1
+    positions = (2 * indices.T + 1) / _size(values) - 1
     return grid_sample(values[None], positions[None, None, None], "bilinear", "border", align_corners=False)[0, :, 0, 0]
 
 
@@ -24,8 +24,13 @@ def nearest(values: Tensor, indices: Tensor) -> Tensor:
 
 def within(values: Tensor, indices: Tensor) -> Tensor:
     """(n,): 1 inside the grid's voxels, and 0 beyond."""
-    half_size = indices.new_tensor(values.shape[:0:-1])[:, None] / 2
+    half_size = _size(values)[:, None] / 2
     return (half_size - (indices + (0.5 - half_size)).abs_()).amin(0).sign_().clamp_(min=0)
+
+
+def _size(values: Tensor) -> Tensor:
+    """(i, j, k). A blocking copy would make every step of a fit wait for the GPU."""
+    return torch.tensor(values.shape[:0:-1], dtype=values.dtype).to(values.device, non_blocking=True)
 
 
 def _between_slices(values: Tensor, indices: Tensor) -> Tensor:

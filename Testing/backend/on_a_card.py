@@ -1,0 +1,71 @@
+"""Runs each feature on the CPU and on the stand-in for a GPU, and prints their differences as JSON."""
+
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from backend.helpers import BAREST, mapped
+from backend.test_training import label_map
+from neuralreg import correction, registration
+from neuralreg.brainshift import later_sweep
+from neuralreg.brainshift.simulation.anatomy import Head
+from neuralreg.brainshift.simulation.look import Look
+from neuralreg.brainshift.training import trainer
+from neuralreg.brainshift.training.material import Material
+from neuralreg.brainshift.training.plan import Plan
+from neuralreg.brainshift.weights import read_tensors
+from neuralreg.phantoms.brain import brain_shift_phantom
+from neuralreg.phantoms.breathing import breathing_phantom
+from neuralreg.series import run
+from standins import graphics_card
+
+
+def answers(device, folder):
+    for module in registration, correction, run:
+        module.choose_device = lambda _: device
+    chest, head = breathing_phantom(spacing_mm=7.0), brain_shift_phantom()
+    in_chest, in_head, brief = chest.fixed_landmarks, head.us_landmarks.points_mm, replace(BAREST, steps=40)
+
+    plain = registration.register(chest.fixed, chest.moving, settings=replace(brief, prealign=True, region="body"))
+    yield "pair", mapped(plain.fixed_to_moving, in_chest.points_mm)
+    others = replace(brief, similarity="nmi", regulariser="bending")
+    continued = registration.register(chest.fixed, chest.moving, settings=others, initial=plain.fixed_to_moving)
+    yield "other settings", mapped(continued.fixed_to_moving, in_chest.points_mm)
+
+    frames, long_enough = [chest.fixed, chest.moving, chest.moving], replace(BAREST, steps=60)
+    series = run.register_series(frames, folder / "series", points=in_chest, settings=long_enough, report=False)
+    assert json.loads((series.frames[2].folder / "result.json").read_text())["started_from_frame"] == 1
+    yield "series", series.tracks.points_mm
+
+    first = correction.correct_brain_shift(head.mr, head.us)
+    yield "sweep", mapped(first.fixed_to_moving, in_head)
+    later = correction.correct_brain_shift(head.mr, head.us, earlier_us=head.us, earlier_result=first)
+    yield "later sweep", mapped(later.fixed_to_moving, in_head)
+
+    material = Material([Head.from_labels(label_map(0))], looks=[Look.plain()])
+    plan = Plan(heads=folder, contrastive_steps=1, adversarial_steps=1)
+    trainer.Trainer(plan, folder / "training", torch.device(device)).run(material, material, lambda _: None)
+    yield "training", read_tensors(folder / "training/weights.npz", "")["us_encoder.layers.4.weight"].numpy()
+
+
+def waits_for_each_step(card):
+    chest, counts = breathing_phantom(spacing_mm=7.0), []
+
+    def note(progress):
+        counts.extend([card.waits] * (progress.stage == "Fitting"))
+
+    registration.register(chest.fixed, chest.moving, settings=replace(BAREST, steps=30), on_progress=note)
+    return np.median(np.diff(counts))
+
+
+if __name__ == "__main__":
+    later_sweep._RECIPE, trainer._VALIDATION_BATCHES = replace(later_sweep._RECIPE, steps=5), 1
+    on_cpu = dict(answers("cpu", Path(sys.argv[1], "cpu")))
+    with graphics_card.Card() as card:
+        on_card = answers(graphics_card.NAME, Path(sys.argv[1], "card"))
+        differences = {name: float(np.abs(answer - on_cpu[name]).mean()) for name, answer in on_card}
+        print(json.dumps({"differences": differences, "waits": waits_for_each_step(card)}))
