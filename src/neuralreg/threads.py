@@ -66,7 +66,7 @@ class Helper:
     def finish(self) -> None:
         """Wait for every task, and do what follows each."""
         if self._failure:
-            raise self._failure from None
+            raise self._failure
         wait(future for future, _ in self._tasks)
         while self._tasks:
             future, then = self._tasks.pop(0)
