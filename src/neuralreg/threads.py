@@ -13,7 +13,7 @@ _ITEMS_AHEAD = 3
 def torch_threads(count: int) -> Iterator[None]:
     """The limit is the whole process's, which may be Slicer, so it is put back.
 
-    A loop of small operations wants 1. Torch's threads meet after every operation, so more gain it nothing, and one
+    A loop of small operations wants 1. Torch's threads meet after every operation, so more gain it little, and one
     core that is busy with another program holds up all the rest.
     """
     import torch

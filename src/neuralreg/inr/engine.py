@@ -13,6 +13,7 @@ from neuralreg.fields.modality import contrast_agreement
 from neuralreg.fields.prealignment import find_rigid_alignment
 from neuralreg.fields.volume import Volume
 from neuralreg.geometry.resampling import mask_corners_mm
+from neuralreg.inr.batches import Batches
 from neuralreg.inr.consensus import consensus, consensus_on
 from neuralreg.inr.fitting import Fit
 from neuralreg.inr.networks import NetworkPair
@@ -71,7 +72,7 @@ def estimate(
         similarity = Similarity.NCC if same_contrast else Similarity.NMI
     if scans[0].in_lungs:  # all of a lung moves, and its faint parts need as many points as the rest
         recipe = replace(recipe, focus=0)
-    fit = Fit((fixed, moving), scale, recipe, similarity, settings.regulariser, settings.activation, generator)
+    fit = Fit(Batches((fixed, moving), scale, recipe, similarity, generator), settings.regulariser, settings.activation)
     networks, contrasts = fit.run(report.begin("Fitting", 0.1, 0.8), networks)
 
     report = report.begin("Building the transform", 0.8, 1)

@@ -8,15 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuralreg.fields.contrast import ScanTensors
 from neuralreg.fields.optimisers import Adam, EigenbasisAdam, cosine_decay
 from neuralreg.fields.similarity import normalised_cross_correlation, normalised_mutual_information
 from neuralreg.fields.volume import Volume
 from neuralreg.inr import losses
 from neuralreg.inr.batches import Batch, Batches, patches
 from neuralreg.inr.networks import NetworkPair
-from neuralreg.inr.recipes import Recipe
-from neuralreg.preparation.scans import Scale
 from neuralreg.progress import Reporter
 from neuralreg.settings import Activation, Regulariser, Similarity
 from neuralreg.threads import made_ahead, torch_threads
@@ -28,24 +25,18 @@ _INFORMATION_WEIGHT = 3.0
 
 @dataclass(frozen=True)
 class Fit:
-    scans: tuple[ScanTensors, ScanTensors]
-    """Fixed, then moving."""
-    scale: Scale
-    recipe: Recipe
-    similarity: Similarity
+    batches: Batches
     regulariser: Regulariser
     activation: Activation
-    generator: torch.Generator
 
     def run(self, report: Reporter, start: NetworkPair | None = None) -> tuple[NetworkPair, list[Volume]]:
         """The fitted networks, and both sharp images with their local contrast as the first channel."""
-        recipe = self.recipe
-        start = start or NetworkPair.initial(recipe, self.activation, *self._box(), self.generator)
+        batches, recipe = self.batches, self.batches.recipe
+        start = start or NetworkPair.initial(recipe, self.activation, *self._box(), batches.generator)
         networks = replace(start, layers=[layer.detach().clone().requires_grad_() for layer in start.layers])
         optimiser = (
             Adam(networks.layers, (0.9, 0.999)) if recipe.as_published else EigenbasisAdam(networks.layers, (0.8, 0.95))
         )
-        batches = Batches(self.scans, self.scale, recipe, self.similarity, self.generator)
         is_small = report.device == "cpu" and recipe.points * recipe.width <= _MOST_ACTIVATIONS_FOR_ONE_THREAD
         drawn = made_ahead(batches) if is_small and torch.get_num_threads() > 1 else batches
         with torch_threads(1) if is_small else nullcontext():
@@ -53,12 +44,12 @@ class Fit:
                 report(step / recipe.steps)
                 optimiser.descend(self._loss(networks, batch), self._learning_rate(step))
         if recipe.as_published:
-            return networks, [batches.local_contrast(scan, 0) for scan in self.scans]
+            return networks, [batches.local_contrast(scan, 0) for scan in batches.scans]
         return networks, batch.images
 
     def _loss(self, networks: NetworkPair, batch: Batch) -> Tensor:
         """Eq. 1."""
-        recipe, points_mm = self.recipe, batch.points_mm
+        recipe, points_mm = self.batches.recipe, batch.points_mm
         displacement, gradient, _ = networks.gradient(points_mm, recipe.regularised_points)
         mapped_mm = points_mm + displacement
         loss = -self._similarity(batch, patches(mapped_mm, batch.offsets_mm))
@@ -70,16 +61,16 @@ class Fit:
         return loss.sum()
 
     def _similarity(self, batch: Batch, mapped_mm: Tensor) -> Tensor:
-        targets = list(zip(batch.images[::-1], self.scans[::-1], mapped_mm, strict=True))
+        targets = list(zip(batch.images[::-1], self.batches.scans[::-1], mapped_mm, strict=True))
         values = torch.stack([image.sample(mapped) for image, _, mapped in targets])
         valid = torch.stack([scan.valid.sample_nearest(mapped) for _, scan, mapped in targets])
         samples = batch.values, values, batch.valid * valid
-        if self.similarity is Similarity.NMI:
+        if self.batches.similarity is Similarity.NMI:
             return _INFORMATION_WEIGHT * normalised_mutual_information(*samples).mean(1)
         return normalised_cross_correlation(*samples).mean(1)
 
     def _regularisation(self, networks: NetworkPair, points_mm: Tensor, gradient: Tensor) -> Tensor:
-        recipe = self.recipe
+        recipe = self.batches.recipe
         diffusion = recipe.diffusion_weight * losses.diffusion_penalty(gradient)
         if self.regulariser is Regulariser.BENDING:
             energy = losses.bending_energy(networks, points_mm[:, : recipe.regularised_points])
@@ -92,18 +83,15 @@ class Fit:
 
     def _box(self) -> tuple[Tensor, Tensor]:
         """The centre and half edges of the box that the networks see as [-1, 1]."""
-        fixed_points_mm = self.scans[0].region.points_where_set()
-        if self.recipe.as_published:
-            grid = self.scans[0].intensity.grid
+        fixed_points_mm = self.batches.scans[0].region.points_where_set()
+        if self.batches.recipe.as_published:
+            grid = self.batches.scans[0].intensity.grid
             half_axes = (grid.direction * grid.spacing_mm * grid.size).T / 2
             return fixed_points_mm.new_tensor(grid.corners_mm().mean(0)), fixed_points_mm.new_tensor(half_axes)
-        return fixed_points_mm.mean(0), fixed_points_mm.new_tensor(0.6 * self.scale.extent_mm * np.eye(3))
+        return fixed_points_mm.mean(0), fixed_points_mm.new_tensor(0.6 * self.batches.scale.extent_mm * np.eye(3))
 
     def _learning_rate(self, step: int) -> float:
-        if self.recipe.as_published:
-            return self.recipe.learning_rate
-        return (
-            self.recipe.learning_rate
-            * min(1, (step + 1) / self.recipe.warm_up_steps)
-            * cosine_decay(step, self.recipe.steps)
-        )
+        recipe = self.batches.recipe
+        if recipe.as_published:
+            return recipe.learning_rate
+        return recipe.learning_rate * min(1, (step + 1) / recipe.warm_up_steps) * cosine_decay(step, recipe.steps)
