@@ -48,16 +48,27 @@ def compare_labels(
     return rows
 
 
-def label_samples_mm(labels: sitk.Image) -> dict[int, np.ndarray]:
-    """For each label, points (n, 3) spread over it."""
-    grid, voxels = Grid.of(labels), sitk.GetArrayViewFromImage(labels)
-    marked = np.flatnonzero(voxels)
-    values, samples = voxels.ravel()[marked], {}
-    for value in np.unique(values):
-        own = marked[values == value]
-        k_j_i = np.unravel_index(own[:: len(own) // _STRUCTURE_POINTS + 1], grid.shape)
-        samples[int(value)] = grid.to_world(np.transpose(k_j_i[::-1]))
-    return samples
+def samples_mm(inside: np.ndarray, grid: Grid) -> np.ndarray:
+    """A few thousand points (n, 3) in LPS mm, drawn evenly from where the [k, j, i] array `inside` is true."""
+    marked = np.flatnonzero(inside)
+    chosen = np.random.default_rng(0).choice(marked, min(len(marked), _STRUCTURE_POINTS), replace=False)
+    return _centres_mm(chosen, grid)
+
+
+def label_samples_mm(labels: sitk.Image, most_in_all: int = 1_000_000) -> dict[int, np.ndarray]:
+    """For each label, points (n, 3) in LPS mm spread over it.
+
+    Args:
+        labels: A label map. Voxels of 0 or NaN have no label.
+        most_in_all: About how many points all labels may have together. Each gets at least one.
+    """
+    grid, voxels = Grid.of(labels), sitk.GetArrayViewFromImage(labels).ravel()
+    marked = np.flatnonzero((voxels > 0) | (voxels < 0))
+    marked = marked[np.argsort(voxels[marked], kind="stable")]
+    in_order = voxels[marked]
+    groups = np.split(marked, np.flatnonzero(in_order[1:] != in_order[:-1]) + 1) if len(marked) else []
+    most = min(_STRUCTURE_POINTS, most_in_all // max(len(groups), 1) + 1)
+    return {int(voxels[own[0]]): _centres_mm(own[:: len(own) // most + 1], grid) for own in groups}
 
 
 def outside_check(name: str, error_bound_mm: sitk.Image, fixed_points_mm: np.ndarray) -> Check:
@@ -69,10 +80,9 @@ def measure_structure(
 ) -> dict[str, Any]:
     """For a mask on the moving image. The volume change is from there to the fixed image: 0.1 is 10% larger."""
     grid = Grid.of(mask)
-    inside = np.flatnonzero(sitk.GetArrayViewFromImage(mask) > 0)
-    volume_ml = float(len(inside) * grid.spacing_mm.prod() / 1000)
-    chosen = np.random.default_rng(0).choice(inside, min(len(inside), _STRUCTURE_POINTS), replace=False)
-    points = grid.to_world(np.column_stack(np.unravel_index(chosen, grid.shape)[::-1]))
+    inside = sitk.GetArrayViewFromImage(mask) > 0
+    volume_ml = float(np.count_nonzero(inside) * grid.spacing_mm.prod() / 1000)
+    points = samples_mm(inside, grid)
     edges = [
         map_points(moving_to_fixed, points + step) - map_points(moving_to_fixed, points - step)
         for step in np.eye(3) / 2
@@ -87,6 +97,10 @@ def measure_structure(
         "mean_error_bound_mm": float(known.mean()) if len(known) else None,
         "max_error_bound_mm": float(known.max()) if len(known) else None,
     }
+
+
+def _centres_mm(flat_indices: np.ndarray, grid: Grid) -> np.ndarray:
+    return grid.to_world(np.column_stack(np.unravel_index(flat_indices, grid.shape)[::-1]))
 
 
 def _labels_on(
