@@ -11,9 +11,9 @@ from neuralreg_slicer.scene import Node
 
 if TYPE_CHECKING:
     from neuralreg_slicer.conversion.masks import Mask
-    from neuralreg_slicer.jobs.job import Job, Status
-    from neuralreg_slicer.result import Result
-    from neuralreg_slicer.series.result import SeriesResult
+    from neuralreg_slicer.jobs.job import JobProgress, WorkerJob
+    from neuralreg_slicer.results.pair import PairResult
+    from neuralreg_slicer.results.series import SeriesResult
 
 MODE, PAIR_MODE, SERIES_MODE = "mode", "pair", "series"
 SERIES_RESULT_ROLE = "series_result"
@@ -21,13 +21,13 @@ SERIES_RESULT_ROLE = "series_result"
 
 class INRRegistrationLogic(RegistrationLogic):
     def register(self, fixed: Node, moving: Node, **keywords: Any) -> Any:
-        """Align the moving volume with the fixed one, and return the `Result`.
+        """Align the moving volume with the fixed one, and return the `PairResult`.
 
         Further inputs are fixed_mask, fixed_exclude, fixed_labels, fixed_landmarks, the same for moving, structures and
         initial. Settings are the fields of `neuralreg.Settings` (preset, seed, device, ...). `outputs` lists any of
         "transform", "warped", "uncertainty" and "landmarks"; the default is all of them.
 
-        With `on_done`, this returns a `Job` at once, and calls `on_done(job)` when it has ended for whatever reason.
+        With `on_done`, this returns a job at once, and calls `on_done(job)` when it has ended for whatever reason.
         `job.result()` then returns the result or raises the error, and `job.cancel()` stops it before that.
         """
         from neuralreg import Settings
@@ -47,8 +47,8 @@ class INRRegistrationLogic(RegistrationLogic):
         outputs: Iterable[str] | None = None,
         name: str = "",
         show: bool = True,
-        on_progress: Callable[[Status], None] | None = None,
-        on_done: Callable[[Job[SeriesResult]], None] | None = None,
+        on_progress: Callable[[JobProgress], None] | None = None,
+        on_done: Callable[[WorkerJob[SeriesResult]], None] | None = None,
         **settings: Any,
     ) -> Any:
         """Align every frame of a sequence with frame number `reference`, and return the `SeriesResult`.
@@ -57,10 +57,10 @@ class INRRegistrationLogic(RegistrationLogic):
         as for `register`. Frames join the scene as they finish, and stay whatever happens: see `series_results`.
         """
         from neuralreg import Settings
-        from neuralreg_slicer.jobs.job import Job
+        from neuralreg_slicer.jobs.job import WorkerJob
+        from neuralreg_slicer.jobs.torch_setup import ensure_torch
         from neuralreg_slicer.series.inputs import SeriesInputs
         from neuralreg_slicer.series.run import SeriesRun
-        from neuralreg_slicer.torch_setup import ensure_torch
 
         inputs = SeriesInputs(
             sequence, reference, list(carry) if isinstance(carry, Iterable) else [carry], mask, exclude
@@ -68,12 +68,12 @@ class INRRegistrationLogic(RegistrationLogic):
         run = SeriesRun(inputs, asdict(Settings(**settings)), seeds, outputs, name, show, self._choose_series)
         ensure_torch()
         task = "neuralreg_slicer.jobs.series_task:register_series"
-        job = Job(task, run.prepare, run.collect, inputs.nodes(), on_progress, on_done, run.collect_frame)
+        job = WorkerJob(task, run.prepare, run.collect, inputs.nodes(), on_progress, on_done, run.collect_frame)
         return job if on_done else job.result()
 
     def series_results(self) -> list[SeriesResult]:
         """The scene's registered series, oldest first. Those that were cancelled or are still running count too."""
-        from neuralreg_slicer.series.result import SeriesResult
+        from neuralreg_slicer.results.series import SeriesResult
 
         return SeriesResult.in_scene()
 
@@ -89,7 +89,7 @@ class INRRegistrationLogic(RegistrationLogic):
 
         return add_series_demo(spacing_mm, frame_count, self.getParameterNode())
 
-    def _chosen(self, result: Result) -> Result:
+    def _chosen(self, result: PairResult) -> PairResult:
         self.getParameterNode().SetParameter(MODE, PAIR_MODE)
         return super()._chosen(result)
 

@@ -9,8 +9,8 @@ from slicer.i18n import tr as _
 from INRRegistrationLib.logic import MODE, PAIR_MODE, SERIES_MODE, SERIES_RESULT_ROLE, INRRegistrationLogic
 from neuralreg.settings import Preset, Region, Settings, Similarity
 from neuralreg_slicer.engines import INR
-from neuralreg_slicer.jobs.job import Job
-from neuralreg_slicer.result import Output
+from neuralreg_slicer.jobs.job import WorkerJob
+from neuralreg_slicer.results.pair import Output
 from neuralreg_slicer.series.inputs import SeriesInputs
 from neuralreg_slicer.series.run import OUTPUTS, check_request
 from neuralreg_slicer.widgets import controls
@@ -114,7 +114,7 @@ class Panel(RegistrationPanel):
         box = self.series_inputs
         check_request(SeriesInputs(**box.chosen()), self._chosen_outputs(), box.seeds_box.value)
 
-    def _start_run(self, **callbacks: Any) -> Job:
+    def _start_run(self, **callbacks: Any) -> WorkerJob:
         if not self._is_series():
             return super()._start_run(**callbacks)
         box = self.series_inputs

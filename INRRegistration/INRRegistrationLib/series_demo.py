@@ -15,11 +15,11 @@ from neuralreg.geometry.transforms import field_transform
 from neuralreg.phantoms.breathing import breathing_phantom
 from neuralreg.warping import Content, warp_image
 from neuralreg_slicer.conversion.markups import add_markups
+from neuralreg_slicer.conversion.sequences import SEQUENCE_CLASS, add_browser, proxy_of
 from neuralreg_slicer.conversion.volumes import add_volume
 from neuralreg_slicer.review import screen
 from neuralreg_slicer.review.views import Layers
 from neuralreg_slicer.scene import Node, add_node, all_or_nothing
-from neuralreg_slicer.series.sequences import SEQUENCE_CLASS, add_browser, proxy_of
 from neuralreg_slicer.widgets.parameters import set_references
 
 POINT_COUNT = 12

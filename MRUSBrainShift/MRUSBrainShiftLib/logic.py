@@ -12,7 +12,7 @@ from neuralreg_slicer.scene import Node, all_or_nothing
 
 class MRUSBrainShiftLogic(RegistrationLogic):
     def register(self, mr: Node, us: Node, *, earlier_result: Any = None, **keywords: Any) -> Any:
-        """Align the preoperative MR with an ultrasound sweep, and return the `Result`.
+        """Align the preoperative MR with an ultrasound sweep, and return the `PairResult`.
 
         Further inputs are mr_mask, mr_exclude, mr_labels, mr_landmarks, the same for us, structures, initial and
         weights (a path). For a sweep during or after resection, `earlier_result` is the result of an earlier sweep.
@@ -22,10 +22,10 @@ class MRUSBrainShiftLogic(RegistrationLogic):
         """
         from neuralreg import BrainShiftSettings, InputError
         from neuralreg_slicer.engines import BRAIN_SHIFT
-        from neuralreg_slicer.result import Result
+        from neuralreg_slicer.results.pair import PairResult
 
-        earlier = earlier_result.node if isinstance(earlier_result, Result) else earlier_result
-        reviews = [self.review(result) for result in Result.in_scene() if result.node is earlier]
+        earlier = earlier_result.node if isinstance(earlier_result, PairResult) else earlier_result
+        reviews = [self.review(result) for result in PairResult.in_scene() if result.node is earlier]
         if any(review and review.decision == "rejected" for review in reviews):
             raise InputError(_("The earlier sweep's result was rejected. Choose another, or none."))
         return self._register(BRAIN_SHIFT, BrainShiftSettings, mr=mr, us=us, earlier_result=earlier, **keywords)
@@ -38,7 +38,7 @@ class MRUSBrainShiftLogic(RegistrationLogic):
         from neuralreg.io.landmarks import load_tag_pair
         from neuralreg_slicer.conversion.markups import add_markups
         from neuralreg_slicer.engines import BRAIN_SHIFT
-        from neuralreg_slicer.follow import place_like
+        from neuralreg_slicer.following.follow import place_like
 
         lists = {}
         with all_or_nothing():

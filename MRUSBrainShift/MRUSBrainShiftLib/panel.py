@@ -8,7 +8,7 @@ from MRUSBrainShiftLib.logic import MRUSBrainShiftLogic
 from neuralreg.errors import InputError
 from neuralreg.settings import BrainShiftSettings
 from neuralreg_slicer.engines import BRAIN_SHIFT
-from neuralreg_slicer.result import MODULE_ATTRIBUTE
+from neuralreg_slicer.results.pair import MODULE_ATTRIBUTE
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.panel import RegistrationPanel

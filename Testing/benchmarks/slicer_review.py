@@ -55,10 +55,10 @@ class Bench:
 
 def time_run_ends(bench, result, folder):
     """What Slicer itself does before the worker starts and after it ends."""
-    from neuralreg_slicer.inputs import Inputs
-    from neuralreg_slicer.run import OUTPUT_FOLDER, Run
+    from neuralreg_slicer.running.inputs import Inputs
+    from neuralreg_slicer.running.pair import OUTPUT_FOLDER, PairRun
 
-    run = Run(result.module_name, Inputs(result.get("fixed"), result.get("moving"), engine=result.engine), {})
+    run = PairRun(result.module_name, Inputs(result.get("fixed"), result.get("moving"), engine=result.engine), {})
     with tempfile.TemporaryDirectory() as name:
         for volume in map(result.get, ("fixed", "moving")):
             volume.GetImageData().Modified()  # as if newly loaded

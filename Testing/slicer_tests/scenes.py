@@ -13,8 +13,8 @@ from scipy.spatial.transform import Rotation
 from neuralreg.geometry.landmarks import LandmarkErrors
 from neuralreg.record import describe_image, summarise_errors
 from neuralreg_slicer.engines import INR
-from neuralreg_slicer.inputs import Inputs
-from neuralreg_slicer.run import Delivery, Run
+from neuralreg_slicer.running.inputs import Inputs
+from neuralreg_slicer.running.pair import Delivery, PairRun
 from standins import widgets
 from standins.pythonqt import unwrap
 
@@ -171,7 +171,7 @@ def banded_uncertainty(image):
 def add_result(fixed, moving, transform=None, verdict="ok", reasons=(), outputs=None, **inputs):
     """A result with a known transform, brought into the scene as a worker's would be."""
     transform, inputs = transform or known_transform(), Inputs(fixed, moving, **inputs)
-    run = Run("INRRegistration" if inputs.engine is INR else "MRUSBrainShift", inputs, {}, outputs)
+    run = PairRun("INRRegistration" if inputs.engine is INR else "MRUSBrainShift", inputs, {}, outputs)
     with tempfile.TemporaryDirectory() as name:
         request = run.prepare(Path(name))
         images = {role: sitk.ReadImage(f"{name}/{role}.nrrd") for role in ("fixed", "moving")}

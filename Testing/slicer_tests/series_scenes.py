@@ -17,8 +17,8 @@ from neuralreg.quality.verdict import Check
 from neuralreg.series.frame_fitting import Chain
 from neuralreg.series.reference import Reference
 from neuralreg_slicer.jobs import series_task
+from neuralreg_slicer.results.series import SeriesResult
 from neuralreg_slicer.series.inputs import SeriesInputs
-from neuralreg_slicer.series.result import SeriesResult
 from neuralreg_slicer.series.run import SeriesRun
 from slicer_tests import scenes
 

@@ -10,7 +10,7 @@ from neuralreg_slicer.conversion.markups import landmarks_from_markups
 from neuralreg_slicer.conversion.masks import image_from_mask
 from neuralreg_slicer.conversion.transforms import add_transform, transform_from_node
 from neuralreg_slicer.conversion.volumes import add_volume, image_from_volume
-from neuralreg_slicer.inputs import Inputs
+from neuralreg_slicer.running.inputs import Inputs
 from slicer_tests import scenes
 from slicer_tests.scenes import FLIP, PARENT_KINDS, POINTS_RAS, map_ras
 

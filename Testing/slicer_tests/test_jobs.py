@@ -14,7 +14,7 @@ import slicer
 from neuralreg.errors import Cancelled, InputError
 from neuralreg_slicer.errors import WorkerError
 from neuralreg_slicer.jobs import job as job_module
-from neuralreg_slicer.jobs.job import Job
+from neuralreg_slicer.jobs.job import WorkerJob
 from slicer_tests import scenes
 from standins.application import CHECKOUT
 from standins.pythonqt import unwrap
@@ -26,7 +26,7 @@ def worker_finds_the_test_tasks(monkeypatch):
 
 
 def start(task, collect=lambda folder, value: value, **options):
-    return Job(f"slicer_tests.worker_tasks:{task}", lambda folder: {}, collect, **options)
+    return WorkerJob(f"slicer_tests.worker_tasks:{task}", lambda folder: {}, collect, **options)
 
 
 def start_hanging(**options):

@@ -65,10 +65,10 @@ def test_every_source_and_resource_file_is_in_the_cmake_lists(built_modules):
 def test_a_built_extension_runs_its_own_packages(built_modules, tmp_path):
     script = (
         "import neuralreg\n"
-        "from neuralreg_slicer.jobs.job import Job\n"
+        "from neuralreg_slicer.jobs.job import WorkerJob\n"
         "print(neuralreg.__file__)\n"
         "task = 'slicer_tests.worker_tasks:locate_backend'\n"
-        "print(Job(task, lambda folder: {}, lambda folder, path: path).result())\n"
+        "print(WorkerJob(task, lambda folder: {}, lambda folder, path: path).result())\n"
     )
     script = f"import os\nos.environ['PYTHONPATH'] = {str(CHECKOUT / 'Testing')!r}\n{script}"
     in_slicer, in_worker = run_script(tmp_path, script, "--additional-module-path", built_modules)

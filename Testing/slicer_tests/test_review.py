@@ -7,10 +7,11 @@ import slicer
 from packaging.version import Version
 
 from neuralreg import InputError
-from neuralreg_slicer import torch_setup
 from neuralreg_slicer.engines import BRAIN_SHIFT
 from neuralreg_slicer.errors import SetupError
-from neuralreg_slicer.review import deformation, scratch, screen
+from neuralreg_slicer.jobs import torch_setup
+from neuralreg_slicer.results import scratch
+from neuralreg_slicer.review import deformation, screen
 from neuralreg_slicer.review.views import View
 from slicer_tests import scenes
 from slicer_tests.scenes import pick

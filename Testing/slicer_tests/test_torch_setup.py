@@ -7,9 +7,9 @@ from importlib import metadata
 import pytest
 import slicer
 
-from neuralreg_slicer import torch_setup
 from neuralreg_slicer.errors import SetupError
-from neuralreg_slicer.torch_setup import ensure_torch
+from neuralreg_slicer.jobs import torch_setup
+from neuralreg_slicer.jobs.torch_setup import ensure_torch
 from slicer_tests import scenes
 from standins.widgets import ctkMessageBox
 

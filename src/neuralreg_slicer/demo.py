@@ -3,9 +3,9 @@
 import slicer
 
 from neuralreg_slicer.engines import Engine
-from neuralreg_slicer.inputs import MASKS, NODE_CLASSES
 from neuralreg_slicer.review import screen
 from neuralreg_slicer.review.views import Layers
+from neuralreg_slicer.running.inputs import MASKS, NODE_CLASSES
 from neuralreg_slicer.scene import Node, id_of
 
 

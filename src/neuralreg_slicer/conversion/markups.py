@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.landmarks import Landmarks
-from neuralreg_slicer.conversion.frames import carry, flip_points, to_world
+from neuralreg_slicer.conversion.coordinates import carry, flip_points, to_world
 from neuralreg_slicer.scene import Node, add_node
 
 SIDE_RGB = {"fixed": (1.0, 1.0, 1.0), "moving": (0.85, 0.45, 1.0)}

@@ -8,7 +8,7 @@ import vtk
 from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
-from neuralreg_slicer.conversion.frames import to_world
+from neuralreg_slicer.conversion.coordinates import to_world
 from neuralreg_slicer.conversion.volumes import image_from_volume, image_from_voxels
 from neuralreg_slicer.scene import Node
 

@@ -12,7 +12,7 @@ from vtk.util import numpy_support
 
 from neuralreg.geometry.grid import Grid, apply_affine
 from neuralreg.geometry.transforms import affine_transform, chain, far_field_matrix, field_transform
-from neuralreg_slicer.conversion.frames import FLIP, flip_points, merged_if_linear
+from neuralreg_slicer.conversion.coordinates import FLIP, flip_points, merged_if_linear
 from neuralreg_slicer.scene import Node, add_node
 
 SAMPLING_MARGIN_MM = 30.0

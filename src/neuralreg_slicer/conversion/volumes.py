@@ -9,7 +9,7 @@ from vtk.util import numpy_support
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
-from neuralreg_slicer.conversion.frames import FLIP, to_world
+from neuralreg_slicer.conversion.coordinates import FLIP, to_world
 from neuralreg_slicer.scene import Node, add_node
 
 

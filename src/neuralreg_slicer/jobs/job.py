@@ -31,15 +31,15 @@ MIN_FRACTION_FOR_ESTIMATE = 0.05
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
-_running: set["Job"] = set()
+_running: set["WorkerJob"] = set()
 
 
 @dataclass(frozen=True)
-class Status(Progress):
+class JobProgress(Progress):
     seconds_left: float | None
 
 
-class Job(Generic[T]):
+class WorkerJob(Generic[T]):
     """Starts at once. However it ends, it leaves no process, no file and no half-made node.
 
     `task` is "module:function", run in the worker. `prepare(folder)` writes its files and returns its keyword
@@ -55,8 +55,8 @@ class Job(Generic[T]):
         prepare: Callable[[Path], dict[str, Any]],
         collect: Callable[[Path, Any], T],
         inputs: Iterable[Node] = (),
-        on_progress: Callable[[Status], None] | None = None,
-        on_done: Callable[["Job[T]"], None] | None = None,
+        on_progress: Callable[[JobProgress], None] | None = None,
+        on_done: Callable[["WorkerJob[T]"], None] | None = None,
         collect_part: Callable[[Path, Any], None] = lambda folder, value: None,
     ) -> None:
         self.error: Exception | None = None
@@ -163,7 +163,7 @@ class Job(Generic[T]):
         elapsed_s, gained = now - self._first_report[0], fraction - self._first_report[1]
         seconds_left = elapsed_s * (1 - fraction) / gained if gained >= MIN_FRACTION_FOR_ESTIMATE else None
         if self._on_progress:
-            self._on_progress(Status(message["stage"], fraction, message["device"], seconds_left))
+            self._on_progress(JobProgress(message["stage"], fraction, message["device"], seconds_left))
 
     def _take_part(self, value: Any) -> None:
         try:

@@ -11,21 +11,21 @@ from vtk.util import numpy_support
 
 from neuralreg.errors import InputError
 from neuralreg.quality.review import Review
-from neuralreg_slicer.conversion.frames import carry, merged_if_linear
+from neuralreg_slicer.conversion.coordinates import carry, merged_if_linear
 from neuralreg_slicer.conversion.markups import landmarks_from_markups
-from neuralreg_slicer.corrections import Onto
-from neuralreg_slicer.delivered import delivered_transform
-from neuralreg_slicer.inputs import NODE_CLASSES, side_of
-from neuralreg_slicer.result import Result
-from neuralreg_slicer.snapshot import Snapshot, checksum, corners_ras, tolerance_mm, unedited_snapshot
-from neuralreg_slicer.space import Space
+from neuralreg_slicer.results.applied import Onto
+from neuralreg_slicer.results.delivered import delivered_transform
+from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.results.snapshot import Snapshot, checksum, corners_ras, tolerance_mm, unedited_snapshot
+from neuralreg_slicer.results.space import Space
+from neuralreg_slicer.running.inputs import NODE_CLASSES, side_of
 
 KEY = "review"
 INPUT_ROLES = [role for role in NODE_CLASSES if role != "earlier_result"]
 _segment_summaries: dict[tuple[int, int], tuple[int, np.ndarray]] = {}
 
 
-def record_review(result: Result, decision: Literal["accepted", "rejected"], reviewer: str, comment: str) -> None:
+def record_review(result: PairResult, decision: Literal["accepted", "rejected"], reviewer: str, comment: str) -> None:
     if not reviewer.strip():
         raise InputError(_("Enter your name first."))
     if decision == "accepted":
@@ -35,7 +35,7 @@ def record_review(result: Result, decision: Literal["accepted", "rejected"], rev
     result.remember(KEY, {"review": review, "state": _state(result)})
 
 
-def review_of(result: Result) -> Review | None:
+def review_of(result: PairResult) -> Review | None:
     """Following a result and saving the scene change nothing that was reviewed."""
     if not (stored := result.recall(KEY)):
         return None
@@ -43,7 +43,7 @@ def review_of(result: Result) -> Review | None:
     return Review(**stored["review"], stale=not all(_alike(stored["state"][role], now[role]) for role in now))
 
 
-def refuse_if_changed(result: Result) -> None:
+def refuse_if_changed(result: PairResult) -> None:
     """Unless the transform and both volumes are as the run left them. Following a result changes none of them."""
     if result.transformNode:
         delivered_transform(result)
@@ -52,7 +52,7 @@ def refuse_if_changed(result: Result) -> None:
         snapshot.refuse_if_moved(volume, Space.of(result, side).to_world(volume))
 
 
-def _state(result: Result) -> dict[str, dict[str, Any]]:
+def _state(result: PairResult) -> dict[str, dict[str, Any]]:
     try:
         transform_is_intact = bool(delivered_transform(result))
     except InputError:
@@ -61,7 +61,7 @@ def _state(result: Result) -> dict[str, dict[str, Any]]:
     return inputs | {"transform": _description(transform_is_intact)}
 
 
-def _describe(result: Result, role: str) -> dict[str, Any]:
+def _describe(result: PairResult, role: str) -> dict[str, Any]:
     node, side = result.get(role), side_of(role)
     if node is None or (node.IsA("vtkMRMLVolumeNode") and not node.GetImageData()):
         return _description(None)

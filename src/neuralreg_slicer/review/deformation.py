@@ -12,12 +12,12 @@ from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import displacement_on
 from neuralreg_slicer.conversion.transforms import sampling_grid
 from neuralreg_slicer.conversion.volumes import add_volume
-from neuralreg_slicer.delivered import delivered_image, delivered_transform
-from neuralreg_slicer.result import Output, Result
+from neuralreg_slicer.results.delivered import delivered_image, delivered_transform
+from neuralreg_slicer.results.pair import Output, PairResult
+from neuralreg_slicer.results.scratch import scratch
 from neuralreg_slicer.review import colours
 from neuralreg_slicer.review.colours import Palette
 from neuralreg_slicer.review.overlay import add_marks, hatching, marked_if_failed
-from neuralreg_slicer.review.scratch import scratch
 from neuralreg_slicer.scene import Node, add_node
 
 SCALE_PERCENT = 50
@@ -25,7 +25,7 @@ GRID_KEY = "grid"
 GRID_LINES_ACROSS = 16
 
 
-def volume_change(result: Result) -> tuple[Node, Node]:
+def volume_change(result: PairResult) -> tuple[Node, Node]:
     """The change in percent from the moving image to the fixed one, and a label map of folds and hatching."""
     transform, grid = delivered_transform(result), sampling_grid(result.grid())
     determinants = cache(lambda: _jacobian_determinants(transform, grid))
@@ -50,7 +50,7 @@ def volume_change(result: Result) -> tuple[Node, Node]:
     return change, scratch(result, "folds", make_marks)
 
 
-def warped_grid(result: Result) -> Node:
+def warped_grid(result: PairResult) -> Node:
     """A child of the result's transform, so that the display of that one stays as the user set it."""
     delivered_transform(result)
 
@@ -73,12 +73,12 @@ def warped_grid(result: Result) -> Node:
     return scratch(result, GRID_KEY, make)
 
 
-def grid_spacing_mm(result: Result) -> float:
+def grid_spacing_mm(result: PairResult) -> float:
     grid = result.grid()
     return 5.0 * max(1, round(np.cbrt(np.prod(grid.size * grid.spacing_mm)) / GRID_LINES_ACROSS / 5))
 
 
-def _displacement_colours(result: Result) -> Node:
+def _displacement_colours(result: PairResult) -> Node:
     """A transform is only drawn with a procedural colour node."""
     node = add_node("vtkMRMLProceduralColorNode", _("Displacement"))
     shares = np.linspace(0, 1, len(Palette.LANDMARK_ERROR.value))

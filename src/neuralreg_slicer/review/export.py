@@ -5,17 +5,17 @@ import os
 import SimpleITK as sitk
 
 import neuralreg
-from neuralreg_slicer.delivered import delivered_maps, delivered_transform
-from neuralreg_slicer.result import Result
+from neuralreg_slicer.jobs.torch_setup import ensure_jinja
+from neuralreg_slicer.results.delivered import delivered_maps, delivered_transform
+from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.results.snapshot import registered_image
 from neuralreg_slicer.review import landmarks
 from neuralreg_slicer.review.decision import review_of
-from neuralreg_slicer.snapshot import registered_image
-from neuralreg_slicer.torch_setup import ensure_jinja
 
 NOT_UP_TO_DATE = "These errors are the last that could be measured: the point lists or the images have changed since."
 
 
-def export_report(result: Result, path: str | os.PathLike[str], case_label: str = "") -> None:
+def export_report(result: PairResult, path: str | os.PathLike[str], case_label: str = "") -> None:
     """With the landmark errors and the review as the panel shows them."""
     ensure_jinja()
     transform, measured = delivered_transform(result), landmarks.measure(result)

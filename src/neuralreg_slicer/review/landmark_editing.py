@@ -13,16 +13,16 @@ from slicer.util import VTKObservationMixin
 
 from neuralreg.errors import InputError
 from neuralreg_slicer.conversion.markups import add_markups
-from neuralreg_slicer.corrections import Correction, Onto, corrections_on
-from neuralreg_slicer.follow import follow, undo_follow
-from neuralreg_slicer.result import Result
-from neuralreg_slicer.review import scratch
+from neuralreg_slicer.following.follow import follow, undo_follow
+from neuralreg_slicer.results import scratch
+from neuralreg_slicer.results.applied import AppliedResult, Onto, results_on
+from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.scene import Node
 
 BEFORE_OTHER_OBSERVERS = 10.0
 
 
-def start_placing(result: Result, side: str) -> None:
+def start_placing(result: PairResult, side: str) -> None:
     """The next click in a view adds a point to that side's list, which is made if there is none."""
     role = f"{side}_landmarks"
     if result.get(role) is None:
@@ -44,7 +44,7 @@ class LandmarkEditing(VTKObservationMixin):
         self._moving: Node | None = None
         self._is_dragging = self._is_moving_list = False
 
-    def watch(self, result: Result | None) -> None:
+    def watch(self, result: PairResult | None) -> None:
         markups, self._moving = (result.get("moving_landmarks"), result.get("moving")) if result else (None, None)
         if markups is self._markups:
             return
@@ -81,8 +81,8 @@ class LandmarkEditing(VTKObservationMixin):
         if self._is_moving_list or self._moving is None:
             return
         volumes = filter(None, (slicer.mrmlScene.GetNodeByID(each) for view in views for each in _volume_ids(view)))
-        found = (_corrections_shown(volume, self._moving) for volume in volumes)
-        wanted, present = next((each for each in found if each is not None), None), _corrections(markups, self._moving)
+        found = (_results_shown(volume, self._moving) for volume in volumes)
+        wanted, present = next((each for each in found if each is not None), None), _results_of(markups, self._moving)
         if wanted is None or wanted == present:
             return
         position_ras = markups.GetNthControlPointPositionWorld(index)
@@ -113,21 +113,21 @@ def _volume_ids(view: Node) -> list[str]:
     return list(filter(None, (view.GetBackgroundVolumeID(), view.GetForegroundVolumeID())))
 
 
-def _corrections(node: Node, moving: Node) -> list[Correction]:
-    return [each for each in corrections_on(node) if each.source is moving]
+def _results_of(node: Node, moving: Node) -> list[AppliedResult]:
+    return [each for each in results_on(node) if each.source is moving]
 
 
-def _corrections_shown(volume: Node, moving: Node) -> list[Correction] | None:
+def _results_shown(volume: Node, moving: Node) -> list[AppliedResult] | None:
     """The corrections with which this volume shows the moving image, or None if it shows something else."""
     if volume is moving:
-        return _corrections(moving, moving)
+        return _results_of(moving, moving)
     made_for, key = scratch.origin(volume)
-    for result in Result.in_scene():
-        own = Correction(result, Onto.FIXED)
+    for result in PairResult.in_scene():
+        own = AppliedResult(result, Onto.FIXED)
         which = key.partition(" ")[0] if key and made_for is result.node else ""  # see `pictures.twin`
         if volume is result.warpedVolume:
             which = "aligned"
         if own.source is moving and which in ("moving", "aligned"):
-            earlier = [each for each in map(Correction.carried_by, own.built_on) if each and each.source is moving]
+            earlier = [each for each in map(AppliedResult.carried_by, own.built_on) if each and each.source is moving]
             return [*earlier, own] if which == "aligned" else earlier
     return None

@@ -10,9 +10,10 @@ from slicer.util import VTKObservationMixin
 from vtk.util import numpy_support
 
 from neuralreg.geometry.landmarks import LandmarkErrors
-from neuralreg_slicer.conversion.frames import carry, flip_points
-from neuralreg_slicer.result import Result
-from neuralreg_slicer.review import colours, scratch
+from neuralreg_slicer.conversion.coordinates import carry, flip_points
+from neuralreg_slicer.results import scratch
+from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.review import colours
 from neuralreg_slicer.scene import Node, add_node
 
 SCALARS = "error_mm"
@@ -26,11 +27,11 @@ class LandmarkLines(VTKObservationMixin):
 
     def __init__(self) -> None:
         super().__init__()
-        self._result: Result | None = None
+        self._result: PairResult | None = None
         self._starts = self._ends = np.empty((0, 3))
         self._errors_mm = np.empty(0)
 
-    def draw(self, result: Result, errors: LandmarkErrors, before: bool) -> None:
+    def draw(self, result: PairResult, errors: LandmarkErrors, before: bool) -> None:
         """From each fixed point to its partner on the moving image as shown: uncorrected, or aligned."""
         self._result, self._errors_mm = result, errors.before_mm if before else errors.after_mm
         self._starts, self._ends = flip_points(errors.fixed_mm), flip_points(errors.moving_mm)
@@ -74,7 +75,7 @@ class LandmarkLines(VTKObservationMixin):
         model.SetPolyDataConnection(both.GetOutputPort())
         both.Update()
 
-    def _draw_in_3d(self, result: Result) -> None:
+    def _draw_in_3d(self, result: PairResult) -> None:
         grid = result.grid()
         radius_mm = BALL_PER_IMAGE_SIZE * float(np.linalg.norm(grid.size * grid.spacing_mm))
         tubes, ball, balls = vtk.vtkTubeFilter(), vtk.vtkSphereSource(), vtk.vtkGlyph3D()
@@ -97,7 +98,7 @@ def _key(plane: Node | None) -> str:
     return f"lines in {plane.GetLayoutName() if plane else '3D'}"
 
 
-def _add_model(result: Result, plane: Node | None) -> Node:
+def _add_model(result: PairResult, plane: Node | None) -> Node:
     model = add_node("vtkMRMLModelNode", _("{result}: landmark pairs").format(result=result.name))
     model.SetSelectable(False)  # or a point that is placed in 3D would land on a line
     model.CreateDefaultDisplayNodes()

@@ -10,12 +10,12 @@ from neuralreg.geometry.landmarks import LandmarkErrors, Landmarks, pair_landmar
 from neuralreg.record import describe_landmarks
 from neuralreg_slicer.conversion.markups import landmarks_from_markups
 from neuralreg_slicer.conversion.tables import fill_landmark_table
-from neuralreg_slicer.corrections import Onto, corrections_left
-from neuralreg_slicer.delivered import delivered_transform
 from neuralreg_slicer.jobs.delivery import errors_as_lists, errors_from_lists
-from neuralreg_slicer.result import Result
-from neuralreg_slicer.snapshot import Snapshot
-from neuralreg_slicer.space import Space
+from neuralreg_slicer.results.applied import Onto, results_left
+from neuralreg_slicer.results.delivered import delivered_transform
+from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.results.snapshot import Snapshot
+from neuralreg_slicer.results.space import Space
 
 KEY = "landmark_errors"
 
@@ -29,7 +29,7 @@ class Measured:
     """Why the lists cannot be measured now. The errors are then the last that could be."""
 
 
-def measure(result: Result) -> Measured:
+def measure(result: PairResult) -> Measured:
     """Also brings the result's table up to date. It touches points only, so it can run on every step of a drag."""
     try:
         fixed, moving = (_landmarks(result, side) for side in Onto)
@@ -44,7 +44,7 @@ def measure(result: Result) -> Measured:
     return Measured(errors, summary)
 
 
-def keep(result: Result, errors: LandmarkErrors | None, summary: dict[str, Any] | None) -> None:
+def keep(result: PairResult, errors: LandmarkErrors | None, summary: dict[str, Any] | None) -> None:
     kept = {"errors": errors_as_lists(errors), "summary": summary}
     if kept != result.recall(KEY):
         result.remember(KEY, kept)
@@ -52,7 +52,7 @@ def keep(result: Result, errors: LandmarkErrors | None, summary: dict[str, Any] 
             fill_landmark_table(result.landmarkTable, errors)
 
 
-def _landmarks(result: Result, side: str) -> Landmarks:
+def _landmarks(result: PairResult, side: str) -> Landmarks:
     markups, space = result.get(f"{side}_landmarks"), Space.of(result, side)
     if markups is None:
         raise InputError(_("Choose two point lists, or place the same points on both images."))
@@ -60,7 +60,7 @@ def _landmarks(result: Result, side: str) -> Landmarks:
         raise InputError(_("Choose two different landmark lists."))
     if space.volume:
         Snapshot.of(result, side).refuse_if_moved(space.volume, space.to_world(space.volume))
-    for earlier in corrections_left(markups):
+    for earlier in results_left(markups):
         if earlier.source is space.volume and earlier.transform not in space.included:
             text = _('"{name}" followed a result and was then hardened or given another parent. Load it again.')
             raise InputError(text.format(name=markups.GetName()))

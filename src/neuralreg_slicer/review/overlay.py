@@ -4,7 +4,7 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from neuralreg_slicer.result import Result
+from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review.colours import Palette, add_legend, colour_marks, colour_volume, hide_below
 from neuralreg_slicer.scene import Node, add_node
 
@@ -14,7 +14,7 @@ HATCHES_ACROSS_VOLUME = 24
 MIN_HATCH_PERIOD = 6
 
 
-def prepare_overlays(result: Result) -> None:
+def prepare_overlays(result: PairResult) -> None:
     """Give both maps their colours and legends, and hatch the region where nothing was estimated.
 
     That region cannot simply be left clear, because what lies below the threshold is clear too.
@@ -31,15 +31,15 @@ def prepare_overlays(result: Result) -> None:
     result.set(HATCH_ROLE, add_marks(labels, result.uncertaintyVolume, name))
 
 
-def marked_if_failed(result: Result, legend_title: str) -> str:
+def marked_if_failed(result: PairResult, legend_title: str) -> str:
     return _("FAILED") + "\n" + legend_title if result.verdict == "failed" else legend_title
 
 
-def opacity(result: Result) -> float:
+def opacity(result: PairResult) -> float:
     return float(result.node.GetParameter("opacity") or DEFAULT_OPACITY)
 
 
-def set_opacity(result: Result, value: float) -> None:
+def set_opacity(result: PairResult, value: float) -> None:
     result.node.SetParameter("opacity", str(value))
 
 

@@ -13,23 +13,23 @@ from slicer.i18n import tr as _
 from neuralreg.geometry.grid import Grid, apply_affine
 from neuralreg.geometry.resampling import resample, shrink_to
 from neuralreg.preparation.intensities import Intensities
-from neuralreg_slicer.conversion.frames import carry, to_world
+from neuralreg_slicer.conversion.coordinates import carry, to_world
 from neuralreg_slicer.conversion.volumes import add_volume, own_ijk_to_ras, share_voxels
-from neuralreg_slicer.delivered import delivered_image, delivered_volume
 from neuralreg_slicer.engines import BRAIN_SHIFT
-from neuralreg_slicer.result import Output, Result
+from neuralreg_slicer.results.delivered import delivered_image, delivered_volume
+from neuralreg_slicer.results.pair import Output, PairResult
+from neuralreg_slicer.results.scratch import scratch
+from neuralreg_slicer.results.snapshot import as_registered, registered_image
 from neuralreg_slicer.review import colours
 from neuralreg_slicer.review.colours import Palette
 from neuralreg_slicer.review.overlay import marked_if_failed
-from neuralreg_slicer.review.scratch import scratch
 from neuralreg_slicer.scene import Node, add_node
-from neuralreg_slicer.snapshot import as_registered, registered_image
 
 MOST_DIFFERENCE_VOXELS = 12_000_000
 SQUARES_ACROSS = 6
 
 
-def twin(result: Result, which: str, palette: Palette = Palette.GREY) -> Node:
+def twin(result: PairResult, which: str, palette: Palette = Palette.GREY) -> Node:
     """The "fixed", "moving" or "aligned" image. It shares the original's voxels."""
 
     def make() -> Node:
@@ -46,7 +46,7 @@ def twin(result: Result, which: str, palette: Palette = Palette.GREY) -> Node:
     return scratch(result, f"{which} {palette.name}", make)
 
 
-def checkerboard(result: Result) -> Node:
+def checkerboard(result: PairResult) -> Node:
     """The fixed image, clear in every other cube."""
 
     def make() -> Node:
@@ -72,7 +72,7 @@ def checkerboard(result: Result) -> Node:
     return scratch(result, "checkerboard", make)
 
 
-def difference(result: Result, before: bool) -> Node:
+def difference(result: PairResult, before: bool) -> Node:
     """Fixed minus moving. Before and after share one scale."""
 
     def make() -> Node:
@@ -103,11 +103,11 @@ def _label_format(extent: float) -> str:
     return "%4.0f" if extent > 20 else "%4.2g"
 
 
-def _name(result: Result, part: str) -> str:
+def _name(result: PairResult, part: str) -> str:
     return _("{result}: review of the {part}").format(result=result.name, part=part)
 
 
-def _dress(result: Result, volume: Node, which: str, palette: Palette) -> None:
+def _dress(result: PairResult, volume: Node, which: str, palette: Palette) -> None:
     colours.display_like(volume, result.get("fixed" if which == "fixed" else "moving"))
     display, is_sweep = volume.GetDisplayNode(), result.engine is BRAIN_SHIFT and which == "fixed"
     display.SetAndObserveColorNodeID(palette.table_id())

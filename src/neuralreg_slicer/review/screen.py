@@ -7,10 +7,11 @@ import numpy as np
 import slicer
 
 from neuralreg.errors import InputError
-from neuralreg_slicer.conversion.frames import flip_points
+from neuralreg_slicer.conversion.coordinates import flip_points
 from neuralreg_slicer.engines import BRAIN_SHIFT
-from neuralreg_slicer.result import Result
-from neuralreg_slicer.review import deformation, own_view, scratch
+from neuralreg_slicer.results import scratch
+from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.review import deformation, own_view
 from neuralreg_slicer.review.colours import refresh_legends
 from neuralreg_slicer.review.views import COMPARISONS, Layers, View, layers_for
 from neuralreg_slicer.scene import Node
@@ -22,7 +23,7 @@ listeners: list[Callable[[], None]] = []
 
 @dataclass(frozen=True)
 class Shown:
-    result: Result
+    result: PairResult
     view: View
     before: bool
 
@@ -31,10 +32,10 @@ def shown() -> Shown | None:
     memory = own_view.memory()
     if not (memory and (node := memory.GetNodeReference("result"))):
         return None
-    return Shown(Result(node), View(memory.GetParameter("view")), memory.GetParameter("before") == "True")
+    return Shown(PairResult(node), View(memory.GetParameter("view")), memory.GetParameter("before") == "True")
 
 
-def show(result: Result, view: View, before: bool = False) -> None:
+def show(result: PairResult, view: View, before: bool = False) -> None:
     """Raises `InputError`, and changes nothing, if the view cannot be made."""
     before = before and view in COMPARISONS
     layers, memory = layers_for(result, view, before), own_view.keep()
@@ -51,7 +52,7 @@ def show(result: Result, view: View, before: bool = False) -> None:
     _announce()
 
 
-def show_first(result: Result) -> None:
+def show_first(result: PairResult) -> None:
     """What appears without being asked for. A failed run gets only the fixed image: its overlay might look calm."""
     wanted = [View.FUSION, View.UNCERTAINTY] if result.engine is BRAIN_SHIFT else [View.UNCERTAINTY, View.IMAGE]
     for view in [*(wanted if result.verdict != "failed" else ()), View.FIXED]:
@@ -113,7 +114,7 @@ def point_out(point_lps_mm: np.ndarray) -> None:
     _announce()
 
 
-def _frame(result: Result) -> None:
+def _frame(result: PairResult) -> None:
     slicer.app.applicationLogic().FitSliceToAll(False, False)  # without turning the planes to an oblique volume's axes
     if result.engine is BRAIN_SHIFT:  # the sweep is a small part of the head
         sweep = result.grid()

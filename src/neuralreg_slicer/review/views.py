@@ -7,10 +7,10 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.quality import wording
-from neuralreg_slicer.corrections import corrections_left, corrections_on
-from neuralreg_slicer.delivered import delivered_volume
 from neuralreg_slicer.engines import BRAIN_SHIFT, INR
-from neuralreg_slicer.result import Result
+from neuralreg_slicer.results.applied import results_left, results_on
+from neuralreg_slicer.results.delivered import delivered_volume
+from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review import deformation, overlay, pictures
 from neuralreg_slicer.review.colours import Palette
 from neuralreg_slicer.scene import Node
@@ -45,12 +45,12 @@ class Layers:
     grid: Node | None = None
 
 
-def is_offered(result: Result, view: View) -> bool:
+def is_offered(result: PairResult, view: View) -> bool:
     """A difference means nothing between modalities."""
     return view is not View.DIFFERENCE or (result.engine is INR and result.record.get("similarity") == "ncc")
 
 
-def layers_for(result: Result, view: View, before: bool) -> Layers:
+def layers_for(result: PairResult, view: View, before: bool) -> Layers:
     """Raises `InputError` if a node that the view needs is absent or has been changed."""
     which, opacity = "moving" if before else "aligned", overlay.opacity(result)
     match view:
@@ -71,7 +71,7 @@ def layers_for(result: Result, view: View, before: bool) -> Layers:
         case View.DIFFERENCE:
             return Layers(pictures.twin(result, which), pictures.difference(result, before), opacity=1.0)
     anatomy = result.warpedVolume
-    if anatomy is None or anatomy.GetParentTransformNode() or corrections_left(anatomy):
+    if anatomy is None or anatomy.GetParentTransformNode() or results_left(anatomy):
         anatomy = pictures.twin(result, "fixed")
     if view is View.GRID:
         return Layers(anatomy, grid=deformation.warped_grid(result))
@@ -83,7 +83,7 @@ def layers_for(result: Result, view: View, before: bool) -> Layers:
     return Layers(anatomy, shown_map, result.get(overlay.HATCH_ROLE), opacity, opacity)
 
 
-def titles(result: Result | None) -> dict[View, str]:
+def titles(result: PairResult | None) -> dict[View, str]:
     is_brain_shift = result is not None and result.engine is BRAIN_SHIFT
     return {
         View.IMAGE: _("MR") if is_brain_shift else _("Moving"),
@@ -99,14 +99,14 @@ def titles(result: Result | None) -> dict[View, str]:
     }
 
 
-def explanation(result: Result, view: View, before: bool) -> str:
+def explanation(result: PairResult, view: View, before: bool) -> str:
     """How to read the view. The colour bars in the slice views give its scale."""
     # A tumour's outline at its old place would pass for a bad registration, or worse, for the tumour.
     outlines = filter(None, map(result.get, ("structures", "moving_labels")))
     astray = {
         node.GetName()
         for node in outlines
-        if node.IsA("vtkMRMLSegmentationNode") and any(each.result == result for each in corrections_on(node)) == before
+        if node.IsA("vtkMRMLSegmentationNode") and any(each.result == result for each in results_on(node)) == before
     }
     if not astray:
         return _meaning(result, view, before)
@@ -118,7 +118,7 @@ def explanation(result: Result, view: View, before: bool) -> str:
     return _meaning(result, view, before) + "\n" + note.format(names=", ".join(sorted(astray)))
 
 
-def _meaning(result: Result, view: View, before: bool) -> str:
+def _meaning(result: PairResult, view: View, before: bool) -> str:
     record, nouns = result.record, result.engine.nouns()
     hatching = _("Nothing was estimated in the hatching, or beyond the {fixed}.").format(**nouns)
     if view is View.ERROR_BOUND:

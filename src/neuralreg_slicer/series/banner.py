@@ -7,9 +7,9 @@ and is saved like the rest, whether or not this module is open.
 import slicer
 from slicer.i18n import tr as _
 
+from neuralreg_slicer.conversion.sequences import add_indexed_like, play_in_step, proxy_of
+from neuralreg_slicer.results.series import BANNER_ROLE, INPUT_ROLE, SeriesResult
 from neuralreg_slicer.scene import Node, add_node
-from neuralreg_slicer.series.result import BANNER_ROLE, INPUT_ROLE, SeriesResult
-from neuralreg_slicer.series.sequences import add_indexed_like, play_in_step, proxy_of
 
 VERDICT_RGB = {"ok": (27, 94, 32), "review": (138, 83, 0), "failed": (183, 28, 28), "pending": (80, 80, 80)}
 POSITION = (0.02, 0.92)

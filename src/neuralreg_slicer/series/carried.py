@@ -11,10 +11,10 @@ from vtk.util import numpy_support
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
-from neuralreg_slicer.conversion.frames import FLIP, flip_points
+from neuralreg_slicer.conversion.coordinates import FLIP, flip_points
 from neuralreg_slicer.conversion.markups import landmarks_from_markups
 from neuralreg_slicer.conversion.masks import BINARY_LABEL_MAP, image_from_segments, segment_names
-from neuralreg_slicer.run import marked
+from neuralreg_slicer.running.pair import marked
 from neuralreg_slicer.scene import Node, add_node
 
 CLOSED_SURFACE = "Closed surface"

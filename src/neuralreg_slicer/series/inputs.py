@@ -11,11 +11,11 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg_slicer.conversion.masks import Mask, image_from_mask, split_mask
+from neuralreg_slicer.conversion.sequences import SEQUENCE_CLASS, browser_driving, proxy_of, shown_item
 from neuralreg_slicer.conversion.volumes import image_from_volume
-from neuralreg_slicer.inputs import MASK_CLASSES, check_node
+from neuralreg_slicer.results.space import Space
+from neuralreg_slicer.running.inputs import MASK_CLASSES, check_node
 from neuralreg_slicer.scene import Node
-from neuralreg_slicer.series.sequences import SEQUENCE_CLASS, browser_driving, proxy_of, shown_item
-from neuralreg_slicer.space import Space
 
 FRAME_CLASSES = ("vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode")
 # A plane or a box is no set of points, and would keep its shape while the tissue does not.

@@ -13,19 +13,7 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.io import result_folder
-from neuralreg_slicer.conversion.transforms import add_transform
-from neuralreg_slicer.conversion.volumes import add_volume
-from neuralreg_slicer.engines import INR
-from neuralreg_slicer.result import ERROR_BOUND_ROLE, Output
-from neuralreg_slicer.review.colours import Palette, add_legend, colour_volume, display_like, hide_below
-from neuralreg_slicer.run import known_outputs
-from neuralreg_slicer.scene import Node, add_node
-from neuralreg_slicer.series import tables, views
-from neuralreg_slicer.series.banner import add_banner, update_banner
-from neuralreg_slicer.series.carried import CarriedPoints, CarriedSegments
-from neuralreg_slicer.series.inputs import SeriesInputs
-from neuralreg_slicer.series.result import CARRIED_ROLE, FRAME_TABLE_ROLE, POINT_TABLE_ROLE, Frame, SeriesResult
-from neuralreg_slicer.series.sequences import (
+from neuralreg_slicer.conversion.sequences import (
     add_browser,
     add_indexed_like,
     browser_of,
@@ -34,6 +22,18 @@ from neuralreg_slicer.series.sequences import (
     proxy_of,
     put,
 )
+from neuralreg_slicer.conversion.transforms import add_transform
+from neuralreg_slicer.conversion.volumes import add_volume
+from neuralreg_slicer.engines import INR
+from neuralreg_slicer.results.pair import ERROR_BOUND_ROLE, Output
+from neuralreg_slicer.results.series import CARRIED_ROLE, FRAME_TABLE_ROLE, POINT_TABLE_ROLE, FrameResult, SeriesResult
+from neuralreg_slicer.review.colours import Palette, add_legend, colour_volume, display_like, hide_below
+from neuralreg_slicer.running.pair import known_outputs
+from neuralreg_slicer.scene import Node, add_node
+from neuralreg_slicer.series import tables, views
+from neuralreg_slicer.series.banner import add_banner, update_banner
+from neuralreg_slicer.series.carried import CarriedPoints, CarriedSegments
+from neuralreg_slicer.series.inputs import SeriesInputs
 
 OUTPUTS = Output.TRANSFORM, Output.WARPED, Output.UNCERTAINTY
 FILES = {
@@ -56,7 +56,7 @@ def check_request(inputs: SeriesInputs, outputs: Iterable[str] | None, seeds: in
 
 
 class SeriesRun:
-    """`prepare`, `collect_frame` and `collect` are the ends of a `Job`. `on_begun` gets the result once it exists."""
+    """`prepare`, `collect_frame` and `collect` are the ends of a `WorkerJob`."""
 
     def __init__(
         self,
@@ -142,7 +142,7 @@ class SeriesRun:
         sequence, reference = self._inputs.sequence, int(self._inputs.reference)
         if browser_of(sequence) is None:
             add_browser(sequence).SetSelectedItemNumber(reference)
-        result = SeriesResult.add(self._name, sequence, reference, list(map(Frame, self._order)))
+        result = SeriesResult.add(self._name, sequence, reference, list(map(FrameResult, self._order)))
 
         def add_sequence(proxy: Node, part: str) -> Node:
             added = result.own(add_indexed_like(sequence), part)
@@ -182,7 +182,7 @@ class SeriesRun:
         else:
             views.bring_forward(result)
 
-    def _put_outputs(self, result: SeriesResult, frame: Frame) -> None:
+    def _put_outputs(self, result: SeriesResult, frame: FrameResult) -> None:
         for role, file_name in FILES.items():
             if sequence := result.get(role):
                 if role is Output.TRANSFORM:
@@ -192,7 +192,7 @@ class SeriesRun:
                 put(sequence, item, frame.index_value, self._order)
                 slicer.mrmlScene.RemoveNode(item)
 
-    def _put_carried(self, number: int, frame: Frame) -> None:
+    def _put_carried(self, number: int, frame: FrameResult) -> None:
         start = 0
         for each, sequence in self._sequences.items():
             if isinstance(each, CarriedPoints):

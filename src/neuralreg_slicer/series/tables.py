@@ -7,9 +7,9 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from neuralreg_slicer.conversion.frames import flip_points
+from neuralreg_slicer.conversion.coordinates import flip_points
+from neuralreg_slicer.results.series import CHART_ROLE, FRAME_TABLE_ROLE, SeriesResult
 from neuralreg_slicer.scene import Node, add_node
-from neuralreg_slicer.series.result import CHART_ROLE, FRAME_TABLE_ROLE, SeriesResult
 
 CURVE_RGB = {
     "motion_mm": (86, 180, 233),

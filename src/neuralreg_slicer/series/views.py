@@ -2,12 +2,12 @@
 
 from enum import StrEnum
 
-from neuralreg_slicer.result import ERROR_BOUND_ROLE, Output
+from neuralreg_slicer.conversion.sequences import proxy_of
+from neuralreg_slicer.results.pair import ERROR_BOUND_ROLE, Output
+from neuralreg_slicer.results.series import INPUT_ROLE, SeriesResult
 from neuralreg_slicer.review import screen
 from neuralreg_slicer.review.views import Layers
 from neuralreg_slicer.series.banner import banner_holder
-from neuralreg_slicer.series.result import INPUT_ROLE, SeriesResult
-from neuralreg_slicer.series.sequences import proxy_of
 
 
 class SeriesView(StrEnum):

@@ -7,7 +7,7 @@ import ctk
 import qt
 import slicer
 
-from neuralreg_slicer.result import RESULT_CLASS
+from neuralreg_slicer.results.pair import RESULT_CLASS
 
 Widget: TypeAlias = Any
 """A PythonQt widget or layout."""

@@ -4,9 +4,9 @@ import slicer
 from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
-from neuralreg_slicer.corrections import Onto
-from neuralreg_slicer.follow import follow, followers, undo_follow
-from neuralreg_slicer.result import Result
+from neuralreg_slicer.following.follow import follow, followers, undo_follow
+from neuralreg_slicer.results.applied import Onto
+from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review.decision import review_of
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
@@ -16,7 +16,7 @@ FOLLOWER_CLASSES = ["vtkMRMLVolumeNode", "vtkMRMLSegmentationNode", "vtkMRMLMode
 
 class FollowBox:
     def __init__(self, layout: Widget, nouns: dict[str, str]) -> None:
-        self._result: Result | None = None
+        self._result: PairResult | None = None
         form = controls.section(layout, _("Move other nodes with the result"), collapsed=True)
         self.nodes = controls.add_row(
             form,
@@ -42,7 +42,7 @@ class FollowBox:
         form.addRow(self.status_label)
         self.nodes.connect("checkedNodesChanged()", self._refresh)
 
-    def set_result(self, result: Result | None) -> None:
+    def set_result(self, result: PairResult | None) -> None:
         self._result = result
         self._refresh()
 

@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import Cancelled, InputError
 from neuralreg_slicer.errors import SetupError, WorkerError
-from neuralreg_slicer.jobs.job import Job, Status
+from neuralreg_slicer.jobs.job import JobProgress, WorkerJob
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 
@@ -19,10 +19,12 @@ logger = logging.getLogger(__name__)
 
 
 class JobBox:
-    """`start_run` and `start_check` take the keywords `on_progress` and `on_done`, and return a job."""
+    """`start_run` and `start_check` take the keywords `on_progress` and `on_done`, and start a job."""
 
-    def __init__(self, layout: Widget, start_run: Callable[..., Job], start_check: Callable[..., Job]) -> None:
-        self.job: Job | None = None
+    def __init__(
+        self, layout: Widget, start_run: Callable[..., WorkerJob], start_check: Callable[..., WorkerJob]
+    ) -> None:
+        self.job: WorkerJob | None = None
         self._is_busy = False
         self._obstacle = ""
         self.apply_button = controls.button(_("Apply"), "", lambda: self._start(start_run))
@@ -50,7 +52,7 @@ class JobBox:
         if self.job:
             self.job.cancel()
 
-    def _start(self, start: Callable[..., Job]) -> None:
+    def _start(self, start: Callable[..., WorkerJob]) -> None:
         self._is_busy = True  # before there is a job: installing torch lets clicks through
         self.progress_bar.value = 0
         self._say(_("Starting..."))
@@ -62,14 +64,14 @@ class JobBox:
             self._say(describe_error(error))
         self._refresh()
 
-    def _on_progress(self, status: Status) -> None:
+    def _on_progress(self, status: JobProgress) -> None:
         self.progress_bar.value = round(100 * status.fraction)
         text = _("{stage}, on {device}.").format(stage=status.stage, device=status.device)
         if status.seconds_left is not None:
             text += " " + _time_left(status.seconds_left)
         self._say(text)
 
-    def _on_done(self, job: Job) -> None:
+    def _on_done(self, job: WorkerJob) -> None:
         self.job, self._is_busy = None, False
         if job.error:
             self._say(describe_error(job.error))

@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 from neuralreg.geometry.landmarks import LandmarkErrors
 from neuralreg.quality import wording
 from neuralreg_slicer.conversion.tables import landmark_titles
-from neuralreg_slicer.result import Result
+from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review import screen
 from neuralreg_slicer.review.landmark_editing import editing_in, start_placing
 from neuralreg_slicer.review.landmark_lines import LandmarkLines
@@ -31,7 +31,7 @@ class LandmarkBox:
         self, layout: Widget, module_name: str, nouns: dict[str, str], view_box: ViewBox, on_change: Callable[[], None]
     ) -> None:
         self._view_box, self._on_change = view_box, on_change
-        self._result: Result | None = None
+        self._result: PairResult | None = None
         self._points_mm = np.empty((0, 3))
         self._rows: list[tuple[str, str, str]] = []
         self._is_refreshing = False
@@ -54,7 +54,7 @@ class LandmarkBox:
         form.addRow(self.lines_box)
         self._lines, self._editing = LandmarkLines(), editing_in(module_name)
 
-    def set_result(self, result: Result | None, measured: Measured) -> None:
+    def set_result(self, result: PairResult | None, measured: Measured) -> None:
         if result != self._result:
             self._lines.hide()
             self._rows = []
@@ -120,7 +120,7 @@ class LandmarkBox:
         screen.point_out(point_mm)
 
 
-def _summary(result: Result, measured: Measured) -> str:
+def _summary(result: PairResult, measured: Measured) -> str:
     if (summary := measured.summary) is None:
         return _("Not measured. {problem}").format(problem=measured.problem)
     figures = "{{mean_{0}_mm:.2f}} ± {{sd_{0}_mm:.2f}} mm, max {{max_{0}_mm:.2f}} mm"

@@ -7,11 +7,11 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg_slicer.engines import Engine
-from neuralreg_slicer.inputs import Inputs
-from neuralreg_slicer.jobs.job import Job
+from neuralreg_slicer.jobs.job import WorkerJob
 from neuralreg_slicer.logic import RESULT_ROLE, RegistrationLogic
-from neuralreg_slicer.result import Output
-from neuralreg_slicer.run import checked_outputs
+from neuralreg_slicer.results.pair import Output
+from neuralreg_slicer.running.inputs import Inputs
+from neuralreg_slicer.running.pair import checked_outputs
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.job_box import JobBox
@@ -161,9 +161,9 @@ class RegistrationPanel:
         else:
             self.job_box.set_obstacle("")
 
-    def _start_run(self, **callbacks: Any) -> Job:
+    def _start_run(self, **callbacks: Any) -> WorkerJob:
         inputs = {self._engine.keyword(role): value for role, value in self._chosen_inputs().items()}
         return self._logic.register(**inputs, **self._options(), **callbacks)
 
-    def _start_check(self, **callbacks: Any) -> Job:
+    def _start_check(self, **callbacks: Any) -> WorkerJob:
         return self._logic.check_setup(self.choices["device"].currentData, **callbacks)

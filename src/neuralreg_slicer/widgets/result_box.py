@@ -7,7 +7,7 @@ from neuralreg.errors import InputError
 from neuralreg.quality import wording
 from neuralreg_slicer.engines import BRAIN_SHIFT
 from neuralreg_slicer.logic import RESULT_ROLE
-from neuralreg_slicer.result import MODULE_ATTRIBUTE, Result
+from neuralreg_slicer.results.pair import MODULE_ATTRIBUTE, PairResult
 from neuralreg_slicer.review import landmarks, screen
 from neuralreg_slicer.review.decision import refuse_if_changed, review_of
 from neuralreg_slicer.widgets import controls
@@ -44,9 +44,9 @@ class ResultBox:
         self.refresh()
 
     @property
-    def result(self) -> Result | None:
+    def result(self) -> PairResult | None:
         node = self.selector.currentNode()
-        return Result(node) if node else None
+        return PairResult(node) if node else None
 
     def refresh(self) -> None:
         if self._is_refreshing or slicer.mrmlScene.IsBatchProcessing():
@@ -64,7 +64,7 @@ class ResultBox:
         self._watcher.stop()
         self.landmark_box.cleanup()
 
-    def _show(self, result: Result | None) -> None:
+    def _show(self, result: PairResult | None) -> None:
         measured = landmarks.measure(result) if result else landmarks.Measured(None, None)
         review = review_of(result) if result else None
         verdict = details = measurements = ""
@@ -88,7 +88,7 @@ class ResultBox:
             screen.show_first(self.result)
 
 
-def _verdict_banner(result: Result) -> tuple[str, str]:
+def _verdict_banner(result: PairResult) -> tuple[str, str]:
     """Its text and its colour."""
     text = {
         "ok": _("OK: the automatic checks found no problem. Look at the images before you rely on it."),
@@ -103,7 +103,7 @@ def _verdict_banner(result: Result) -> tuple[str, str]:
     return text, VERDICT_COLOURS[result.verdict]
 
 
-def _findings(result: Result, measured: landmarks.Measured) -> list[str]:
+def _findings(result: PairResult, measured: landmarks.Measured) -> list[str]:
     """The verdict's reasons, and the figures that a clinician asks for first."""
     qc = result.record["qc"]
     lines = [f"• {reason}" for reason in result.reasons]

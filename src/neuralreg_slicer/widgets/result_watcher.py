@@ -7,7 +7,7 @@ import slicer
 import vtk
 from slicer.util import VTKObservationMixin
 
-from neuralreg_slicer.result import Output, Result
+from neuralreg_slicer.results.pair import Output, PairResult
 from neuralreg_slicer.review.decision import INPUT_ROLES
 from neuralreg_slicer.scene import Node
 from neuralreg_slicer.widgets.parameters import AFTER_THE_SELECTORS
@@ -24,7 +24,7 @@ class ResultWatcher(VTKObservationMixin):
         self._timer.setSingleShot(True)
         self._timer.connect("timeout()", on_change)
 
-    def watch(self, result: Result | None) -> None:
+    def watch(self, result: PairResult | None) -> None:
         nodes = set(filter(None, map(result.get, [*INPUT_ROLES, Output.TRANSFORM]))) if result else set()
         if nodes == self._nodes:
             return

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import slicer
 from slicer.i18n import tr as _
 
-from neuralreg_slicer.result import RESULT_CLASS
+from neuralreg_slicer.results.pair import RESULT_CLASS
 from neuralreg_slicer.scene import Node
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget

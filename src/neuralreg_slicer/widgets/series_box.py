@@ -8,9 +8,9 @@ import vtk
 from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
+from neuralreg_slicer.results.series import SERIES_ATTRIBUTE, FrameResult, SeriesResult
 from neuralreg_slicer.series import views
 from neuralreg_slicer.series.banner import VERDICT_RGB, verdict_words
-from neuralreg_slicer.series.result import SERIES_ATTRIBUTE, Frame, SeriesResult
 from neuralreg_slicer.series.views import SeriesView
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
@@ -115,13 +115,13 @@ class SeriesBox(VTKObservationMixin):
             self.result.show_frame(self._flagged[row])
 
 
-def _summary(frames: list[Frame]) -> str:
+def _summary(frames: list[FrameResult]) -> str:
     verdicts = [frame.verdict for frame in frames]
     counts = [f"{verdicts.count(key)} {word}" for key, word in verdict_words().items() if key in verdicts]
     return _("Frames: {counts}.").format(counts=", ".join(counts)) if frames else ""
 
 
-def _verdict_text(number: int, frame: Frame) -> str:
+def _verdict_text(number: int, frame: FrameResult) -> str:
     return {
         "ok": _("Frame {number} is OK: the automatic checks found no problem."),
         "review": _("Frame {number} needs REVIEW: check it closely before you use it."),

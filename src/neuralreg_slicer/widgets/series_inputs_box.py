@@ -7,8 +7,8 @@ import qt
 from slicer.i18n import tr as _
 
 from neuralreg.series.run import MOST_SEEDS
+from neuralreg_slicer.conversion.sequences import SEQUENCE_CLASS, shown_item
 from neuralreg_slicer.series.inputs import CARRIED_CLASSES
-from neuralreg_slicer.series.sequences import SEQUENCE_CLASS, shown_item
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.mask_selector import MaskSelector

@@ -7,8 +7,8 @@ import numpy as np
 import qt
 from slicer.i18n import tr as _
 
+from neuralreg_slicer.results.series import SeriesResult
 from neuralreg_slicer.series.banner import VERDICT_RGB
-from neuralreg_slicer.series.result import SeriesResult
 from neuralreg_slicer.series.tables import CURVE_RGB, curve_titles, curves
 from neuralreg_slicer.widgets.controls import Widget
 

@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.quality import wording
-from neuralreg_slicer.result import Result
+from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review import overlay, own_view, screen, views
 from neuralreg_slicer.review.views import COMPARISONS, MAPS, View
 from neuralreg_slicer.widgets import controls
@@ -25,7 +25,7 @@ ROWS = (
 
 class ViewBox:
     def __init__(self, form: Widget) -> None:
-        self._result: Result | None = None
+        self._result: PairResult | None = None
         self._is_refreshing = False
         self.before_button = _toggle(_("Before"), _("Compare the images as they were."), partial(self._compare, True))
         self.after_button = _toggle(_("After"), _("Compare the images as aligned."), partial(self._compare, False))
@@ -67,7 +67,7 @@ class ViewBox:
         shown = screen.shown()
         return shown if shown and shown.result == self._result else None
 
-    def set_result(self, result: Result | None) -> None:
+    def set_result(self, result: PairResult | None) -> None:
         self._result = result
         shown, titles = self.shown, views.titles(result)
         for view, button in self.buttons.items():

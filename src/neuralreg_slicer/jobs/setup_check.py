@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 
 from neuralreg_slicer.engines import Engine
 from neuralreg_slicer.errors import SetupError
-from neuralreg_slicer.jobs.job import Job, Status
+from neuralreg_slicer.jobs.job import JobProgress, WorkerJob
 
 MAX_REMAINING_ERROR = 0.7
 
@@ -16,12 +16,12 @@ MAX_REMAINING_ERROR = 0.7
 def start_setup_check(
     engine: Engine,
     device: str,
-    on_progress: Callable[[Status], None] | None,
-    on_done: Callable[[Job[str]], None] | None,
-) -> Job[str]:
+    on_progress: Callable[[JobProgress], None] | None,
+    on_done: Callable[[WorkerJob[str]], None] | None,
+) -> WorkerJob[str]:
     """The job's result is a sentence for the user. The scene is not touched."""
     task = "neuralreg_slicer.jobs.tasks:check_setup"
-    return Job(
+    return WorkerJob(
         task, lambda folder: {"engine": engine.name, "device": device}, _judge, on_progress=on_progress, on_done=on_done
     )
 

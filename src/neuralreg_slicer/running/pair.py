@@ -17,14 +17,14 @@ from neuralreg.io import result_folder
 from neuralreg_slicer.conversion.tables import add_landmark_table
 from neuralreg_slicer.conversion.transforms import add_transform
 from neuralreg_slicer.conversion.volumes import add_volume
-from neuralreg_slicer.delivered import remember_transform
-from neuralreg_slicer.inputs import VOLUMES, Inputs
 from neuralreg_slicer.jobs.delivery import errors_from_lists
-from neuralreg_slicer.result import ERROR_BOUND_ROLE, Output, Result
+from neuralreg_slicer.results.delivered import remember_transform
+from neuralreg_slicer.results.pair import ERROR_BOUND_ROLE, Output, PairResult
+from neuralreg_slicer.results.snapshot import Snapshot
 from neuralreg_slicer.review import landmarks, screen
 from neuralreg_slicer.review.colours import display_like
 from neuralreg_slicer.review.overlay import prepare_overlays
-from neuralreg_slicer.snapshot import Snapshot
+from neuralreg_slicer.running.inputs import VOLUMES, Inputs
 
 OUTPUT_FOLDER = "result"
 
@@ -39,8 +39,8 @@ class Delivery:
     landmark_errors: LandmarkErrors | None
 
 
-class Run:
-    """`prepare` and `collect` are the two ends of a `Job`."""
+class PairRun:
+    """`prepare` and `collect` are the two ends of a `WorkerJob`."""
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class Run:
             role: Snapshot.take(space.volume, space.to_world(space.volume)) for role, space in self._spaces.items()
         }
 
-    def collect(self, folder: Path, landmark_errors: dict[str, list] | None) -> Result:
+    def collect(self, folder: Path, landmark_errors: dict[str, list] | None) -> PairResult:
         with chdir(folder / OUTPUT_FOLDER):  # as in `Inputs.write`
             names = result_folder.WARPED, result_folder.UNCERTAINTY, result_folder.ERROR_BOUND
             warped, uncertainty, error_bound = map(sitk.ReadImage, names)
@@ -80,9 +80,9 @@ class Run:
             Delivery(record, transform, warped, uncertainty, error_bound, errors_from_lists(landmark_errors))
         )
 
-    def add(self, delivery: Delivery) -> Result:
+    def add(self, delivery: Delivery) -> PairResult:
         name = unused_name(marked(self._name, delivery.record["qc"]["verdict"]), slicer.mrmlScene.GetFirstNodeByName)
-        result = Result.add(self._module_name, name, delivery.record)
+        result = PairResult.add(self._module_name, name, delivery.record)
         for role, node in self._inputs.nodes().items():
             result.set(role, node)
         for role in VOLUMES:
@@ -94,7 +94,7 @@ class Run:
             screen.show_first(result)
         return result
 
-    def _add_outputs(self, result: Result, delivery: Delivery) -> None:
+    def _add_outputs(self, result: PairResult, delivery: Delivery) -> None:
         def named(part: str) -> str:
             return f"{result.name}: {part}"
 

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 import slicer
 
 from neuralreg.series.folder import PENDING
-from neuralreg_slicer.result import ERROR_BOUND_ROLE, RESULT_CLASS, Output
-from neuralreg_slicer.run import marked, unused_name
+from neuralreg_slicer.conversion.sequences import browser_of, proxy_of, shown_item
+from neuralreg_slicer.results.pair import ERROR_BOUND_ROLE, RESULT_CLASS, Output
+from neuralreg_slicer.running.pair import marked, unused_name
 from neuralreg_slicer.scene import Node, id_of, references
-from neuralreg_slicer.series.sequences import browser_of, proxy_of, shown_item
 
 SERIES_ATTRIBUTE = "NeuralRegistration.SeriesResult"
 INPUT_ROLE, CARRIED_ROLE, BANNER_ROLE, OWNED_ROLE = "sequence", "carried", "banner", "owned"
@@ -18,7 +18,7 @@ BEST_TO_WORST = "ok", "review", PENDING, "failed"
 
 
 @dataclass(frozen=True)
-class Frame:
+class FrameResult:
     index_value: str
     verdict: str = PENDING
     """One of "ok", "review", "failed" and "pending". The last two have no item in any of the result's sequences."""
@@ -45,7 +45,7 @@ class SeriesResult:
     node: Node
 
     @classmethod
-    def add(cls, name: str, sequence: Node, reference: int, frames: list[Frame]) -> "SeriesResult":
+    def add(cls, name: str, sequence: Node, reference: int, frames: list[FrameResult]) -> "SeriesResult":
         taken = {each.node.GetParameter("name") for each in cls.in_scene()}
         result = cls(slicer.vtkMRMLScriptedModuleNode())
         result.node.SetAttribute(SERIES_ATTRIBUTE, "true")  # before adding, which is when selectors look
@@ -73,7 +73,7 @@ class SeriesResult:
         self.node.AddNodeReferenceID(OWNED_ROLE, node.GetID())
         return node
 
-    def set_frames(self, frames: list[Frame]) -> None:
+    def set_frames(self, frames: list[FrameResult]) -> None:
         with slicer.util.NodeModify(self.node):
             self.node.SetParameter("frames", json.dumps(list(map(asdict, frames))))
             old_name, new_name = self.name or "", marked(self.node.GetParameter("name"), self.verdict)
@@ -90,8 +90,8 @@ class SeriesResult:
         return int(self.node.GetParameter("reference"))
 
     @property
-    def frames(self) -> list[Frame]:
-        return [Frame(**each) for each in json.loads(self.node.GetParameter("frames"))]
+    def frames(self) -> list[FrameResult]:
+        return [FrameResult(**each) for each in json.loads(self.node.GetParameter("frames"))]
 
     @property
     def verdict(self) -> str:

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import vtk
 
-from neuralreg_slicer.conversion.frames import merged_if_linear
-from neuralreg_slicer.corrections import (
+from neuralreg_slicer.conversion.coordinates import merged_if_linear
+from neuralreg_slicer.results.applied import (
     OLD_PARENT_ROLE,
-    Correction,
-    corrections_left,
+    AppliedResult,
     followed_role,
     hardened_role,
     is_link,
+    results_left,
     transforms_in_effect,
 )
-from neuralreg_slicer.result import Result
+from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.results.snapshot import Snapshot
 from neuralreg_slicer.scene import Node, references
-from neuralreg_slicer.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Space:
         """Where the volume lies now. With `restart`, where it lay before it followed its own earlier results."""
         hardened = [
             earlier.transform
-            for earlier in corrections_left(volume)
+            for earlier in results_left(volume)
             if earlier.source is volume
             and not Snapshot.of(earlier.result, earlier.source_role).has_voxels_of(volume, True)
         ]
@@ -44,11 +44,11 @@ class Space:
         return cls(volume, list(transforms_in_effect(parent)), hardened)
 
     @classmethod
-    def of(cls, result: Result, role: str) -> "Space":
+    def of(cls, result: PairResult, role: str) -> "Space":
         roles = followed_role(role), hardened_role(role)
         return cls(result.get(role), *(references(result.node, each) for each in roles))
 
-    def store(self, result: Result, role: str) -> None:
+    def store(self, result: PairResult, role: str) -> None:
         for reference_role, transforms in ((followed_role(role), self.followed), (hardened_role(role), self.hardened)):
             for transform in filter(result.node.GetScene().IsNodePresent, transforms):
                 result.node.AddNodeReferenceID(reference_role, transform.GetID())
@@ -71,5 +71,5 @@ class Space:
         return merged_if_linear(chain)
 
     def _leaves_out(self, transform: Node | None) -> bool:
-        correction = Correction.carried_by(transform)
+        correction = AppliedResult.carried_by(transform)
         return bool(correction and correction.source is self.volume and transform not in self.included)

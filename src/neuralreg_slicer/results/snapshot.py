@@ -12,10 +12,10 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import apply_affine
-from neuralreg_slicer.conversion.frames import carry
+from neuralreg_slicer.conversion.coordinates import carry
 from neuralreg_slicer.conversion.transforms import copy_of
 from neuralreg_slicer.conversion.volumes import image_from_volume, own_ijk_to_ras, share_voxels
-from neuralreg_slicer.result import Result
+from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.scene import Node, add_node
 
 _checksums: dict[tuple[int, int], int] = {}
@@ -41,7 +41,7 @@ class Snapshot:
         return cls(size, checksum(volume), _ijk_to_ras(volume).tolist(), corners, copy_of(place))
 
     @classmethod
-    def of(cls, result: Result, role: str) -> "Snapshot":
+    def of(cls, result: PairResult, role: str) -> "Snapshot":
         stored, parent = result.recall(f"{role}_snapshot"), result.get(f"{role}_place")
         place = parent and parent.GetTransformToParent()
         if matrix := stored.pop("matrix"):
@@ -49,7 +49,7 @@ class Snapshot:
             place.SetMatrix(np.ravel(matrix).tolist())
         return cls(**stored, place=place)
 
-    def store(self, result: Result, role: str) -> None:
+    def store(self, result: PairResult, role: str) -> None:
         stored = {key: value for key, value in vars(self).items() if key != "place"} | {"matrix": None}
         if isinstance(self.place, vtk.vtkTransform):
             stored["matrix"] = slicer.util.arrayFromVTKMatrix(self.place.GetMatrix()).tolist()
@@ -77,7 +77,7 @@ class Snapshot:
         return bool(volume.GetImageData()) and list(volume.GetImageData().GetDimensions()) == self.size
 
 
-def unedited_snapshot(result: Result, role: str) -> Snapshot:
+def unedited_snapshot(result: PairResult, role: str) -> Snapshot:
     """The snapshot of a result's volume, if that still has the voxels that were registered."""
     snapshot = Snapshot.of(result, role)
     if snapshot.place is None or not snapshot.has_voxels_of(result.get(role)):
@@ -86,7 +86,7 @@ def unedited_snapshot(result: Result, role: str) -> Snapshot:
     return snapshot
 
 
-def as_registered(result: Result, role: str, twin: Node) -> vtk.vtkAbstractTransform:
+def as_registered(result: PairResult, role: str, twin: Node) -> vtk.vtkAbstractTransform:
     """Give `twin` the voxels and own geometry that a result's volume had then. Returns where that lay in the world."""
     volume, snapshot = result.get(role), unedited_snapshot(result, role)
     share_voxels(volume, twin)
@@ -100,7 +100,7 @@ def as_registered(result: Result, role: str, twin: Node) -> vtk.vtkAbstractTrans
     return snapshot.place
 
 
-def registered_image(result: Result, role: str) -> sitk.Image:
+def registered_image(result: PairResult, role: str) -> sitk.Image:
     twin = slicer.vtkMRMLScalarVolumeNode()
     return image_from_volume(twin, as_registered(result, role, twin))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import slicer
 
-from neuralreg_slicer.result import Result
+from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.scene import Node, added_nodes, all_or_nothing, references, remove_nodes
 
 KEY_ATTRIBUTE = "NeuralRegistration.Scratch"
@@ -12,7 +12,7 @@ RESULT_ROLE = "neuralRegistrationReviewed"
 PART_ROLE = "neuralRegistrationPart"
 
 
-def scratch(result: Result, key: str, make: Callable[[], Node]) -> Node:
+def scratch(result: PairResult, key: str, make: Callable[[], Node]) -> Node:
     if node := find(result, key):
         return node
     with all_or_nothing(), added_nodes() as added:
@@ -27,7 +27,7 @@ def scratch(result: Result, key: str, make: Callable[[], Node]) -> Node:
     return node
 
 
-def find(result: Result, key: str) -> Node | None:
+def find(result: PairResult, key: str) -> Node | None:
     return next((node for node in nodes() if origin(node) == (result.node, key)), None)
 
 
@@ -40,7 +40,7 @@ def nodes() -> list[Node]:
     return [node for node in slicer.util.getNodesByClass("vtkMRMLDisplayableNode") if node.GetAttribute(KEY_ATTRIBUTE)]
 
 
-def discard(keep: Result | None = None) -> None:
+def discard(keep: PairResult | None = None) -> None:
     for node in nodes():
         if keep is None or origin(node)[0] is not keep.node:
             remove_nodes([*references(node, PART_ROLE)[::-1], node])  # a legend goes before its display

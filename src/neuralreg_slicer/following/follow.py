@@ -14,39 +14,41 @@ import slicer
 from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
-from neuralreg_slicer.conversion.frames import to_world
+from neuralreg_slicer.conversion.coordinates import to_world
 from neuralreg_slicer.conversion.transforms import copy_of
-from neuralreg_slicer.corrections import (
+from neuralreg_slicer.results import scratch
+from neuralreg_slicer.results.applied import (
     FOLLOWER_ROLE,
     LINK_ATTRIBUTE,
     OLD_PARENT_ROLE,
     REVERSE_ROLE,
-    Correction,
+    AppliedResult,
     Onto,
-    corrections_left,
-    corrections_on,
     is_link,
     links,
     links_of,
+    results_left,
+    results_on,
     transforms_in_effect,
 )
-from neuralreg_slicer.delivered import delivered_transform
-from neuralreg_slicer.result import Output, Result
-from neuralreg_slicer.review import scratch
+from neuralreg_slicer.results.delivered import delivered_transform
+from neuralreg_slicer.results.pair import Output, PairResult
+from neuralreg_slicer.results.snapshot import Snapshot
+from neuralreg_slicer.results.space import Space
 from neuralreg_slicer.scene import Node, add_node, id_of
-from neuralreg_slicer.snapshot import Snapshot
-from neuralreg_slicer.space import Space
 
 RESULT_ROLE = "neuralRegistrationResult"
 
 
-def follow(result: Result, nodes: Iterable[Node], onto: Onto | str = Onto.FIXED, allow_failed: bool = False) -> None:
+def follow(
+    result: PairResult, nodes: Iterable[Node], onto: Onto | str = Onto.FIXED, allow_failed: bool = False
+) -> None:
     """Carry nodes onto the fixed or the moving image. If one of them is refused, none is moved."""
     if result.verdict == "failed" and not allow_failed:
         raise InputError(_('"{name}" failed, so nothing should follow it.').format(name=result.name))
     delivered_transform(result)
     _refuse_if_outdated(result)
-    correction = Correction(result, Onto(onto))
+    correction = AppliedResult(result, Onto(onto))
     for node, parent in {node: _parent_to_keep(node, correction) for node in nodes}.items():
         node.SetAndObserveTransformNodeID(id_of(parent))
         link = _add_link(node, correction)
@@ -54,7 +56,7 @@ def follow(result: Result, nodes: Iterable[Node], onto: Onto | str = Onto.FIXED,
         _remove_unused([old for old in links_of(node) if old is not link])
 
 
-def undo_follow(result: Result, nodes: Iterable[Node] | None = None) -> None:
+def undo_follow(result: PairResult, nodes: Iterable[Node] | None = None) -> None:
     """Give followers (by default, all) their old parents back. Results that they followed since are undone too."""
     chosen = followers(result) if nodes is None else list(nodes)
     for node in chosen:
@@ -68,30 +70,30 @@ def place_like(node: Node, volume: Node) -> None:
     """Put a new node, given in the volume's own coordinates, where the volume is: it follows the same results."""
     parent, corrections = volume.GetParentTransformNode(), []
     while is_link(parent):
-        corrections.append(Correction.carried_by(parent.GetParentTransformNode()))
+        corrections.append(AppliedResult.carried_by(parent.GetParentTransformNode()))
         parent = parent.GetNodeReference(OLD_PARENT_ROLE)
     node.SetAndObserveTransformNodeID(id_of(parent))
     for correction in filter(None, reversed(corrections)):
         follow(correction.result, [node], correction.onto, allow_failed=True)
 
 
-def followers(result: Result) -> list[Node]:
+def followers(result: PairResult) -> list[Node]:
     own = [link for link in links() if link.GetNodeReference(RESULT_ROLE) is result.node]
     return [node for link in own if (node := link.GetNodeReference(FOLLOWER_ROLE))]
 
 
-def _refuse_if_outdated(result: Result) -> None:
+def _refuse_if_outdated(result: PairResult) -> None:
     for role in Onto:
         if (volume := result.get(role)) is None:
             continue
         # Following another volume's result, or hardening, leaves this one right for the nodes that stayed behind.
         space = Space.of(result, role)
-        carried = [each for each in corrections_on(volume) if each.source is not volume]
-        if all(each.transform in space.included for each in carried + corrections_left(volume)):
+        carried = [each for each in results_on(volume) if each.source is not volume]
+        if all(each.transform in space.included for each in carried + results_left(volume)):
             Snapshot.of(result, role).refuse_if_moved(volume, space.to_world(volume))
 
 
-def _parent_to_keep(node: Node, correction: Correction) -> Node | None:
+def _parent_to_keep(node: Node, correction: AppliedResult) -> Node | None:
     """The node's parent, once the corrections that this one replaces are taken off. Refuses what would be wrong."""
     names = {"node": node.GetName(), "result": correction.result.name}
     if not node.IsA("vtkMRMLTransformableNode") or node.IsA("vtkMRMLTransformNode"):
@@ -102,7 +104,7 @@ def _parent_to_keep(node: Node, correction: Correction) -> Node | None:
         raise InputError(_('"{node}" already lies there. Leave it out, or choose the other direction.').format(**names))
 
     parent = node.GetParentTransformNode()
-    for left in corrections_left(node):
+    for left in results_left(node):
         if correction.replaces(left):
             text = _(
                 '"{node}" followed "{earlier}" and was then hardened or given another parent, so it may be corrected '
@@ -111,25 +113,25 @@ def _parent_to_keep(node: Node, correction: Correction) -> Node | None:
             raise InputError(text.format(earlier=left.result.name, **names))
 
     while is_link(parent):
-        earlier = Correction.carried_by(parent.GetParentTransformNode())
+        earlier = AppliedResult.carried_by(parent.GetParentTransformNode())
         if earlier and not correction.replaces(earlier):
             break
         parent = parent.GetNodeReference(OLD_PARENT_ROLE)
 
     kept = list(transforms_in_effect(parent))
-    applied = [earlier for transform in kept if (earlier := Correction.carried_by(transform))]
+    applied = [earlier for transform in kept if (earlier := AppliedResult.carried_by(transform))]
     if applied and (not correction.continues(applied[-1]) or correction.result in [c.result for c in applied]):
         text = _('"{node}" is already moved by "{earlier}", and "{result}" does not start from there. Undo that first.')
         raise InputError(text.format(earlier=applied[-1].result.name, **names))
     if node is correction.source:
-        for earlier in filter(None, map(Correction.carried_by, correction.built_on)):
+        for earlier in filter(None, map(AppliedResult.carried_by, correction.built_on)):
             if earlier not in applied:
                 text = _('"{result}" was computed while "{node}" followed "{earlier}". Let it follow that first.')
                 raise InputError(text.format(earlier=earlier.result.name, **names))
     return parent
 
 
-def _add_link(node: Node, correction: Correction) -> Node:
+def _add_link(node: Node, correction: AppliedResult) -> Node:
     link = add_node("vtkMRMLTransformNode", _("{node}: place before following").format(node=node.GetName()))
     link.SetAttribute(LINK_ATTRIBUTE, "true")
     link.SetNodeReferenceID(FOLLOWER_ROLE, node.GetID())
@@ -141,7 +143,7 @@ def _add_link(node: Node, correction: Correction) -> Node:
     return link
 
 
-def _add_reverse(result: Result) -> Node:
+def _add_reverse(result: PairResult) -> Node:
     reverse = add_node("vtkMRMLTransformNode", _("{result}: reverse transform").format(result=result.name))
     reverse.SetAndObserveTransformToParent(copy_of(result.get(Output.TRANSFORM).GetTransformFromParent()))
     result.set(REVERSE_ROLE, reverse)

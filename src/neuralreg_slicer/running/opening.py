@@ -12,14 +12,14 @@ from neuralreg.io import result_folder
 from neuralreg_slicer.conversion.markups import add_markups
 from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.engines import engine_of
-from neuralreg_slicer.inputs import Inputs
 from neuralreg_slicer.jobs.delivery import with_whole_head
-from neuralreg_slicer.result import Result
-from neuralreg_slicer.run import Delivery, Run
+from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.running.inputs import Inputs
+from neuralreg_slicer.running.pair import Delivery, PairRun
 from neuralreg_slicer.scene import Node, all_or_nothing
 
 
-def open_result(module_name: str, folder: str | os.PathLike[str], fixed: Node, moving: Node, show: bool) -> Result:
+def open_result(module_name: str, folder: str | os.PathLike[str], fixed: Node, moving: Node, show: bool) -> PairResult:
     """Raises `InputError` unless the volumes are those that the folder was made from, and lie where they did."""
     inputs = Inputs(fixed, moving, engine=engine_of(result_folder.read_record(folder)))
     images = [image_from_volume(space.volume, space.to_world(space.volume)) for space in inputs.spaces().values()]
@@ -37,7 +37,7 @@ def open_result(module_name: str, folder: str | os.PathLike[str], fixed: Node, m
                 for side, points_mm in (("fixed", errors.fixed_mm), ("moving", errors.moving_mm))
             }
             inputs = replace(inputs, **lists)
-        run = Run(module_name, inputs, {}, name=name, show=show)
+        run = PairRun(module_name, inputs, {}, name=name, show=show)
         run.note_inputs()
         return run.add(
             Delivery(saved.record, saved.fixed_to_moving, saved.warped, saved.uncertainty, saved.error_bound, errors)

@@ -18,13 +18,13 @@ from neuralreg_slicer.conversion.markups import landmarks_from_markups
 from neuralreg_slicer.conversion.masks import Mask, chosen_segments, image_from_mask, image_from_segments, split_mask
 from neuralreg_slicer.conversion.transforms import transform_from_node
 from neuralreg_slicer.conversion.volumes import image_from_volume
-from neuralreg_slicer.delivered import write_as_earlier
 from neuralreg_slicer.engines import INR, Engine
-from neuralreg_slicer.result import RESULT_CLASS, Result
-from neuralreg_slicer.review import scratch
+from neuralreg_slicer.results import scratch
+from neuralreg_slicer.results.delivered import write_as_earlier
+from neuralreg_slicer.results.pair import RESULT_CLASS, PairResult
+from neuralreg_slicer.results.snapshot import registered_image
+from neuralreg_slicer.results.space import Space
 from neuralreg_slicer.scene import Node
-from neuralreg_slicer.snapshot import registered_image
-from neuralreg_slicer.space import Space
 
 VOLUMES = ("fixed", "moving")
 REGIONS = ("fixed_mask", "moving_mask", "fixed_exclude", "moving_exclude")
@@ -94,7 +94,7 @@ class Inputs:
             raise InputError(_("Choose two different landmark lists."))
         if (self.fixed_labels is None) != (self.moving_labels is None):
             raise InputError(_("Choose labels on both images, or on neither."))
-        if self.earlier_result and Result(self.earlier_result).get("fixed") is self.fixed:
+        if self.earlier_result and PairResult(self.earlier_result).get("fixed") is self.fixed:
             raise InputError(_("The earlier result is for this very sweep. Choose the later sweep, or no earlier one."))
 
     def nodes(self) -> dict[str, Node]:
@@ -117,9 +117,9 @@ class Inputs:
             images |= {role: self._label_image(role, places[role], Grid.of(images[side_of(role)])) for role in LABELS}
         files: dict[str, Any] = {"weights": str(Path(self.weights).absolute())} if self.weights else {}
         if self.earlier_result:
-            images["earlier_us"] = registered_image(Result(self.earlier_result), "fixed")
+            images["earlier_us"] = registered_image(PairResult(self.earlier_result), "fixed")
             files["earlier_result"] = "earlier"
-            write_as_earlier(Result(self.earlier_result), folder / "earlier")
+            write_as_earlier(PairResult(self.earlier_result), folder / "earlier")
         with chdir(folder):  # SimpleITK on Windows may not open a path with non-ASCII characters
             for role, image in images.items():
                 files[role] = f"{role}.nrrd"

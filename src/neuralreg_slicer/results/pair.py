@@ -28,13 +28,13 @@ class Output(StrEnum):
 
 
 @dataclass(frozen=True)
-class Result:
+class PairResult:
     """Everything is kept on one MRML node, so it is saved with the scene. An absent or deleted output is None."""
 
     node: Node
 
     @classmethod
-    def add(cls, module_name: str, name: str, record: dict[str, Any]) -> "Result":
+    def add(cls, module_name: str, name: str, record: dict[str, Any]) -> "PairResult":
         node = slicer.vtkMRMLScriptedModuleNode()
         node.SetName(name)
         node.SetAttribute(MODULE_ATTRIBUTE, module_name)  # before adding, which is when selectors look
@@ -42,7 +42,7 @@ class Result:
         return cls(slicer.mrmlScene.AddNode(node))
 
     @classmethod
-    def in_scene(cls) -> list["Result"]:
+    def in_scene(cls) -> list["PairResult"]:
         """The results of every module, oldest first."""
         return [cls(node) for node in slicer.util.getNodesByClass(RESULT_CLASS) if node.GetAttribute(MODULE_ATTRIBUTE)]
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import slicer
 
-from neuralreg_slicer.result import ERROR_BOUND_ROLE, Output, Result
+from neuralreg_slicer.results.pair import ERROR_BOUND_ROLE, Output, PairResult
 from neuralreg_slicer.scene import Node, references
 
 LINK_ATTRIBUTE = "NeuralRegistration.Link"
@@ -23,15 +23,15 @@ class Onto(StrEnum):
 
 
 @dataclass(frozen=True)
-class Correction:
+class AppliedResult:
     """A result, applied in one direction."""
 
-    result: Result
+    result: PairResult
     onto: Onto
 
     @classmethod
-    def carried_by(cls, transform: Node | None) -> "Correction | None":
-        for result in Result.in_scene():
+    def carried_by(cls, transform: Node | None) -> "AppliedResult | None":
+        for result in PairResult.in_scene():
             for onto in Onto:
                 if transform and cls(result, onto).transform is transform:
                     return cls(result, onto)
@@ -59,12 +59,12 @@ class Correction:
         """The transforms that were acting on the source image when it was registered."""
         return references(self.result.node, followed_role(self.source_role))
 
-    def continues(self, earlier: "Correction") -> bool:
+    def continues(self, earlier: "AppliedResult") -> bool:
         """Whether this one starts where the earlier one ended."""
         hardened = references(self.result.node, hardened_role(self.source_role))
         return earlier.transform in self.built_on + hardened or self.source in earlier.already_there
 
-    def replaces(self, earlier: "Correction") -> bool:
+    def replaces(self, earlier: "AppliedResult") -> bool:
         """Whether both are answers to the same question, so that applying both would correct twice."""
         same_start = self.source is not None and self.source is earlier.source and not self.continues(earlier)
         return same_start or self.result == earlier.result
@@ -90,16 +90,16 @@ def transforms_in_effect(parent: Node | None) -> Iterator[Node]:
         parent = parent.GetParentTransformNode()
 
 
-def corrections_on(node: Node) -> list[Correction]:
+def results_on(node: Node) -> list[AppliedResult]:
     """The results that move the node now, first to last."""
-    return list(filter(None, map(Correction.carried_by, transforms_in_effect(node.GetParentTransformNode()))))
+    return list(filter(None, map(AppliedResult.carried_by, transforms_in_effect(node.GetParentTransformNode()))))
 
 
-def corrections_left(node: Node) -> list[Correction]:
+def results_left(node: Node) -> list[AppliedResult]:
     """The results that the node followed until it was hardened or given another parent."""
     in_effect = list(transforms_in_effect(node.GetParentTransformNode()))
     carriers = [link.GetParentTransformNode() for link in links_of(node) if link not in in_effect]
-    return list(filter(None, map(Correction.carried_by, carriers)))
+    return list(filter(None, map(AppliedResult.carried_by, carriers)))
 
 
 def is_link(transform: Node | None) -> bool:

@@ -1,0 +1,1 @@
+"""Moving other nodes with a result."""

@@ -1,0 +1,1 @@
+"""What a run leaves in the scene, and reading it back. A saved scene keeps all of it."""

@@ -1,0 +1,1 @@
+"""From input nodes, through the worker or a result folder, to a result in the scene."""
