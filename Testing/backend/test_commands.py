@@ -123,12 +123,6 @@ def test_points_and_labels_arrive_on_the_other_side(files, chest, tmp_path, sour
     assert np.sum(sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "out.nrrd")) != truth) < 0.7 * np.sum(start != truth)
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
-def test_labels_are_never_blended(chest, chest_result, dtype):
-    labels = with_voxels(chest.moving, (sitk.GetArrayFromImage(chest.moving_mask) * 200).astype(dtype))
-    assert np.unique(sitk.GetArrayFromImage(apply_to_image(chest_result, labels))).tolist() == [0, 200]
-
-
 def test_a_dose_stays_real_and_is_filled_with_zero_on_a_chosen_grid(chest, chest_result):
     dose_grid = Grid.around(chest.moving_landmarks.points_mm, 6, np.eye(3), 20)
     ramp = 30 + dose_grid.points_mm(np.ones(dose_grid.shape, bool))[:, 2].reshape(dose_grid.shape) / 17

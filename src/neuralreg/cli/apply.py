@@ -5,16 +5,17 @@ from typing import Annotated
 
 import typer
 
-from neuralreg.apply import Side, apply_to_image, apply_to_points
+from neuralreg.apply import Side, carry_image, carry_points
 from neuralreg.cli import options
 from neuralreg.cli.terminal import EXIT_FAILED, say_error
 from neuralreg.errors import InputError
 from neuralreg.io import result_folder
-from neuralreg.io.images import check_image_path, load_image, write_image
+from neuralreg.io.images import check_image_path, write_image
 from neuralreg.io.landmarks import write_landmarks
 from neuralreg.io.refusals import refuse_to_replace_inputs
+from neuralreg.io.segmentation import is_segmentation
 from neuralreg.quality.verdict import Verdict
-from neuralreg.warping import Content, content_of
+from neuralreg.warping import Content
 
 _POINT_SUFFIXES = (".csv", ".tsv", ".txt", ".fcsv", ".json", ".tag", ".pts")
 
@@ -38,16 +39,21 @@ def run(
     if output.exists() and not overwrite:
         raise InputError(f"output {output}: it exists; choose another name, or give --overwrite")
     if source.suffix.lower() in _POINT_SUFFIXES:
-        write_landmarks(apply_to_points(result, source, to=to, space=landmark_space), output)
-        carried = "points"
+        points, notes = carry_points(result, source, to, landmark_space)
+        write_landmarks(points, output, points.error_bound_mm)
+        taken_for = "points"
     else:
-        check_image_path(output)
-        image = load_image(source, "image", series=series, allow_constant=True)
-        found = content_of(image) if content is Content.AUTO else content
-        # An MR in real numbers cannot be told from a dose.
-        carried = "image or dose" if content is Content.AUTO and found is Content.DOSE else found
-        write_image(apply_to_image(result, image, to=to, grid=grid, content=found), output, compress=True)
-    typer.echo(f"Carried from the {to.other} to the {to} side, as {carried}.")
+        is_nrrd = check_image_path(output) == ".nrrd"
+        carried = carry_image(result, source, to, grid, content, series)
+        taken_for, notes = carried.taken_for, carried.notes
+        if is_segmentation(carried.image) and not is_nrrd:
+            if carried.image.GetNumberOfComponentsPerPixel() > 1:
+                raise InputError(f"output {output}: this format cannot hold overlapping segments; write a .seg.nrrd")
+            notes.append("The output is a plain label map. Write a .seg.nrrd to keep the segments' names and colours.")
+        write_image(carried.image, output, compress=True)
+    typer.echo(f"Carried from the {to.other} to the {to} side, as {taken_for}.")
+    for note in notes:
+        say_error(note)
     if verdict != Verdict.OK:
         say_error(f"this result's verdict is {verdict}; see qc.reasons in its {result_folder.RECORD}")
     if verdict == Verdict.FAILED:

@@ -3,9 +3,11 @@
 import re
 from pathlib import Path
 
+import numpy as np
+
 from neuralreg.errors import InputError
 from neuralreg.geometry.landmarks import Landmarks
-from neuralreg.io.point_list import PointList
+from neuralreg.io.point_list import PointList, descriptions
 from neuralreg.io.point_table import parse_table
 from neuralreg.io.tables import write_csv
 
@@ -25,11 +27,12 @@ def parse_fcsv(text: str) -> PointList:
     return parse_table(_COLUMNS_COMMENT.sub(r"\1", text), unlisted_columns=_UNLISTED_COLUMNS)
 
 
-def write_fcsv(landmarks: Landmarks, path: Path) -> None:
+def write_fcsv(landmarks: Landmarks, path: Path, error_bound_mm: np.ndarray | None = None) -> None:
+    notes = descriptions(landmarks, error_bound_mm)
     rows = [
-        (number, *(point if placed else (0, 0, 0)), 0, 0, 0, 1, 1, 1, 0, label, "", "", 2 if placed else 0, 0)
-        for number, (label, point, placed) in enumerate(
-            zip(landmarks.labels, landmarks.points_mm.tolist(), landmarks.placed, strict=True), 1
+        (number, *(point if placed else (0, 0, 0)), 0, 0, 0, 1, 1, 1, 0, label, note, "", 2 if placed else 0, 0)
+        for number, (label, point, placed, note) in enumerate(
+            zip(landmarks.labels, landmarks.points_mm.tolist(), landmarks.placed, notes, strict=True), 1
         )
     ]
     preamble = "# Markups fiducial file version = 5.0\r\n# CoordinateSystem = LPS\r\n# columns = "

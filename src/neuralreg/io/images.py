@@ -52,7 +52,7 @@ def load_image(
     `series_option` is the name under which the user would give it.
     """
     with naming_input(role, source):
-        image = _grey(_volume(source, series, series_option))
+        image = one_channel(load_volume(source, series, series_option))
         if not allow_constant:
             lowest, highest = _finite_range(sitk.GetArrayViewFromImage(image))
             if not lowest < highest:
@@ -68,7 +68,7 @@ def load_mask(source: ImageSource, role: str, *, allow_empty: bool = False) -> s
     A mask of fractions, as interpolation leaves them, is cut at one half.
     """
     with naming_input(role, source):
-        image = _volume(source, None, "a folder that holds it alone")
+        image = load_volume(source, None, "a folder that holds it alone")
         values = sitk.GetArrayViewFromImage(image)
         lowest, _ = _finite_range(values)
         if lowest < -0.5:
@@ -143,8 +143,8 @@ def _has_room_to_grow(path: Path) -> bool:
     return True
 
 
-def _volume(source: ImageSource, series: str | None, series_option: str) -> sitk.Image:
-    """A validly placed 3D image of real numbers, perhaps with several channels."""
+def load_volume(source: ImageSource, series: str | None, series_option: str) -> sitk.Image:
+    """A validly placed 3D image of real numbers, perhaps with several channels. Parameters are as for `load_image`."""
     check_image_source(source)
     if not isinstance(source, sitk.Image) and Path(source).is_dir():
         image = read_dicom_folder(Path(source), series, series_option)
@@ -165,7 +165,7 @@ def _volume(source: ImageSource, series: str | None, series_option: str) -> sitk
     return image
 
 
-def _grey(image: sitk.Image) -> sitk.Image:
+def one_channel(image: sitk.Image) -> sitk.Image:
     """The one channel of a scalar image, or of grey stored as RGB or RGBA."""
     if "vector" not in image.GetPixelIDTypeAsString():
         return image

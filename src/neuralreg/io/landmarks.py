@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import Landmarks
@@ -17,7 +19,7 @@ from neuralreg.io.refusals import naming_input
 
 LandmarkSource = Landmarks | str | os.PathLike[str]
 
-_WRITERS: dict[str, Callable[[Landmarks, Path], None]] = {
+_WRITERS: dict[str, Callable[[Landmarks, Path, np.ndarray | None], None]] = {
     ".csv": write_table,
     ".mrk.json": write_markups,
     ".fcsv": write_fcsv,
@@ -27,10 +29,13 @@ _WRITERS: dict[str, Callable[[Landmarks, Path], None]] = {
 def load_landmarks(
     source: LandmarkSource, role: str, *, grid: Grid | None = None, space: str | None = None
 ) -> Landmarks:
-    """Points in LPS mm, with a row of NaN for each that was never placed.
+    """Read points into LPS mm, with a row of NaN for each that was never placed.
 
-    `role`, such as "fixed landmarks", starts each `InputError`. `space`, one of `SPACES`, serves only a file that
-    does not state its own. Voxel indices need the `grid` of their image.
+    Args:
+        source: A file, or `Landmarks`, which are returned as they are.
+        role: What the points are, such as "fixed landmarks". It starts each `InputError`.
+        grid: The grid of the points' image, which voxel indices need.
+        space: One of `SPACES`. It serves only a file that does not state its own.
     """
     with naming_input(role, source):
         if space is not None and space.lower() not in SPACES:
@@ -51,11 +56,19 @@ def load_tag_pair(path: str | os.PathLike[str]) -> tuple[Landmarks, Landmarks]:
         return first.to_landmarks(), second[0].to_landmarks()
 
 
-def write_landmarks(landmarks: Landmarks, path: str | os.PathLike[str]) -> None:
-    """Write in LPS mm, whole or not at all, in the format that the suffix names."""
+def write_landmarks(
+    landmarks: Landmarks, path: str | os.PathLike[str], error_bound_mm: np.ndarray | None = None
+) -> None:
+    """Write points in LPS mm, whole or not at all.
+
+    Args:
+        landmarks: The points.
+        path: A name that ends with `.csv`, `.mrk.json` or `.fcsv`, which chooses the format.
+        error_bound_mm: One for each point, or NaN. It becomes a column of a `.csv`, and otherwise the description.
+    """
     for suffix, write in _WRITERS.items():
         if Path(path).name.lower().endswith(suffix):
-            return write(landmarks, Path(path))
+            return write(landmarks, Path(path), error_bound_mm)
     raise InputError(f"output points {path}: its format is unknown; end the name with one of {', '.join(_WRITERS)}")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from neuralreg.errors import InputError
 from neuralreg.geometry.landmarks import Landmarks
 from neuralreg.io.atomic import atomic_write
-from neuralreg.io.point_list import UNPLACED, PointList, is_placed, quoted, stated_space
+from neuralreg.io.point_list import UNPLACED, PointList, descriptions, is_placed, quoted, stated_space
 
 # Slicer takes the format's version from this name, and does not fetch it.
 _SCHEMA = (
@@ -30,12 +30,14 @@ def parse_markups(text: str) -> PointList:
         raise InputError("it is not laid out as a Slicer markups file; save the point list from Slicer") from None
 
 
-def write_markups(landmarks: Landmarks, path: Path) -> None:
+def write_markups(landmarks: Landmarks, path: Path, error_bound_mm: np.ndarray | None = None) -> None:
+    notes = descriptions(landmarks, error_bound_mm)
     points = [
         {"id": str(number), "label": label}
+        | ({"description": note} if note else {})
         | ({"position": position, "positionStatus": "defined"} if placed else {"positionStatus": "undefined"})
-        for number, (label, position, placed) in enumerate(
-            zip(landmarks.labels, landmarks.points_mm.tolist(), landmarks.placed, strict=True), 1
+        for number, (label, position, placed, note) in enumerate(
+            zip(landmarks.labels, landmarks.points_mm.tolist(), landmarks.placed, notes, strict=True), 1
         )
     ]
     markup = {"type": "Fiducial", "coordinateSystem": "LPS", "coordinateUnits": "mm", "controlPoints": points}

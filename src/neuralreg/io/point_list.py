@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import RAS_TO_LPS, Landmarks
@@ -71,6 +73,16 @@ def is_placed(status: str, field: str, where: str) -> bool:
     if value not in placed + unplaced:
         raise InputError(f"{where} has {quoted(status)} as {field}; write {placed[0]} or {unplaced[0]}")
     return value in placed
+
+
+def descriptions(landmarks: Landmarks, error_bound_mm: np.ndarray | None) -> list[str]:
+    """For each of the `landmarks`, its `error_bound_mm` in words, as Slicer shows it beside the point."""
+    if error_bound_mm is None:
+        return [""] * len(landmarks)
+    return [
+        f"95% error bound: {bound:.2f} mm" if np.isfinite(bound) else "Outside the registered region" if placed else ""
+        for bound, placed in zip(error_bound_mm, landmarks.placed, strict=True)
+    ]
 
 
 def quoted(text: str) -> str:

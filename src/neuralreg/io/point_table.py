@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from neuralreg.errors import InputError
 from neuralreg.geometry.landmarks import Landmarks, check_point_count
 from neuralreg.io.point_list import UNPLACED, PointList, is_placed, quoted
@@ -37,13 +39,18 @@ def parse_table(text: str, unlisted_columns: tuple[str, ...] = ()) -> PointList:
     return PointList(_to_numbers(points), labels, layout.spaces)
 
 
-def write_table(landmarks: Landmarks, path: Path) -> None:
-    """As Slicer reads a control point table."""
+def write_table(landmarks: Landmarks, path: Path, error_bound_mm: np.ndarray | None = None) -> None:
+    """Write a table that Slicer reads as control points. Parameters are as for `write_landmarks`."""
     rows = [
         (label, *(point if placed else ("",) * 3), int(placed))
         for label, point, placed in zip(landmarks.labels, landmarks.points_mm.tolist(), landmarks.placed, strict=True)
     ]
-    write_csv(path, ("label", "l", "p", "s", "defined"), rows)
+    header = ["label", "l", "p", "s", "defined"]
+    if error_bound_mm is not None:
+        header.append("error_bound_mm")
+        bounds = [round(bound, 4) if np.isfinite(bound) else None for bound in error_bound_mm.tolist()]
+        rows = [(*row, bound) for row, bound in zip(rows, bounds, strict=True)]
+    write_csv(path, header, rows)
 
 
 def _point_rows(text: str, layout: Layout, width: int) -> Iterator[tuple[int, list[str]]]:

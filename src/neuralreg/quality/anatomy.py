@@ -11,40 +11,59 @@ from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import map_points
 from neuralreg.quality.maps import values_at
 from neuralreg.quality.verdict import Check, structure_check
-from neuralreg.warping import MOST_LABELS
+from neuralreg.warping import Content, content_of
 
 _STRUCTURE_POINTS = 4000
 
 
-def label_values(labels: sitk.Image, role: str) -> list[int]:
+def distinct_values(labels: sitk.Image) -> np.ndarray:
+    """The values in a label map, in rising order and without NaN."""
     voxels = sitk.GetArrayViewFromImage(labels).ravel()
     # Only the first voxel of each run, because sorting them all takes seconds.
     values = np.unique(np.append(voxels[1:][voxels[1:] != voxels[:-1]], voxels[0]))
-    if (
-        len(values) > MOST_LABELS
-        or not np.array_equal(values, np.rint(values))
-        or not 0 <= values[0] <= values[-1] < 2**32
-    ):
-        raise InputError(f"{role}: it is no label map; give up to {MOST_LABELS} whole numbers, with 0 as background")
+    return values[~np.isnan(values)]
+
+
+def label_values(labels: sitk.Image, role: str) -> list[int]:
+    """The labels in a map, without the background. An image that is no label map is refused.
+
+    Args:
+        labels: Whole numbers of any type and sign, with 0 or NaN as background.
+        role: What the map is, such as "fixed labels". It starts the `InputError`.
+    """
+    values = distinct_values(labels)
+    is_whole = np.isfinite(values).all() and np.array_equal(values, np.rint(values))
+    may_be_scan = len(values) > 256 or (values < 0).any()
+    if not is_whole or (may_be_scan and content_of(labels) in (Content.IMAGE, Content.DOSE)):
+        raise InputError(f"{role}: it is no label map; give regions of whole numbers, with 0 as background")
     return [int(value) for value in values if value]
 
 
 def compare_labels(
     fixed: sitk.Image, moving: sitk.Image, fixed_to_moving: sitk.Transform, grid: Grid
 ) -> list[dict[str, Any]]:
-    """For each label of the fixed image: Dice and mean surface distance, before and after."""
-    # On the image's grid: a label map cropped to its labels would hide whatever lands beside them.
-    truth, boxes = _labels_on(fixed, grid, None)
-    rows: list[dict[str, Any]] = [{"label": value} for value in sorted(boxes)]
+    """For each label of the fixed map: Dice and mean surface distance, before and after the registration.
+
+    Args:
+        fixed: The label map of the fixed image.
+        moving: That of the moving image, with the same numbers for the same structures.
+        fixed_to_moving: The transform to measure.
+        grid: The fixed image's grid. A map cropped to its labels would hide whatever lands beside them.
+    """
+    fixed = resample(fixed, grid, fill=0, nearest=True)
+    truth, values = sitk.GetArrayViewFromImage(fixed), distinct_values(fixed)
+    values = values[values != 0]
+    if not len(values):
+        return []
+    rows: list[dict[str, Any]] = [{"label": int(value)} for value in values]
+    true_sizes, true_surface = _sizes(truth, values), _surface(truth, values, grid)
     for when, transform in (("before", None), ("after", fixed_to_moving)):
-        carried, carried_boxes = _labels_on(moving, grid, transform)
-        for row in rows:
-            label = row["label"]
-            corners = np.concatenate([boxes[label], carried_boxes.get(label, boxes[label])])
-            box = tuple(map(slice, corners.min(0), corners.max(0)))
-            first, second = truth[box] == label, carried[box] == label
-            row[f"dice_{when}"] = float(2 * np.sum(first & second) / (first.sum() + second.sum()))
-            row[f"surface_distance_{when}_mm"] = _surface_distance_mm(first, second, grid) if second.any() else None
+        carried = sitk.GetArrayFromImage(resample(moving, grid, transform, fill=0, nearest=True))
+        dice = 2 * _sizes(np.where(truth == carried, truth, 0), values) / (true_sizes + _sizes(carried, values))
+        distances_mm = _surface_distances_mm(true_surface, _surface(carried, values, grid), len(values))
+        for row, overlap, distance_mm in zip(rows, dice.tolist(), distances_mm.tolist(), strict=True):
+            row[f"dice_{when}"] = overlap
+            row[f"surface_distance_{when}_mm"] = None if np.isnan(distance_mm) else distance_mm
     return rows
 
 
@@ -72,13 +91,21 @@ def label_samples_mm(labels: sitk.Image, most_in_all: int = 1_000_000) -> dict[i
 
 
 def outside_check(name: str, error_bound_mm: sitk.Image, fixed_points_mm: np.ndarray) -> Check:
+    """Asks for review if most of the points (n, 3) of the thing called `name` lie where `error_bound_mm` is NaN."""
     return structure_check(name, float(np.isnan(values_at(error_bound_mm, fixed_points_mm)).mean()))
 
 
 def measure_structure(
     name: str, mask: sitk.Image, moving_to_fixed: sitk.Transform, error_bound_mm: sitk.Image
 ) -> dict[str, Any]:
-    """For a mask on the moving image. The volume change is from there to the fixed image: 0.1 is 10% larger."""
+    """A structure's volume, its error bound, and its change of volume: 0.1 is 10% larger in the fixed image.
+
+    Args:
+        name: What the user calls it.
+        mask: The structure on the moving image. It may not be empty.
+        moving_to_fixed: The result's inverse transform.
+        error_bound_mm: The result's error bound.
+    """
     grid = Grid.of(mask)
     inside = sitk.GetArrayViewFromImage(mask) > 0
     volume_ml = float(np.count_nonzero(inside) * grid.spacing_mm.prod() / 1000)
@@ -103,20 +130,48 @@ def _centres_mm(flat_indices: np.ndarray, grid: Grid) -> np.ndarray:
     return grid.to_world(np.column_stack(np.unravel_index(flat_indices, grid.shape)[::-1]))
 
 
-def _labels_on(
-    labels: sitk.Image, grid: Grid, grid_to_labels: sitk.Transform | None
-) -> tuple[np.ndarray, dict[int, np.ndarray]]:
-    """A [k, j, i] array, and each label's box as its first index and the one after its last."""
-    carried = resample(sitk.Cast(labels, sitk.sitkUInt32), grid, grid_to_labels, fill=0, nearest=True)
-    shapes = sitk.LabelShapeStatisticsImageFilter()
-    shapes.ComputePerimeterOff()
-    shapes.Execute(carried)
-    boxes = {label: np.reshape(shapes.GetBoundingBox(label), (2, 3)).cumsum(0)[:, ::-1] for label in shapes.GetLabels()}
-    return sitk.GetArrayFromImage(carried), boxes
+def _sizes(voxels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """How many voxels hold each of the sorted `values`. Plane by plane, to save memory."""
+    sizes = np.zeros(len(values), np.int64)
+    for plane in voxels:
+        numbers, known = _label_numbers(plane[plane != 0], values)
+        sizes += np.bincount(numbers[known], minlength=len(values))
+    return sizes
 
 
-def _surface_distance_mm(first: np.ndarray, second: np.ndarray, grid: Grid) -> float:
-    from scipy import ndimage, spatial  # slow to import, and seldom needed
+def _label_numbers(found: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The position of each found value among the sorted `values`, and whether it is among them at all."""
+    numbers = np.searchsorted(values, found).clip(None, len(values) - 1)
+    return numbers, values[numbers] == found
 
-    one, other = (grid.points_mm(mask & ~ndimage.binary_erosion(mask)) for mask in (first, second))
-    return float(np.concatenate([spatial.KDTree(one).query(other)[0], spatial.KDTree(other).query(one)[0]]).mean())
+
+def _surface(voxels: np.ndarray, values: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """The labelled voxels that have a face on another value or on the grid's edge: label numbers, and points (n, 3)."""
+    on_surface = np.zeros(voxels.shape, bool)
+    for axis in range(3):
+        along, marks = np.moveaxis(voxels, axis, 0), np.moveaxis(on_surface, axis, 0)
+        differs = along[1:] != along[:-1]
+        marks[1:] |= differs
+        marks[:-1] |= differs
+        marks[[0, -1]] = True
+    marked = np.flatnonzero(on_surface & ((voxels > 0) | (voxels < 0)))
+    numbers, known = _label_numbers(voxels.ravel()[marked], values)
+    return numbers[known], _centres_mm(marked[known], grid)
+
+
+def _surface_distances_mm(
+    first: tuple[np.ndarray, np.ndarray], second: tuple[np.ndarray, np.ndarray], count: int
+) -> np.ndarray:
+    """For each of `count` labels, the mean distance between its two surfaces. NaN if the second lacks the label."""
+    from scipy.spatial import KDTree  # slow to import, and seldom needed
+
+    def by_label(numbers: np.ndarray, points_mm: np.ndarray) -> list[np.ndarray]:
+        return np.split(
+            points_mm[np.argsort(numbers, kind="stable")], np.bincount(numbers, minlength=count).cumsum()[:-1]
+        )
+
+    def mean_distance(one: np.ndarray, other: np.ndarray) -> float:
+        return float(np.concatenate([KDTree(one).query(other)[0], KDTree(other).query(one)[0]]).mean())
+
+    pairs = zip(by_label(*first), by_label(*second), strict=True)
+    return np.array([mean_distance(one, other) if len(other) else np.nan for one, other in pairs])

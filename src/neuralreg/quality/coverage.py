@@ -3,6 +3,7 @@
 A result's maps are NaN outside the region that was registered. The transform only continues smoothly there.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -40,9 +41,13 @@ class Coverage:
         text = f"{share} of {name} lies outside the region that was registered, where no motion was estimated."
         if not self.labels_outside:
             return text
-        more = len(self.labels_outside) - 10
-        listed = ", ".join(map(str, self.labels_outside[:10])) + (f" and {more:,} more" if more > 0 else "")
-        return f"{text} Labels that lie mostly outside: {listed}."
+        return f"{text} Labels that lie mostly outside: {listed(self.labels_outside)}."
+
+
+def listed(labels: Sequence[float]) -> str:
+    """The first ten `labels`, and how many more there are."""
+    more = f" and {len(labels) - 10:,} more" if len(labels) > 10 else ""
+    return ", ".join(f"{label:.0f}" for label in labels[:10]) + more
 
 
 def bounds_at(points_mm: np.ndarray, error_bound_mm: sitk.Image, to_fixed: sitk.Transform | None = None) -> np.ndarray:
