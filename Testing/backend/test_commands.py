@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from backend.helpers import mapped, mean_error, run_command, with_voxels
+from backend.helpers import mapped, mean_error, run_command
 from neuralreg import InputError, Landmarks, apply_to_image, apply_to_points
 from neuralreg.geometry.grid import Grid
 from neuralreg.io import result_folder
