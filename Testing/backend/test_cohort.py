@@ -3,12 +3,14 @@
 import csv
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import SimpleITK as sitk
@@ -17,6 +19,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from backend.helpers import run_command
+from backend.test_images_dicom import write_series
 from neuralreg import BrainShiftSettings, Cancelled, InputError, Settings, load_result, run_batch
 from neuralreg.cohort import job
 from neuralreg.cohort.manifest import BadRow, read_manifest
@@ -50,7 +53,7 @@ def registrations(monkeypatch, chest_result):
             keywords | {"threads": (torch.get_num_threads(), sitk.ProcessObject.GetGlobalDefaultNumberOfThreads())}
         )
         if keywords["settings"].seed == 13:
-            raise MemoryError("out of memory")
+            sitk.Image([100_000] * 3, sitk.sitkFloat64)
         return chest_result
 
     monkeypatch.setattr(job, "register", register)
@@ -114,6 +117,7 @@ def test_both_kinds_share_a_manifest_and_an_error_stops_no_other_case(study, tmp
     threads = torch.get_num_threads()
     assert run_command("batch", path, "-o", tmp_path / "out", "--threads", 3, "--seed", 4) == 1
     assert list(statuses(tmp_path / "out").items()) == [("a", "error"), ("b", "done")]
+    assert summary(tmp_path / "out")["a"]["message"].startswith("out of memory; ")
     sweep = registrations[1]
     assert (sweep["us"], sweep["mr"]) == (study / "fixed.mha", study / "moving.mha")
     assert sweep["settings"] == BrainShiftSettings(True, 4) and sweep["structures"] == {"Tumour": study / "moving.mhd"}
@@ -149,10 +153,72 @@ def test_files_that_are_not_the_batchs_own_are_never_replaced(study, registratio
     (study / "a").mkdir()
     shutil.copy(study / "moving.mha", study / "a/warped.nrrd")
     path = manifest(study, "id,fixed,moving", "a,fixed.mha,a/warped.nrrd")
-    with pytest.raises(InputError, match=r"already holds index\.html"):
-        run_batch(path, study)
+    with pytest.raises(InputError, match=r"index\.html is not ours"):
+        run_batch(path, study, overwrite=True)
+    (study / "index.html").unlink()
     (case,) = run_batch(path, study, overwrite=True)
     assert "would replace the input" in case.message and not registrations
+
+
+def test_a_copy_without_its_hidden_notes_goes_on_and_a_cut_file_is_noticed(study, tmp_path, registrations):
+    path, output = manifest(study, HEADER, *rows_of("a", "b")), tmp_path / "out"
+    run_batch(path, output)
+    shutil.rmtree(output / ".batch")
+    (output / "a/transform.h5").write_bytes(b"cut")
+    for options in ({"summary_only": True}, {}):
+        run_batch(path, output, **options)
+        assert statuses(output) == {"a": "changed", "b": "done"} and len(registrations) == 2
+        assert summary(output)["a"]["message"].startswith("result folder: its transform.h5 is damaged")
+
+
+@pytest.mark.parametrize("where", ["neuralreg.cohort.job.fingerprint", "neuralreg.cohort.job.Ending"])
+def test_ctrl_c_never_reports_a_finished_case_as_unfinished(study, tmp_path, registrations, monkeypatch, where):
+    """While a finished case is checked, and just after a changed one was saved."""
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    path = manifest(study, HEADER, *rows_of("a"))
+    run_batch(path, tmp_path / "out")
+    monkeypatch.setattr(where, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        run_batch(path, tmp_path / "out", seed=int(where.endswith("Ending")), overwrite=True)
+    assert statuses(tmp_path / "out") == {"a": "done"}
+
+
+def test_an_interrupted_redo_does_not_pass_the_old_result_as_done(study, tmp_path, registrations, monkeypatch):
+    def interrupt(**_):
+        raise KeyboardInterrupt
+
+    path = manifest(study, HEADER, *rows_of("a"))
+    run_batch(path, tmp_path / "out")
+    monkeypatch.setattr(job, "register", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        run_batch(path, tmp_path / "out", seed=1, overwrite=True)
+    assert statuses(tmp_path / "out") == {"a": "changed"}
+
+
+def test_only_the_terminal_names_paths_and_dicom_text(study, tmp_path, capsys):
+    for number in (1, 2):
+        write_series(study / f"Doe scans/{number}", number=number, extra={0x0008103E: ("LO", f"Doe chest {number}")})
+    (study / "Doe cut.mha").write_bytes((study / "moving.mha").read_bytes()[:2000])
+    (study / "Doe.csv").write_text("label,l,p,s\na,1,2,3\nJane Doe,4\n")
+    lines = (
+        "several,Doe scans,moving.mha",
+        "picked,Doe scans,moving.mha,Doe head",
+        "cut,fixed.mha,Doe cut.mha",
+        "lost,fixed.mha,Doe's lost.mha",
+        "points,fixed.mha,moving.mha,,Doe.csv,Doe.csv",
+    )
+    path = manifest(study, "id,fixed,moving,fixed_series,fixed_landmarks,moving_landmarks", *lines)
+    assert run_command("batch", path, "-o", tmp_path / "out") == 2
+    printed = capsys.readouterr().out
+    assert all(text in printed for text in ("Doe chest 2", "Doe head", "Doe cut.mha", "Doe's lost.mha", "Jane Doe"))
+    passed_on = "".join(each.read_text("utf-8") for each in (tmp_path / "out").rglob("*") if each.is_file())
+    assert not any(text in passed_on for text in ("Doe ", "Doe.", "Doe'", "study", tmp_path.name))
+    rows = summary(tmp_path / "out")
+    assert rows["cut"]["message"].startswith("moving image: ") and "cut short" in rows["cut"]["message"]
+    assert rows["several"]["message"].startswith("fixed image") and "No such file" in rows["lost"]["message"]
 
 
 def test_a_kill_during_a_save_loses_only_that_case(study, tmp_path, registrations):
@@ -178,15 +244,18 @@ def test_a_kill_during_a_save_loses_only_that_case(study, tmp_path, registration
 def test_a_cluster_finishes_although_a_worker_is_killed(study, tmp_path):
     distributed = pytest.importorskip("distributed")
     path, output = manifest(study, HEADER, *rows_of(*"abcd")), tmp_path / "out"
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with distributed.LocalCluster(n_workers=0, processes=True, **loopback) as cluster, cluster.get_client() as client:
         address = cluster.scheduler_address
         command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--host=127.0.0.1", "--nthreads=1"]
+        manual = (Path(__file__).parents[2] / "docs/cohorts.md").read_text(encoding="utf-8")
+        command += re.search(r"^dask worker .*(--memory-limit \S+)", manual, re.MULTILINE)[1].split()
         command += ["--no-nanny", "--no-dashboard", "--dashboard-address=127.0.0.1:0", f"--local-directory={tmp_path}"]
         workers = [subprocess.Popen(command) for _ in range(2)]
         deadline = time.monotonic() + 300
         try:
             client.wait_for_workers(2, timeout=120)
+            assert [worker.memory_limit for worker in cluster.scheduler.workers.values()] == [0, 0]
             victim = next(name for name, pid in client.run(os.getpid).items() if pid == workers[0].pid)
             with ThreadPoolExecutor() as pool:
                 options = {"scheduler": address, "threads": 1, "is_cancelled": lambda: time.monotonic() > deadline}
@@ -202,6 +271,48 @@ def test_a_cluster_finishes_although_a_worker_is_killed(study, tmp_path):
                 worker.wait()
     assert statuses(output) == dict.fromkeys("abcd", "done")
     assert len({case.mean_error_bound_mm for case in cases}) == 1
+
+
+def test_a_case_that_kills_its_workers_takes_no_other_along_and_their_loss_is_announced(study, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    # Each case is refused as soon as it runs, so that no worker needs torch.
+    (study / "empty.mha").touch()
+    path = manifest(study, "id,fixed,moving", *(f"{name},empty.mha,empty.mha" for name in ("killer", "a", "b")))
+    script = """if True:
+        import os, time
+        from distributed.cli.dask_worker import main
+        from neuralreg.cohort import job
+        fingerprint = job.fingerprint
+        def fatal(case):
+            if case.id != "killer":
+                return fingerprint(case)
+            time.sleep(1)
+            os._exit(1)
+        job.fingerprint = fatal
+        main()
+    """
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    loopback["scheduler_kwargs"]["allowed_failures"] = 1
+    with distributed.LocalCluster(n_workers=0, processes=True, **loopback) as cluster:
+        command = [sys.executable, "-c", script, cluster.scheduler_address, "--host=127.0.0.1", "--nthreads=1"]
+        command += ["--no-nanny", "--no-dashboard", "--dashboard-address=127.0.0.1:0", f"--local-directory={tmp_path}"]
+        workers, messages, deadline = [], [], time.monotonic() + 120
+
+        def replace_a_dead_worker():
+            """Only once the loss has been announced."""
+            if sum("no workers" in line for line in messages) > len(workers):
+                workers.append(subprocess.Popen(command))
+            return time.monotonic() > deadline
+
+        try:
+            options = {"on_message": messages.append, "is_cancelled": replace_a_dead_worker}
+            run_batch(path, tmp_path / "out", scheduler=cluster.scheduler_address, **options)
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    assert statuses(tmp_path / "out") == {"killer": "error", "a": "refused", "b": "refused"}
+    assert "--memory-limit" in summary(tmp_path / "out")["killer"]["message"]
 
 
 def test_a_manifest_as_a_spreadsheet_saves_it(study):

@@ -66,6 +66,8 @@ def test_dirlab(chest, tmp_path, monkeypatch, capsys):
     assert 2 < float(rows["6"]["Unsnapped (mm)"]) < 4 and float(rows["6"]["Failures (%)"]) == 100
     assert table(tmp_path / "out/methods.csv")["Published: CorrField"]["Mean (mm)"] == "1.120"
     assert 'href="case-06/report.html"' in (tmp_path / "out/evaluation.html").read_text(encoding="utf-8")
+    page = (tmp_path / "out/evaluation.html").read_text(encoding="utf-8")
+    assert "does not hold case 1" in page and "Case1Pack" not in page and "Case1Pack" in printed.err
     assert run_command(*command) == 2 and "--overwrite" in capsys.readouterr().err
 
 

@@ -185,6 +185,16 @@ def test_a_node_name_in_slicers_own_labels_is_left_out(chest, chest_result, tmp_
     assert "Doe " not in text + json.dumps(record) and all(label in text for label in ("Carina", "…-2", "…-3"))
 
 
+def test_labels_from_different_lists_stay_distinct(chest, chest_result, tmp_path):
+    points = np.vstack([chest.fixed_landmarks.points_mm[:2], [np.nan] * 3])
+    named, grid = Landmarks(points, ["Doe left-1", "Doe right-1", "Doe right-2"]), Grid.of(chest.fixed)
+    pairs = pair_landmarks(named, named, grid, grid)
+    errors = pairs.errors(chest_result.fixed_to_moving)
+    record = {**chest_result.record, "landmarks": describe_landmarks(pairs, errors)}
+    text = words(report_of(replace(chest_result, landmark_errors=errors, record=record), tmp_path))
+    assert "Doe " not in text and all(label in text for label in ("…-1", "…(2)-1", "…(2)-2"))
+
+
 def test_a_result_is_read_and_reported_without_torch(chest, chest_result, tmp_path):
     chest_result.save(tmp_path / "result", report=False)
     assert not (tmp_path / "result/report.html").exists()

@@ -1,6 +1,7 @@
 """`register_series` and its command, on a chest that slides by a known step in each frame."""
 
 import csv
+import errno
 import json
 import shutil
 from dataclasses import replace
@@ -145,7 +146,7 @@ def test_small_maps_hold_the_same_values(frames, inputs, tmp_path):
 def test_a_folder_with_another_series_is_refused_unless_overwritten(series, frames, inputs, tmp_path):
     folder = shutil.copytree(series.folder, tmp_path / "copy")
     (folder / "frame-005/notes.txt").write_text("mine")
-    with pytest.raises(InputError, match="differs in settings"):
+    with pytest.raises(InputError, match="differs in seed"):
         register_series(frames, folder, **{**inputs, "settings": replace(QUICK, seed=1)})
     with pytest.raises(InputError, match="differs in frame 5"):
         register_series([*frames[:5], frames[0]], folder, **inputs)
@@ -188,6 +189,38 @@ def test_not_even_overwrite_touches_what_no_series_wrote(frames, tmp_path, name)
     with pytest.raises(InputError, match="not ours to replace"):
         register_series(frames[:2], tmp_path, overwrite=True)
     assert sorted(tmp_path.rglob("*")) == before and (tmp_path / name).read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["transform.h5", "labels.nrrd", "points.csv", "networks.npz"])
+def test_a_frame_with_a_cut_file_is_never_ok(series, frames, inputs, tmp_path, name):
+    path = shutil.copytree(series.folder, tmp_path / "copy") / "frame-005" / name
+    path.write_bytes(cut := path.read_bytes()[:-9])
+    with pytest.raises(InputError, match=f"{name} is damaged.*delete frame-005"):
+        register_series(frames, tmp_path / "copy", **inputs)
+    with pytest.raises(InputError, match=f"{name} is damaged"):
+        load_series(tmp_path / "copy")
+    assert path.read_bytes() == cut
+
+
+def test_overwrite_keeps_files_that_the_old_series_did_not_write(frames, inputs, tmp_path):
+    options = {"settings": BAREST, "report": False, "overwrite": True}
+    register_series(frames[1:3], tmp_path, **options)
+    mine = [tmp_path / name for name in ("tracks.csv", "frame-001/labels.nrrd", "frame-001/landmarks.csv")]
+    for path in mine:
+        path.write_text("mine")
+    register_series(frames[1:3], tmp_path, **options)
+    for name, message in (("points", "tracks.csv"), ("labels", "labels.nrrd")):
+        with pytest.raises(InputError, match=f"{message} is not ours"):
+            register_series(frames[1:3], tmp_path, **options, **{name: inputs[name]})
+    assert [path.read_text() for path in mine] == ["mine"] * 3 and load_series(tmp_path).frames[1].folder
+
+
+def test_a_file_system_without_locks_still_takes_a_series(frames, tmp_path, monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", no_locks)
+    assert register_series(frames[1:3], tmp_path, settings=BAREST, report=False).frames[1].folder
 
 
 def test_a_second_run_cannot_enter_a_folder_in_use(frames, tmp_path):

@@ -8,15 +8,15 @@ import typer
 from neuralreg.cli import options
 from neuralreg.cli.terminal import EXIT_ERROR, EXIT_FAILED, EXIT_REFUSED
 from neuralreg.cohort.batch import run_batch
-from neuralreg.cohort.folder import INDEX_PAGE, Status
+from neuralreg.cohort.folder import INDEX_PAGE, CaseStatus
 from neuralreg.cohort.summary import describe_counts
 from neuralreg.quality.verdict import Verdict
 from neuralreg.settings import Settings
 
 _EXIT_STATUSES = {
-    Status.ERROR: EXIT_ERROR,
-    Status.REFUSED: EXIT_REFUSED,
-    Status.CHANGED: EXIT_REFUSED,
+    CaseStatus.ERROR: EXIT_ERROR,
+    CaseStatus.REFUSED: EXIT_REFUSED,
+    CaseStatus.CHANGED: EXIT_REFUSED,
     Verdict.FAILED: EXIT_FAILED,
 }
 

@@ -44,7 +44,7 @@ def run(
     inputs = [mr, us, mr_mask, us_mask, mr_exclude, us_exclude, mr_labels, us_labels, *structures.values()]
     inputs += [landmarks, mr_landmarks, us_landmarks, initial, earlier_us]
     inputs += [earlier_result / result_folder.RECORD] if earlier_result else []
-    result_folder.check_destination(output, inputs, overwrite=overwrite)
+    result_folder.check_destination(output, inputs, overwrite=overwrite, landmarks=bool(landmarks or mr_landmarks))
     with progress_bar() as on_progress:
         result = correct_brain_shift(
             mr,

@@ -7,7 +7,7 @@ import typer
 
 from neuralreg.cli import apply, batch, brainshift, demo, evaluate, register, series, train
 from neuralreg.cli.terminal import EXIT_ERROR, EXIT_REFUSED, say_error
-from neuralreg.errors import InputError
+from neuralreg.errors import OUT_OF_MEMORY, InputError, is_out_of_memory
 from neuralreg.version import __version__
 
 app = typer.Typer(
@@ -36,11 +36,14 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print the 
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the command line with these `arguments`, by default the process's own, and exit."""
     try:
         app(arguments, prog_name="neuralreg")
-    except InputError as error:
+    except Exception as error:
+        if is_out_of_memory(error):
+            say_error(OUT_OF_MEMORY)
+            sys.exit(EXIT_ERROR)
+        if not isinstance(error, InputError | OSError | FloatingPointError):
+            raise
         say_error(str(error))
-        sys.exit(EXIT_REFUSED)
-    except (OSError, MemoryError, FloatingPointError) as error:
-        say_error(str(error) or "out of memory")
-        sys.exit(EXIT_ERROR)
+        sys.exit(EXIT_REFUSED if isinstance(error, InputError) else EXIT_ERROR)

@@ -44,7 +44,7 @@ def run(
     structures = options.parse_structures(structure)
     masks = fixed_mask, moving_mask, fixed_exclude, moving_exclude, fixed_labels, moving_labels, *structures.values()
     inputs = fixed, moving, *masks, fixed_landmarks, moving_landmarks, initial
-    check_destination(output, inputs, overwrite=overwrite)
+    check_destination(output, inputs, overwrite=overwrite, landmarks=bool(fixed_landmarks))
     with progress_bar() as on_progress:
         result = register(
             fixed,

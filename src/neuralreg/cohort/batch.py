@@ -8,7 +8,7 @@ from pathlib import Path
 
 from neuralreg.cohort.cases import CohortCase
 from neuralreg.cohort.folder import CohortFolder
-from neuralreg.cohort.job import Job
+from neuralreg.cohort.job import CaseJob
 from neuralreg.cohort.manifest import BadRow, read_manifest
 from neuralreg.cohort.runners import run_here, run_on_cluster
 from neuralreg.cohort.summary import CaseSummary, summarise_case, write_summary
@@ -36,9 +36,22 @@ def run_batch(
 ) -> list[CaseSummary]:
     """Register each row of a manifest into `output/<id>`, and return this shard's cases, worst first.
 
-    `preset`, `seed`, `device` and `landmark_space` stand in for empty cells. Finished cases are skipped, and those
-    that changed are redone only with `overwrite`. A bad case is reported in its summary; `InputError` is raised only
-    for what stops them all.
+    A bad case is reported in its summary. `InputError` is raised only for what stops them all.
+
+    Args:
+        manifest: A CSV file with a row for each case.
+        output: The cohort's folder. Cases that are finished there are skipped.
+        preset: For rows that leave this cell empty.
+        seed: Likewise.
+        device: Likewise.
+        landmark_space: Likewise.
+        overwrite: Whether to redo the cases whose inputs, settings or result files have changed.
+        threads: The most threads that torch and ITK use for a case.
+        shard: "I/N" takes every Nth row, from the Ith.
+        scheduler: The address of a Dask cluster to run on.
+        summary_only: Register nothing: only check the results' files and rebuild the summary.
+        on_message: Gets a line for each case. Unlike the summary, it may hold paths and DICOM text.
+        is_cancelled: Asked often. True raises `Cancelled`, and finished cases are kept.
     """
     own_rows = _parse_shard(shard)
     if threads is not None and threads < 1:
@@ -47,27 +60,31 @@ def run_batch(
     defaults = {"preset": checked.preset, "seed": checked.seed, "device": checked.device}
     table = read_manifest(Path(manifest), defaults | ({"landmark_space": landmark_space} if landmark_space else {}))
     folder = CohortFolder(Path(output).absolute())
-    folder.create(Path(manifest), overwrite=overwrite)
+    folder.create(Path(manifest))
 
     if table.ignored_columns:
         on_message(f"These columns are ignored: {', '.join(table.ignored_columns)}.")
     rows = table.rows[own_rows]
     for row in rows:
         if isinstance(row, BadRow):
-            on_message(_describe(summarise_case(row, folder)))
-    jobs = [Job(row, folder, overwrite, threads) for row in rows if isinstance(row, CohortCase) and not summary_only]
+            on_message(_describe(summarise_case(row, folder), row.message))
+    jobs = [
+        CaseJob(row, folder, overwrite, threads) for row in rows if isinstance(row, CohortCase) and not summary_only
+    ]
     endings = run_on_cluster(jobs, scheduler, is_cancelled, on_message) if scheduler else run_here(jobs, is_cancelled)
     summarised_at = time.monotonic()
     try:
         for count, (job, ending) in enumerate(endings, 1):
-            folder.set_problem(job.case.id, ending.problem)
+            job.note(ending.problem)
             skipped = " (finished earlier)" if ending.skipped else ""
-            on_message(f"[{count}/{len(jobs)}]{skipped} {_describe(summarise_case(job.case, folder))}")
+            case = summarise_case(job.case, folder)
+            message = ending.problem.message if ending.problem else case.message
+            on_message(f"[{count}/{len(jobs)}]{skipped} {_describe(case, message)}")
             if time.monotonic() - summarised_at > _SUMMARY_EVERY_S:
                 write_summary(table, folder)
                 summarised_at = time.monotonic()
     finally:
-        cases = write_summary(table, folder)
+        cases = write_summary(table, folder, check_files=summary_only)
     own_ids = {row.id for row in rows}
     return [case for case in cases if case.id in own_ids]
 
@@ -81,6 +98,6 @@ def _parse_shard(shard: str) -> slice:
     return slice((number - 1) % count, None, count)
 
 
-def _describe(case: CaseSummary) -> str:
+def _describe(case: CaseSummary, message: str) -> str:
     name = case.id if case.id and case.id.isprintable() else repr(case.id)
-    return f"{name}: {case.outcome}" + (f": {case.message}" if case.message else "")
+    return f"{name}: {case.outcome}" + (f": {message}" if message else "")

@@ -8,7 +8,6 @@ from typing import Any
 
 from neuralreg.errors import InputError
 from neuralreg.io.point_list import SPACES, quoted
-from neuralreg.io.refusals import naming_input
 from neuralreg.settings import BrainShiftSettings, Settings
 
 REGISTER, BRAIN_SHIFT = "register", "brainshift"
@@ -42,9 +41,20 @@ class CohortCase:
     settings: Settings | BrainShiftSettings
     label: str | None
 
+    @property
+    def paths(self) -> list[Path]:
+        """Every file and folder that the case reads."""
+        return [*self.files.values(), *self.structures.values()]
+
 
 def parse_case(cells: Mapping[str, str], folder: Path, defaults: Mapping[str, Any]) -> CohortCase:
-    """From a row's filled cells by column, with paths relative to `folder`. `defaults` stand in for empty cells."""
+    """Turn a row of the manifest into a case, or raise `InputError`.
+
+    Args:
+        cells: The row's filled cells, by column.
+        folder: The folder that its paths are relative to.
+        defaults: The values for empty cells, by column.
+    """
     kind = _kind(cells)
     given = _in_words_of(kind, cells)
     settings = {name: defaults[name] for name in _SETTING_NAMES[kind] if name in defaults}
@@ -96,13 +106,17 @@ def _in_words_of(kind: str, cells: Mapping[str, str]) -> dict[str, str]:
 def _existing(folder: Path, column: str, cell: str) -> Path:
     # A manifest made on Windows often runs on a Linux cluster.
     path = folder / cell.replace("\\", "/").replace("\0", "")
-    with naming_input(column, path):
+    try:
         path.stat()
+    except (OSError, UnicodeError) as error:
+        raise InputError(
+            f"{column}: {getattr(error, 'strerror', 'this locale is not UTF-8')}; check the path {path}"
+        ) from None
     return path
 
 
 def _setting(cell: str, default: object) -> object:
-    """What is neither a switch nor a whole number stays text, for the settings to judge."""
+    """Read a cell as a switch or a whole number. Anything else stays text, which the settings check."""
     number = re.fullmatch(r"(\d{1,12})([.,]0{1,2})?", cell)
     text = number[1] if number else cell.lower()
     if isinstance(default, bool):

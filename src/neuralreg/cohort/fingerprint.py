@@ -18,7 +18,7 @@ _HEADERS_WITHOUT_VOXELS = {".mhd": "MetaImageIO", ".nhdr": "NrrdImageIO"}
 
 
 def fingerprint(case: CohortCase) -> dict[str, Any]:
-    """By content, so that copied or renamed files are still the same. Another device is no change either."""
+    """List the settings of `case` and hash its inputs by content, so that moving a file is no change."""
     files = {**case.files, **{STRUCTURE_PREFIX + name: path for name, path in case.structures.items()}}
     settings = {name: value for name, value in asdict(case.settings).items() if name != "device"}
     # A series may be picked by its description, which is DICOM text.

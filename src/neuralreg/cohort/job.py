@@ -1,82 +1,87 @@
 """One case from its files to its result folder: the same job on this machine and on a cluster's worker."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import SimpleITK as sitk
 
 from neuralreg.cohort.cases import BRAIN_SHIFT, CohortCase
 from neuralreg.cohort.fingerprint import fingerprint
-from neuralreg.cohort.folder import CohortFolder, Problem, Status
+from neuralreg.cohort.folder import CaseStatus, CohortFolder, Problem
 from neuralreg.correction import correct_brain_shift
-from neuralreg.errors import Cancelled, InputError
+from neuralreg.errors import OUT_OF_MEMORY, Cancelled, InputError, is_out_of_memory, shareable
 from neuralreg.io import result_folder
+from neuralreg.record import changed_keys
 from neuralreg.registration import register
 from neuralreg.result import Result
-from neuralreg.saved import SavedResult
 from neuralreg.threads import torch_threads
 
 
 @dataclass(frozen=True)
 class Ending:
     problem: Problem | None = None
+    """Its message is whole, and may name the patient."""
     skipped: bool = False
 
 
 @dataclass(frozen=True)
-class Job:
+class CaseJob:
     case: CohortCase
     output: CohortFolder
     overwrite: bool
     threads: int | None
 
     def run(self, is_cancelled: Callable[[], bool] | None = None) -> Ending:
-        """Safe to run again at any time. Only a cancel or an interrupt is raised."""
+        """Register the case unless it is finished. Raises only on an interrupt, or when `is_cancelled` says so."""
+        if not self.output.notes.is_dir():
+            lost = f"the output folder is not there; every worker must see the same storage at {self.output.path}"
+            return Ending(Problem(CaseStatus.ERROR, lost))
         try:
-            return self._run(is_cancelled)
+            with self.output.running(self.case.id):
+                return self._run(is_cancelled)
         except Cancelled:
             raise
-        except InputError as error:
-            return Ending(Problem(Status.REFUSED, str(error)))
         except Exception as error:  # one case must not end an unattended run
-            return ended_by(error)
+            return Ending(problem_from(error))
+
+    def note(self, problem: Problem | None) -> None:
+        """Keep the case's `problem` for the summary, without what may name the patient."""
+        if problem:
+            files = [self.output.path / self.case.id, *filter(Path.is_file, self.case.paths)]
+            problem = replace(problem, message=shareable(problem.message, files))
+        self.output.set_problem(self.case.id, problem)
 
     def _run(self, is_cancelled: Callable[[], bool] | None) -> Ending:
-        if not self.output.problems.is_dir():
-            raise OSError(f"{self.output.path} is not there; every worker must see the same storage at the same path")
         folder, wanted = self.output.path / self.case.id, fingerprint(self.case)
+        outdated = None
         if (folder / result_folder.RECORD).exists():
-            if not (difference := self._difference(wanted)):
+            if not (difference := self._difference(folder, wanted)):
                 return Ending(skipped=True)
+            outdated = Problem(CaseStatus.CHANGED, f"{difference}; give --overwrite to redo it")
             if not self.overwrite:
-                return Ending(Problem(Status.CHANGED, f"{difference}; give --overwrite to redo it"))
+                return Ending(outdated)
+        self.note(outdated)  # what the summary says if this run is interrupted
         # A kill during a save leaves its scratch folder, and perhaps some files of a result without their record.
-        leftovers = list(folder.glob(f"{result_folder.SCRATCH_PREFIX}*"))
-        overwrite = self.overwrite or bool(leftovers)
-        result_folder.check_destination(
-            folder, [*self.case.files.values(), *self.case.structures.values()], overwrite=overwrite
-        )
+        overwrite = self.overwrite or bool(result_folder.unfinished_saves(folder))
+        has_landmarks = any(name.endswith("landmarks") for name in self.case.files)
+        result_folder.check_destination(folder, self.case.paths, overwrite=overwrite, landmarks=has_landmarks)
         with _bounded_threads(self.threads):
             result = self._register(is_cancelled).labelled(self.case.label)
             replace(result, record={**result.record, "batch": wanted}).save(folder, overwrite)
-        for scratch in leftovers:
-            shutil.rmtree(scratch, ignore_errors=True)
         return Ending()
 
-    def _difference(self, wanted: dict[str, Any]) -> str | None:
-        """Why the result in the case's folder will not do."""
+    def _difference(self, folder: Path, wanted: dict[str, Any]) -> str | None:
+        """Say why the result in the case's folder will not do."""
         try:
-            saved = SavedResult(self.output.path / self.case.id)
-            for name in saved.record["files"].keys() & result_folder.DATA_FILES:
-                saved.path(name)
+            record = result_folder.read_checked_record(folder)
         except InputError as error:
             return str(error).rpartition(";")[0]
-        if not (made_from := saved.record.get("batch")):
+        if not record.get("batch"):
             return "its folder holds a result that no batch made"
-        changed = sorted(name for name in wanted.keys() | made_from.keys() if wanted.get(name) != made_from.get(name))
+        changed = changed_keys(record["batch"], wanted, type(self.case.settings))
         return f"{', '.join(changed)} changed since its result was made" if changed else None
 
     def _register(self, is_cancelled: Callable[[], bool] | None) -> Result:
@@ -87,13 +92,18 @@ class Job:
         )
 
 
-def ended_by(error: BaseException) -> Ending:
-    return Ending(Problem(Status.ERROR, " ".join(f"{type(error).__name__}: {error}".split())))
+def problem_from(error: Exception) -> Problem:
+    """Put the `error` that ended a case into one line."""
+    if is_out_of_memory(error):
+        return Problem(CaseStatus.ERROR, OUT_OF_MEMORY)
+    if isinstance(error, InputError):
+        return Problem(CaseStatus.REFUSED, str(error))
+    return Problem(CaseStatus.ERROR, " ".join(f"{type(error).__name__}: {error}".split()))
 
 
 @contextmanager
 def _bounded_threads(threads: int | None) -> Iterator[None]:
-    """Both limits are the whole process's, which may be Slicer, so they are put back."""
+    """Limit the threads of torch and ITK, and restore both limits afterwards: the process may be Slicer."""
     if threads is None:
         yield
         return

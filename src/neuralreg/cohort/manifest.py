@@ -35,7 +35,10 @@ class Manifest:
 
 
 def read_manifest(path: Path, defaults: Mapping[str, Any]) -> Manifest:
-    """Raises `InputError` only if the table as a whole cannot be read."""
+    """Read the manifest at `path`, with `defaults` by column for empty cells.
+
+    A bad row becomes a `BadRow`. `InputError` is raised only if the table as a whole cannot be read.
+    """
     with naming_input("manifest", path):
         text = read_text(path)
         header_line, separator, names = _find_header(text)

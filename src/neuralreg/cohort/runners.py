@@ -1,29 +1,40 @@
 """Where jobs run. Each runner yields a job with its ending as soon as it has one."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 
-from neuralreg.cohort.folder import Problem, Status
-from neuralreg.cohort.job import Ending, Job, ended_by
+from neuralreg.cohort.folder import CaseStatus, Problem
+from neuralreg.cohort.job import CaseJob, Ending, problem_from
 from neuralreg.errors import InputError
 from neuralreg.progress import Reporter
 
-_STARTED = Problem(Status.PENDING, "it was started and has not finished")
 _POLL_S = 0.5
+_MOST_SUBMISSIONS = 3
+_KILLED = Problem(
+    CaseStatus.ERROR, "its workers died, most likely for lack of memory; raise their --memory-limit, or run fewer"
+)
 
 
-def run_here(jobs: list[Job], is_cancelled: Callable[[], bool] | None) -> Iterator[tuple[Job, Ending]]:
+def run_here(jobs: list[CaseJob], is_cancelled: Callable[[], bool] | None) -> Iterator[tuple[CaseJob, Ending]]:
+    """Run the `jobs` one after another in this process, until `is_cancelled` says to stop."""
     # A case that killed the last run, as by lack of memory, goes last so that it cannot hold up the rest for ever.
-    for job in sorted(jobs, key=lambda job: job.output.problem_of(job.case.id) == _STARTED):
+    for job in sorted(jobs, key=lambda job: job.output.kills(job.case.id)):
         Reporter(is_cancelled=is_cancelled)(0)
-        job.output.set_problem(job.case.id, _STARTED)
         yield job, job.run(is_cancelled)
 
 
 def run_on_cluster(
-    jobs: list[Job], scheduler: str, is_cancelled: Callable[[], bool] | None, say: Callable[[str], None]
-) -> Iterator[tuple[Job, Ending]]:
-    """The scheduler gives a dead worker's job to another. Only paths and settings travel, never images."""
+    jobs: list[CaseJob], scheduler: str, is_cancelled: Callable[[], bool] | None, say: Callable[[str], None]
+) -> Iterator[tuple[CaseJob, Ending]]:
+    """Run jobs on a Dask cluster, which gives a dead worker's job to another. No image passes through it.
+
+    Args:
+        jobs: The cases to run.
+        scheduler: Its address.
+        is_cancelled: Asked between polls. True raises `Cancelled`.
+        say: Hears when the cluster has no workers.
+    """
     try:
         import distributed
     except ImportError:
@@ -35,17 +46,29 @@ def run_on_cluster(
             f"scheduler {scheduler}: it cannot be reached; give its address, as tcp://HOST:8786"
         ) from error
     with client:
-        if not client.nthreads():
-            say("The scheduler has no workers yet. Waiting for them.")
-        waiting = dict(zip(client.map(Job.run, jobs, pure=False), jobs, strict=True))
+        waiting = dict(zip(client.map(CaseJob.run, jobs, pure=False), jobs, strict=True))
+        submissions, had_workers = Counter(job.case.id for job in jobs), True
         while waiting:
             Reporter(is_cancelled=is_cancelled)(0)
             for future in [each for each in waiting if each.done()]:
                 if future.cancelled():
                     raise OSError(f"scheduler {scheduler}: it was lost; run the command again to go on from here")
+                job = waiting.pop(future)
                 try:
                     ending = future.result()
-                except Exception as error:  # the job killed every worker that it was given to
-                    ending = ended_by(error)
-                yield waiting.pop(future), ending
+                except distributed.KilledWorker:
+                    # Dask blames every job that a dead worker held, even one that only waited there.
+                    if job.output.kills(job.case.id) < 2 and submissions[job.case.id] < _MOST_SUBMISSIONS:
+                        submissions[job.case.id] += 1
+                        waiting[client.submit(CaseJob.run, job, pure=False)] = job
+                        continue
+                    ending = Ending(_KILLED)
+                except Exception as error:
+                    ending = Ending(problem_from(error))
+                yield job, ending
+            if waiting and client.status == "running":
+                has_workers = bool(client.nthreads())
+                if had_workers and not has_workers:
+                    say(f"The scheduler has no workers, and {len(waiting)} of the cases remain. Waiting for workers.")
+                had_workers = has_workers
             time.sleep(_POLL_S if waiting else 0)

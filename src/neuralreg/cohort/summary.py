@@ -3,18 +3,19 @@
 import math
 from collections import Counter
 from dataclasses import astuple, dataclass, fields
+from functools import partial
 from urllib.parse import quote
 
 from neuralreg.cohort.cases import CohortCase
-from neuralreg.cohort.folder import INDEX_PAGE, SUMMARY_TABLE, CohortFolder, Status
+from neuralreg.cohort.folder import INDEX_PAGE, SUMMARY_TABLE, CaseStatus, CohortFolder
 from neuralreg.cohort.manifest import BadRow, Manifest
-from neuralreg.errors import InputError
+from neuralreg.errors import InputError, shareable
 from neuralreg.io import result_folder
 from neuralreg.io.pages import write_page
 from neuralreg.io.tables import write_csv
 from neuralreg.quality import wording
 
-_WORST_FIRST = ("failed", Status.ERROR, Status.REFUSED, Status.CHANGED, Status.PENDING, "review", "ok")
+_WORST_FIRST = ("failed", CaseStatus.ERROR, CaseStatus.REFUSED, CaseStatus.CHANGED, CaseStatus.PENDING, "review", "ok")
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class CaseSummary:
     """A row of `summary.csv`. Only a case that is done has a verdict and figures."""
 
     id: str
-    status: Status
+    status: CaseStatus
     verdict: str | None = None
     landmark_before_mm: float | None = None
     landmark_after_mm: float | None = None
@@ -37,17 +38,25 @@ class CaseSummary:
         return self.verdict or self.status.value
 
 
-def summarise_case(row: CohortCase | BadRow, output: CohortFolder) -> CaseSummary:
+def summarise_case(row: CohortCase | BadRow, output: CohortFolder, *, check_files: bool = False) -> CaseSummary:
+    """Say how a case stands, in words that may be passed on.
+
+    Args:
+        row: The case, from the manifest.
+        output: The cohort's folder.
+        check_files: Whether to read every file of a result, to see that it is whole.
+    """
     if isinstance(row, BadRow):
-        return CaseSummary(row.id, Status.REFUSED, message=row.message)
+        return CaseSummary(row.id, CaseStatus.REFUSED, message=shareable(row.message))
     if problem := output.problem_of(row.id):
-        return CaseSummary(row.id, problem.status, message=problem.message)
-    if not (output.path / row.id / result_folder.RECORD).exists():
-        return CaseSummary(row.id, Status.PENDING)
+        return CaseSummary(row.id, problem.status, message=shareable(problem.message))
+    folder = output.path / row.id
+    if not (folder / result_folder.RECORD).exists():
+        return CaseSummary(row.id, CaseStatus.PENDING)
     try:
-        record = result_folder.read_record(output.path / row.id)
+        record = result_folder.read_checked_record(folder) if check_files else result_folder.read_record(folder)
     except InputError as error:
-        return CaseSummary(row.id, Status.CHANGED, message=str(error))
+        return CaseSummary(row.id, CaseStatus.CHANGED, message=shareable(str(error), [folder]))
     qc, landmarks = record["qc"], record["landmarks"] or {}
     figures = (
         *(landmarks.get(f"mean_{when}_mm") for when in ("before", "after")),
@@ -56,15 +65,18 @@ def summarise_case(row: CohortCase | BadRow, output: CohortFolder) -> CaseSummar
     before, after, bound, uncertainty = (figure and round(figure, 3) for figure in figures)
     report = f"{row.id}/{result_folder.REPORT}"
     return CaseSummary(
-        row.id, Status.DONE, qc["verdict"], before, after, bound, uncertainty, " ".join(qc["reasons"]), report
+        row.id, CaseStatus.DONE, qc["verdict"], before, after, bound, uncertainty, " ".join(qc["reasons"]), report
     )
 
 
-def write_summary(manifest: Manifest, output: CohortFolder) -> list[CaseSummary]:
-    """Returns the cases, worst first."""
-    written = None
+def write_summary(manifest: Manifest, output: CohortFolder, *, check_files: bool = False) -> list[CaseSummary]:
+    """Write the table and the page for all rows of the `manifest`, and return the cases, worst first.
+
+    `output` and `check_files` are as for `summarise_case`.
+    """
+    written, summarise = None, partial(summarise_case, output=output, check_files=check_files)
     # Another shard may finish a case, and write its summary, between this one's reading and writing.
-    while (cases := _worst_first([summarise_case(row, output) for row in manifest.rows])) != written:
+    while (cases := _worst_first(list(map(summarise, manifest.rows)))) != written:
         write_csv(output.path / SUMMARY_TABLE, [field.name for field in fields(CaseSummary)], map(astuple, cases))
         values = {"cases": cases, "counts": describe_counts(cases), "quote": quote, "wording": wording}
         write_page(output.path / INDEX_PAGE, "cohort.html", **values)
@@ -73,11 +85,12 @@ def write_summary(manifest: Manifest, output: CohortFolder) -> list[CaseSummary]
 
 
 def describe_counts(cases: list[CaseSummary]) -> str:
+    """Count the `cases` by outcome, as in "1 refused, 2 ok"."""
     return ", ".join(f"{count} {outcome}" for outcome, count in Counter(case.outcome for case in cases).items())
 
 
 def _worst_first(cases: list[CaseSummary]) -> list[CaseSummary]:
-    """Within one verdict by landmark error if every result has one, and otherwise by error bound."""
+    """Sort by outcome, then by landmark error if every result has one, and otherwise by error bound."""
     by_landmarks = all(case.landmark_after_mm is not None for case in cases if case.verdict)
 
     def rank(case: CaseSummary) -> tuple[int, float]:

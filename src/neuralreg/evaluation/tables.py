@@ -50,11 +50,17 @@ class Evaluation:
         return "\n\n".join([self.title, *(table.as_text() for table in self.tables), "\n".join(self.all_notes)])
 
     def write(self, folder: Path) -> None:
-        for name in FILES:
+        """Write the tables and the page into `folder`, in place of an earlier evaluation's."""
+        for name in earlier_files(folder):
             (folder / name).unlink(missing_ok=True)
         for table in self.tables:
             write_csv(folder / table.file_name, table.header, [[_text(cell, 3) for cell in row] for row in table.rows])
         write_page(folder / PAGE, "evaluation.html", evaluation=self)
+
+
+def earlier_files(folder: Path) -> tuple[str, ...]:
+    """Name the files that an earlier evaluation may have written in `folder`. Without its page there was none."""
+    return FILES if (folder / PAGE).exists() else ()
 
 
 def _text(cell: Cell, decimals: int) -> str:

@@ -1,10 +1,13 @@
 """Writing a file whole or not at all."""
 
 import os
-import tempfile
+import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+SCRATCH_PREFIX = ".partial-"
 
 
 @contextmanager
@@ -14,9 +17,20 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     Missing folders are made. An interrupt or a full disk leaves the earlier file, or none.
     """
     target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, because a rename is atomic only within one file system.
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
-        scratch = Path(folder, target.name)
-        yield scratch
-        scratch.replace(target)
+    with scratch_folder(target.parent) as folder:
+        yield folder / target.name
+        (folder / target.name).replace(target)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Yield a new hidden folder in `parent`, and delete it afterwards."""
+    # Not mkdtemp: from Python 3.12 it makes the path absolute, which ITK may be unable to spell, and on Windows it
+    # hides the files from other users and hangs in a read-only folder.
+    folder = parent / f"{SCRATCH_PREFIX}{secrets.token_hex(4)}"
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

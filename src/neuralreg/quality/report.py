@@ -10,7 +10,7 @@ from neuralreg.io.pages import write_page
 from neuralreg.quality import wording
 from neuralreg.quality.review import Review
 from neuralreg.quality.views import Views
-from neuralreg.record import as_plain_json, summarise_errors, without_node_name
+from neuralreg.record import as_plain_json, summarise_errors, without_list_names
 
 if TYPE_CHECKING:
     from neuralreg.result import Result
@@ -49,10 +49,11 @@ def _landmarks(result: "Result") -> dict[str, Any] | None:
     if errors is None:
         return None
     before, after, bounds = errors.before_mm, errors.after_mm, result.error_bound_at(errors.fixed_mm)
+    shown = without_list_names(errors.labels)
     rows = [
         {
             "number": at + 1,
-            "label": without_node_name(errors.labels[at]),
+            "label": shown[errors.labels[at]],
             "before": float(before[at]),
             "after": float(after[at]),
             "bound": float(bounds[at]),

@@ -3,7 +3,6 @@
 import json
 import operator
 import os
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,8 +17,8 @@ from neuralreg.quality.verdict import Verdict
 from neuralreg.series.tracks import Tracks
 
 FORMAT_VERSION = 1
-RECORD, TRACKS, INDEX_PAGE = SERIES_FILES = "series.json", "tracks.csv", "index.html"
-POINTS, LABELS, CARRIED, NETWORKS = FRAME_FILES = "points.csv", "labels.nrrd", "carried.npz", "networks.npz"
+RECORD, TRACKS, INDEX_PAGE, LOCK_FILE = "series.json", "tracks.csv", "index.html", ".series.lock"
+POINTS, LABELS, CARRIED, NETWORKS = "points.csv", "labels.nrrd", "carried.npz", "networks.npz"
 PENDING = "pending"
 
 
@@ -55,8 +54,13 @@ class Series:
 
 
 def load_series(folder: str | os.PathLike[str]) -> Series:
-    """Read what `register_series` has finished so far. Raises `InputError` for a damaged folder or a newer format."""
-    return SeriesFolder.open(Path(folder)).series()
+    """Read the frames that `register_series` has finished so far in `folder`.
+
+    Raises `InputError` for a newer format, or if any file of a finished frame is missing or has changed.
+    """
+    stored = SeriesFolder.open(Path(folder))
+    stored.check_frames()
+    return stored.series()
 
 
 @dataclass(frozen=True)
@@ -67,13 +71,22 @@ class SeriesFolder:
 
     @classmethod
     def open(cls, path: Path) -> "SeriesFolder":
+        """Read the record of the series at `path`."""
         return cls(path, result_folder.read_versioned(path, RECORD, FORMAT_VERSION, _check_layout))
 
     @classmethod
     def planned(
         cls, path: Path, frame_labels: Iterable[str], point_labels: Iterable[str], reference: int, **made_from: object
     ) -> "SeriesFolder":
-        """Nothing is written yet."""
+        """Describe a new series, without writing anything.
+
+        Args:
+            path: Its folder.
+            frame_labels: Each frame's phase, time or index.
+            point_labels: Those of the carried points.
+            reference: The index of the fixed frame.
+            made_from: The settings and the descriptions of the inputs, in JSON's types.
+        """
         frames = [{"label": label, "problem": None} for label in frame_labels]
         record = {"reference": reference, "frames": frames, "point_labels": list(point_labels), **made_from}
         return cls(path, {"format_version": FORMAT_VERSION, **record})
@@ -82,43 +95,62 @@ class SeriesFolder:
         return self.path / f"frame-{index:03d}"
 
     def frame_folders(self) -> list[Path]:
-        """Those that exist, whichever series they are from."""
+        """List the frame folders that exist, whichever series they are from."""
         return sorted(self.path.glob("frame-[0-9][0-9][0-9]"))
 
     def frame_record(self, index: int) -> dict[str, Any] | None:
-        """None unless that frame is finished."""
+        """Read the `result.json` of frame `index`, or return None if that frame is not finished."""
         folder = self.frame_folder(index)
         return result_folder.read_record(folder) if (folder / result_folder.RECORD).exists() else None
 
     def arrays(self, index: int, name: str) -> dict[str, np.ndarray]:
-        """The content of a finished frame's `CARRIED` or `NETWORKS`."""
+        """Read the file `name`, which is `CARRIED` or `NETWORKS`, of the finished frame `index`."""
         folder = self.frame_folder(index)
         with np.load(result_folder.checked_file(folder, result_folder.read_record(folder), name)) as arrays:
             return dict(arrays)
 
-    def files(self) -> list[Path]:
-        """What exists under the names that a series uses. A frame's record comes before its data."""
-        names = *result_folder.FILES[::-1], *FRAME_FILES
-        paths = [folder / name for folder in self.frame_folders() for name in names]
-        return [path for path in (*paths, *(self.path / name for name in SERIES_FILES)) if path.exists()]
+    def check_frames(self) -> None:
+        """Raise `InputError` if a finished frame has lost a file, or one has changed."""
+        for folder in map(self.frame_folder, range(len(self.record["frames"]))):
+            try:
+                if (folder / result_folder.RECORD).exists():
+                    result_folder.read_checked_record(folder)
+            except InputError as error:
+                raise InputError(f"{error}, or delete {folder.name} and run the series again") from None
+
+    def outputs(self) -> dict[Path, list[str]]:
+        """Name the files that this series writes, by folder."""
+        has_points, has_labels = bool(self.record["point_labels"]), bool(self.record.get("labels"))
+        names = [name for name in result_folder.FILES if name != result_folder.LANDMARKS]
+        names += [NETWORKS, *[POINTS, CARRIED] * has_points, *[LABELS] * has_labels]
+        in_frames = {self.frame_folder(index): names for index in range(len(self.record["frames"]))}
+        return {**in_frames, self.path: [RECORD, INDEX_PAGE, *[TRACKS] * has_points]}
+
+    def earlier_files(self) -> dict[Path, list[str]]:
+        """Name the files that belong to the series now on disk, by folder. A frame's record comes before its data."""
+        try:
+            outputs = SeriesFolder.open(self.path).outputs()
+        except InputError:
+            outputs = self.outputs()
+        in_frames = {
+            folder: result_folder.replaced_files(
+                folder, outputs.get(folder, ()), was_killed=bool(result_folder.unfinished_saves(folder))
+            )
+            for folder in self.frame_folders()
+        }
+        return {**in_frames, self.path: outputs[self.path]}
 
     def clear(self) -> None:
-        """The record stays until the next replaces it, so that an interrupt leaves a folder that is still a series'."""
-        files = [path for path in self.files() if path != self.path / RECORD]
-        for path in files:
-            path.unlink()
-        for folder in {path.parent for path in files} - {self.path}:
-            if not any(folder.iterdir()):
+        """Delete the series on disk but for its record, so that an interrupt leaves a folder that is still a series."""
+        for folder, names in self.earlier_files().items():
+            for name in names:
+                if name != RECORD:
+                    (folder / name).unlink(missing_ok=True)
+            if folder != self.path and not any(folder.iterdir()):
                 folder.rmdir()
 
-    def drop_scratch(self) -> None:
-        """What a killed run was writing."""
-        for folder in self.frame_folders():
-            if not (folder / result_folder.RECORD).exists():
-                for scratch in folder.glob(f"{result_folder.SCRATCH_PREFIX}*"):
-                    shutil.rmtree(scratch)
-
     def set_problem(self, index: int, problem: str) -> None:
+        """Record the `problem` that kept frame `index` from being registered."""
         self.record["frames"][index]["problem"] = problem
         self.write_record()
 
@@ -127,6 +159,7 @@ class SeriesFolder:
             scratch.write_text(json.dumps(self.record, indent=2) + "\n")
 
     def summary(self, index: int) -> FrameSummary:
+        """Read the verdict and the means of frame `index`."""
         label, problem = (self.record["frames"][index][key] for key in ("label", "problem"))
         if record := self.frame_record(index):
             qc = record["qc"]
@@ -143,7 +176,7 @@ class SeriesFolder:
         return Series(self.path, self.record["reference"], frames, self.tracks(frames))
 
     def tracks(self, frames: Iterable[FrameSummary]) -> Tracks | None:
-        """With just these frames filled in. None if no points were given."""
+        """Read the carried points of these `frames`, leaving the others NaN. None if no points were given."""
         if not (labels := tuple(self.record["point_labels"])):
             return None
         table = np.full((self.record["seeds"], len(self.record["frames"]), len(labels), 5), np.nan)
@@ -157,6 +190,7 @@ class SeriesFolder:
 
 
 def _check_layout(record: dict[str, Any]) -> None:
+    dict(record["settings"])
     texts = [text for frame in record["frames"] for text in (frame["label"], frame["problem"] or "")]
     reference, seeds = operator.index(record["reference"]), operator.index(record["seeds"])
     if not (0 <= reference < len(record["frames"]) and seeds > 0):

@@ -14,6 +14,7 @@ from neuralreg.series.tracks import Tracks, known_mean
 
 
 def write_overview(series: Series, *, page: bool) -> None:
+    """Write the table of the `series`' points, if it has any, and with `page` its summary page."""
     if series.tracks:
         _write_tracks(series, series.tracks)
     if page or (series.folder / INDEX_PAGE).exists():  # an earlier run's page would show outdated verdicts
