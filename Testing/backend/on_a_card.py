@@ -13,9 +13,9 @@ from backend.test_training import label_map
 from neuralreg import correction, registration
 from neuralreg.brainshift import later_sweep
 from neuralreg.brainshift.simulation.anatomy import Head
-from neuralreg.brainshift.simulation.look import Look
+from neuralreg.brainshift.simulation.sweep_template import SweepTemplate
 from neuralreg.brainshift.training import trainer
-from neuralreg.brainshift.training.material import Material
+from neuralreg.brainshift.training.datasets import Dataset
 from neuralreg.brainshift.training.plan import Plan
 from neuralreg.brainshift.weights import read_tensors
 from neuralreg.phantoms.brain import brain_shift_phantom
@@ -46,9 +46,9 @@ def answers(device, folder):
     later = correction.correct_brain_shift(head.mr, head.us, earlier_us=head.us, earlier_result=first)
     yield "later sweep", mapped(later.fixed_to_moving, in_head)
 
-    material = Material([Head.from_labels(label_map(0))], looks=[Look.plain()])
+    dataset = Dataset([Head.from_labels(label_map(0))], templates=[SweepTemplate.plain()])
     plan = Plan(heads=folder, contrastive_steps=1, adversarial_steps=1)
-    trainer.Trainer(plan, folder / "training", torch.device(device)).run(material, material, lambda _: None)
+    trainer.Trainer(plan, folder / "training", torch.device(device)).run(dataset, dataset, lambda _: None)
     yield "training", read_tensors(folder / "training/weights.npz", "")["us_encoder.layers.4.weight"].numpy()
 
 

@@ -7,14 +7,14 @@ from backend.helpers import run_command
 from neuralreg.brainshift.generator import Generator, window_likelihoods
 from neuralreg.brainshift.posterior import SmoothPrior
 from neuralreg.brainshift.simulation.anatomy import Head
-from neuralreg.brainshift.simulation.dice import Dice
-from neuralreg.brainshift.simulation.look import Look
 from neuralreg.brainshift.simulation.pairs import AlignedPair
+from neuralreg.brainshift.simulation.random_source import RandomSource
+from neuralreg.brainshift.simulation.sweep_template import SweepTemplate
 from neuralreg.brainshift.training import trainer
-from neuralreg.brainshift.training.examples import CUBE_VOXELS, Stock, warp
-from neuralreg.brainshift.training.game import Game
+from neuralreg.brainshift.training.datasets import Dataset, split
+from neuralreg.brainshift.training.examples import CUBE_VOXELS, ReplayBuffer, warp
+from neuralreg.brainshift.training.gan import GAN
 from neuralreg.brainshift.training.losses import contrastive_loss
-from neuralreg.brainshift.training.material import Material, split
 from neuralreg.brainshift.training.plan import Plan
 from neuralreg.brainshift.weights import SHIPPED, load_generator, read_tensors
 from neuralreg.geometry.grid import Grid
@@ -36,13 +36,13 @@ def label_map(seed):
 
 
 @pytest.fixture(scope="module")
-def material():
-    return Material([Head.from_labels(label_map(0))], looks=[Look.plain()])
+def dataset():
+    return Dataset([Head.from_labels(label_map(0))], templates=[SweepTemplate.plain()])
 
 
 @pytest.fixture(scope="module")
-def batch(material):
-    return Stock(material.draw, Dice(0)).batch(2, 4, CPU)
+def batch(dataset):
+    return ReplayBuffer(dataset.draw, RandomSource(0)).batch(2, 4, CPU)
 
 
 def reaches(loss, network):
@@ -52,42 +52,42 @@ def reaches(loss, network):
 
 def test_every_loss_term_trains_the_network_that_it_is_meant_for(batch, tmp_path):
     torch.manual_seed(0)
-    game = Game(Generator())
-    loss = contrastive_loss(game.generator, batch, torch.Generator().manual_seed(0))
-    assert reaches(loss, game.generator.mr_encoder) and reaches(loss, game.generator.us_encoder)
-    played = game.play(batch, Plan(heads=tmp_path))
-    assert set(played.generator) == {"fooling_d1", "fooling_d2", "information", "bayesian"}
-    assert set(played.discriminators) == {"d1", "d2", "information_d1", "information_d2"}
-    for name, term in played.generator.items():
-        assert reaches(term, game.generator.decoder), name
-    for name, term in played.discriminators.items():
-        assert reaches(term, game.discriminators[int(name[-1]) - 1]), name
-    alone = game.play(batch, Plan(heads=tmp_path, loss_set="adversarial"))
+    gan = GAN(Generator())
+    loss = contrastive_loss(gan.generator, batch, torch.Generator().manual_seed(0))
+    assert reaches(loss, gan.generator.mr_encoder) and reaches(loss, gan.generator.us_encoder)
+    terms = gan.loss_terms(batch, Plan(heads=tmp_path))
+    assert set(terms.generator) == {"fooling_d1", "fooling_d2", "information", "bayesian"}
+    assert set(terms.discriminators) == {"d1", "d2", "information_d1", "information_d2"}
+    for name, term in terms.generator.items():
+        assert reaches(term, gan.generator.decoder), name
+    for name, term in terms.discriminators.items():
+        assert reaches(term, gan.discriminators[int(name[-1]) - 1]), name
+    alone = gan.loss_terms(batch, Plan(heads=tmp_path, loss_set="adversarial"))
     assert {*alone.generator, *alone.discriminators} == {"fooling_d1", "fooling_d2", "d1", "d2"}
 
 
 def test_the_stated_truth_realigns_an_example():
-    image = Dice(0).smooth_noise([CUBE_VOXELS] * 3, 5)[0]
+    image = RandomSource(0).smooth_noise([CUBE_VOXELS] * 3, 5)[0]
     whole = torch.ones_like(image)
-    batch = Stock(lambda _: AlignedPair(image, whole, image, whole), Dice(1)).batch(4, 8, CPU)
+    batch = ReplayBuffer(lambda _: AlignedPair(image, whole, image, whole), RandomSource(1)).batch(4, 8, CPU)
     inside = warp(batch.mr_mask, batch.truth_mm) > 0.999
     before, after = ((mr - batch.us)[inside].abs().mean() for mr in (batch.mr, warp(batch.mr, batch.truth_mm)))
     assert after < 0.1 * before
 
 
 def test_the_first_layer_is_a_plain_3d_convolution():
-    layer, volumes = Generator().us_encoder.layers[0][0], Dice(0).noise(1, 2, 5, 6, 7)
+    layer, volumes = Generator().us_encoder.layers[0][0], RandomSource(0).noise(1, 2, 5, 6, 7)
     torch.testing.assert_close(layer(volumes), torch.nn.functional.conv3d(volumes, layer.weight))
 
 
 def test_the_window_peaks_at_the_true_displacement():
-    features = torch.nn.functional.normalize(Dice(0).noise(1, 16, 9, 9, 9))
+    features = torch.nn.functional.normalize(RandomSource(0).noise(1, 16, 9, 9, 9))
     peak = window_likelihoods(features, features.roll((1, 0, -2), (2, 3, 4)))[0, :, 4, 4, 4].argmax()
     assert np.unravel_index(int(peak), (5, 5, 5)) == (3, 2, 0)
 
 
 def test_evidence_across_differently_turned_sheets_gives_the_whole_shift():
-    normals = torch.nn.functional.normalize(Dice(0).noise(3, 9, 9, 9), dim=0)
+    normals = torch.nn.functional.normalize(RandomSource(0).noise(3, 9, 9, 9), dim=0)
     precision, shift = normals[:, None] * normals, torch.tensor([1.0, -2, 0.5])
     mean, variance = SmoothPrior(4)(precision, torch.einsum("ab...,b->a...", precision, shift))
     torch.testing.assert_close(mean[:, 4, 4, 4], shift, atol=0.05, rtol=0)
@@ -100,7 +100,7 @@ def test_patients_are_never_on_both_sides():
         assert training and held_out and training + held_out == list(range(count))
 
 
-def test_a_resumed_training_ends_like_an_unbroken_one(material, tmp_path, monkeypatch):
+def test_a_resumed_training_ends_like_an_unbroken_one(dataset, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "_STEPS_PER_CHECKPOINT", 1)
     monkeypatch.setattr(trainer, "_VALIDATION_BATCHES", 1)
     plan = Plan(heads=tmp_path, contrastive_steps=1, adversarial_steps=2)
@@ -109,11 +109,11 @@ def test_a_resumed_training_ends_like_an_unbroken_one(material, tmp_path, monkey
         if line.startswith("step 2"):
             raise KeyboardInterrupt
 
-    trainer.Trainer(plan, tmp_path / "whole", CPU).run(material, material, print)
+    trainer.Trainer(plan, tmp_path / "whole", CPU).run(dataset, dataset, print)
     with pytest.raises(KeyboardInterrupt):
-        trainer.Trainer(plan, tmp_path / "broken", CPU).run(material, material, interrupt)
+        trainer.Trainer(plan, tmp_path / "broken", CPU).run(dataset, dataset, interrupt)
     lines = []
-    trainer.Trainer(plan, tmp_path / "broken", CPU).run(material, material, lines.append)
+    trainer.Trainer(plan, tmp_path / "broken", CPU).run(dataset, dataset, lines.append)
     assert len(lines) == 1
     torch.testing.assert_close(*(read_tensors(tmp_path / name / "checkpoint.npz", "") for name in ("whole", "broken")))
 

@@ -14,8 +14,8 @@ from pair_list import read_pairs
 from neuralreg import InputError, correct_brain_shift
 from neuralreg.brainshift.engine import Masked, Method, align
 from neuralreg.brainshift.generator import Generator
-from neuralreg.brainshift.simulation.dice import Dice
-from neuralreg.brainshift.training import material
+from neuralreg.brainshift.simulation.random_source import RandomSource
+from neuralreg.brainshift.training import datasets
 from neuralreg.brainshift.weights import SHIPPED, load_generator
 from neuralreg.geometry.grid import Grid, apply_affine
 from neuralreg.geometry.transforms import map_points
@@ -35,11 +35,14 @@ def real_cases(folder):
 @cache
 def simulated_cases(folder, count):
     """From the heads and the sweeps that `neuralreg train` holds out."""
-    heads, looks = (
-        [load(path) for path in material.split(material.image_files(folder / "training" / name))[1]]
-        for load, name in ((material.load_head, "head-labels"), (material.load_look, "ultrasound"))
+    heads, templates = (
+        [load(path) for path in datasets.split(datasets.image_files(folder / "training" / name))[1]]
+        for load, name in ((datasets.load_head, "head-labels"), (datasets.load_template, "ultrasound"))
     )
-    return [cases.simulated_case(heads[n % len(heads)], looks[n % len(looks)], Dice(n)) for n in range(count)]
+    return [
+        cases.simulated_case(heads[n % len(heads)], templates[n % len(templates)], RandomSource(n))
+        for n in range(count)
+    ]
 
 
 def correct(case, **options):
@@ -97,7 +100,7 @@ def starts(arguments):
     for number, (name, case) in enumerate(real_cases(arguments.folder).items()):
         unmoved = correct(case)[1].mean()
         for start in range(arguments.count):
-            result, errors = correct(cases.moved_further(case, arguments.further_mm, 10, Dice(number, start)))
+            result, errors = correct(cases.moved_further(case, arguments.further_mm, 10, RandomSource(number, start)))
             changes.append(errors.mean() - unmoved)
             verdicts[result.verdict] += 1
         print(f"{name}: {unmoved:.2f} mm, changed by {np.round(changes[-arguments.count :], 2)}", flush=True)
@@ -108,7 +111,7 @@ def later(arguments):
     """The error that a later sweep adds to the earlier sweep's correction."""
     for number, (name, case) in enumerate(real_cases(arguments.folder).items()):
         earlier, _ = correct(case)
-        us, points, origins = cases.after_resection(case.us, Dice(number))
+        us, points, origins = cases.after_resection(case.us, RandomSource(number))
         sweep = case._replace(us=us, us_points=points, mr_points=map_points(earlier.fixed_to_moving, origins))
         result, errors = correct(sweep, earlier_us=case.us, earlier_result=earlier)
         before = np.linalg.norm(points - origins, axis=1).mean()
@@ -119,7 +122,7 @@ def later(arguments):
         )
 
 
-def bad_runs(case, strangers, dice):
+def bad_runs(case, strangers, rng):
     """Name, case, and whether a true answer exists."""
     grid, us = Grid.of(case.us), sitk.GetArrayFromImage(case.us)
     for stranger in strangers:
@@ -130,11 +133,11 @@ def bad_runs(case, strangers, dice):
         yield "mirrored", case._replace(us=grid.image(np.flip(us, axis))), False
     yield (
         "noise",
-        case._replace(us=grid.image((us > 0) * (0.4 * dice.smooth_noise(us.shape, 2)[0]).exp().numpy())),
+        case._replace(us=grid.image((us > 0) * (0.4 * rng.smooth_noise(us.shape, 2)[0]).exp().numpy())),
         False,
     )
-    yield "turned out of range", cases.moved_further(case, 10, 140, dice), True
-    yield "moved out of range", cases.moved_further(case, 90, 10, dice), True
+    yield "turned out of range", cases.moved_further(case, 10, 140, rng), True
+    yield "moved out of range", cases.moved_further(case, 90, 10, rng), True
     sliver = sitk.GetArrayFromImage(case.mr) > 0
     sliver[:, : int(0.75 * sliver.shape[1])] = False
     yield "little overlap", case._replace(mr_mask=Grid.of(case.mr).image(sliver.view(np.uint8))), True
@@ -145,7 +148,7 @@ def verdicts(arguments):
     tally, listed = Counter(), real_cases(arguments.folder)
     for number, (name, case) in enumerate(listed.items()):
         strangers = [each for each in listed.values() if not np.array_equal(each.us_points, case.us_points)]
-        for kind, spoiled, has_answer in bad_runs(case, strangers[:2], Dice(number)):
+        for kind, spoiled, has_answer in bad_runs(case, strangers[:2], RandomSource(number)):
             try:
                 result, errors = correct(spoiled)
             except InputError as error:

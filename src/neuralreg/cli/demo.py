@@ -21,13 +21,15 @@ from neuralreg.registration import register
 from neuralreg.settings import BrainShiftSettings, Settings
 
 
-class Case(StrEnum):
+class Phantom(StrEnum):
     BREATHING = "breathing"
     BRAINSHIFT = "brainshift"
 
 
 def run(
-    case: Annotated[Case, typer.Argument(case_sensitive=False, help="Which phantom to generate.")] = Case.BREATHING,
+    case: Annotated[
+        Phantom, typer.Argument(case_sensitive=False, help="Which phantom to generate.")
+    ] = Phantom.BREATHING,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Keep the result in this folder.")] = None,
     preset: options.PresetOption = Settings.preset,
     seed: options.Seed = Settings.seed,
@@ -39,7 +41,7 @@ def run(
         result_folder.check_destination(output, overwrite=overwrite)
     true_transform: Callable[[np.ndarray], np.ndarray]
     with progress_bar() as on_progress:
-        if case is Case.BREATHING:
+        if case is Phantom.BREATHING:
             chest, settings = breathing_phantom(), Settings(preset=preset, seed=seed, device=device)
             result = register(chest.fixed, chest.moving, settings=settings, on_progress=on_progress)
             place, region, true_transform = "lungs", chest.fixed_mask, chest.fixed_to_moving

@@ -15,7 +15,7 @@ from neuralreg.evaluation.tables import CASES_TABLE, Cell, Evaluation, Table
 from neuralreg.settings import BrainShiftSettings
 
 SEEN_RESECT_CASES = frozenset({1, 3, 4, 5, 6, 8, 12, 13, 14, 15, 16, 18, 25, 26, 27})
-"""Their sweeps, without MR or landmarks, gave the shipped weights' simulation its look."""
+"""Their sweeps, without MR or landmarks, were templates in the training of the shipped weights."""
 
 _OWN_HEADER = ("Before (mm)", "After (mm)", "SD (after)", "Largest (after)")
 _BITE_FILES = {
@@ -31,7 +31,7 @@ class Contrast(StrEnum):
 
 
 @dataclass(frozen=True)
-class _Case:
+class _CaseErrors:
     figures: tuple[float, ...]
     """Ours as in `_OWN_HEADER`, and then the published ones."""
     verdict: str
@@ -40,6 +40,14 @@ class _Case:
 def evaluate_resect(
     study: Study, settings: BrainShiftSettings, weights: Path | None = None, contrast: Contrast = Contrast.FLAIR
 ) -> Evaluation:
+    """Measure the landmark errors on RESECT, and write its table.
+
+    Args:
+        study: Where the data lie and the results go.
+        settings: For each correction.
+        weights: In place of the shipped ones.
+        contrast: Which MR to use.
+    """
     files = {
         "mr": FileName(f"CaseN-{contrast.upper()}.nii.gz", rf"case(\d+)-{contrast}\.nii(\.gz)?"),
         "us": FileName("CaseN-US-before.nii.gz", r"case(\d+)-us-before\.nii(\.gz)?"),
@@ -66,6 +74,7 @@ def evaluate_resect(
 
 
 def evaluate_bite(study: Study, settings: BrainShiftSettings, weights: Path | None = None) -> Evaluation:
+    """Measure the landmark errors on BITE. `study`, `settings` and `weights` are as for `evaluate_resect`."""
     cases = _measure(study, _BITE_FILES, published.BITE, settings, weights)
     header = "Case", *_OWN_HEADER, "Published (before)", "Published (after)", "Verdict"
     table = Table(CASES_TABLE, header, _case_rows(cases) + _summary_rows(cases))
@@ -82,8 +91,8 @@ def _measure(
     in_paper: Mapping[int, tuple[float, ...]],
     settings: BrainShiftSettings,
     weights: Path | None,
-) -> dict[int, _Case]:
-    def measure_case(number: int, files: dict[str, Path]) -> _Case:
+) -> dict[int, _CaseErrors]:
+    def measure_case(number: int, files: dict[str, Path]) -> _CaseErrors:
         result = correct_brain_shift(
             files["mr"], files["us"], landmarks=files["landmarks"], weights=weights, settings=settings
         )
@@ -91,21 +100,21 @@ def _measure(
         own = (
             result.record["landmarks"][f"{name}_mm"] for name in ("mean_before", "mean_after", "sd_after", "max_after")
         )
-        return _Case((*own, *in_paper[number]), result.verdict)
+        return _CaseErrors((*own, *in_paper[number]), result.verdict)
 
     return study.measure(names, in_paper, measure_case)
 
 
-def _case_rows(cases: Mapping[int, _Case]) -> list[tuple[Cell, ...]]:
+def _case_rows(cases: Mapping[int, _CaseErrors]) -> list[tuple[Cell, ...]]:
     return [(str(number), *case.figures, case.verdict) for number, case in cases.items()]
 
 
-def _summary_rows(cases: Mapping[int, _Case]) -> list[tuple[Cell, ...]]:
+def _summary_rows(cases: Mapping[int, _CaseErrors]) -> list[tuple[Cell, ...]]:
     spread = [_across("SD", lambda values: np.std(values, ddof=1), cases)] if len(cases) > 1 else []
     return [_across("Mean", np.mean, cases), *spread]
 
 
-def _across(name: str, statistic: Callable[[np.ndarray], float], cases: Mapping[int, _Case]) -> tuple[Cell, ...]:
+def _across(name: str, statistic: Callable[[np.ndarray], float], cases: Mapping[int, _CaseErrors]) -> tuple[Cell, ...]:
     columns = np.transpose([case.figures for case in cases.values()])
     return name, *(float(statistic(column)) for column in columns), None
 

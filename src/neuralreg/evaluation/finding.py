@@ -25,6 +25,7 @@ class CaseFiles:
     found: dict[str, list[Path]]
 
     def one_of_each(self) -> dict[str, Path]:
+        """Give the file for each role, or raise `InputError` if one is missing or two differ."""
         for role, name in self.names.items():
             paths = self.found.get(role, [])
             if not paths:
@@ -35,7 +36,7 @@ class CaseFiles:
 
 
 def find_cases(folder: Path, names: Mapping[str, FileName], numbers: Collection[int]) -> dict[int, CaseFiles]:
-    """Those of the numbered cases of which any file is there, in order."""
+    """Find the files with these `names` below `folder`, for each of the cases `numbers` that has any."""
     cases: dict[int, CaseFiles] = {}
     with naming_input("data set", folder):
         folder.stat()

@@ -39,7 +39,7 @@ _HEADER = (
 
 
 @dataclass(frozen=True)
-class _Run:
+class _SeedErrors:
     """One seed's errors at each landmark."""
 
     before_mm: np.ndarray
@@ -49,7 +49,7 @@ class _Run:
     verdict: str
 
     @classmethod
-    def of(cls, result: Result) -> "_Run":
+    def of(cls, result: Result) -> "_SeedErrors":
         errors, grid = result.landmark_errors, Grid.of(result.moving)
         assert errors is not None
         snapped = grid.to_world(np.rint(grid.to_index(errors.mapped_mm))) - errors.moving_mm
@@ -59,11 +59,17 @@ class _Run:
 
 
 def evaluate_dirlab(study: Study, settings: Settings, seed_count: int = 1) -> Evaluation:
-    """Seeds count up from that of the settings. The first one's result folders are kept."""
+    """Measure the landmark errors on DIR-Lab, and write its tables.
+
+    Args:
+        study: Where the data lie and the results go.
+        settings: For each registration.
+        seed_count: Seeds count up from that of the settings. The first one's result folders are kept.
+    """
     seeded = [replace(settings, seed=settings.seed + offset) for offset in range(seed_count)]
 
-    def measure_case(number: int, files: dict[str, Path]) -> list[_Run]:
-        images, runs = [read_dirlab_image(files[side], number) for side in ("fixed", "moving")], list[_Run]()
+    def measure_case(number: int, files: dict[str, Path]) -> list[_SeedErrors]:
+        images, runs = [read_dirlab_image(files[side], number) for side in ("fixed", "moving")], list[_SeedErrors]()
         for each in seeded:
             result = register(
                 *images,
@@ -73,7 +79,7 @@ def evaluate_dirlab(study: Study, settings: Settings, seed_count: int = 1) -> Ev
                 settings=each,
             )
             study.record(number, result, keep=not runs)
-            runs.append(_Run.of(result))
+            runs.append(_SeedErrors.of(result))
         return runs
 
     cases = study.measure(_FILES, GEOMETRIES, measure_case)
@@ -101,7 +107,7 @@ def evaluate_dirlab(study: Study, settings: Settings, seed_count: int = 1) -> Ev
     return study.conclude("DIR-Lab 4DCT: landmark errors", tables, notes)
 
 
-def _row(name: str, runs: list[_Run]) -> tuple[Cell, ...]:
+def _row(name: str, runs: list[_SeedErrors]) -> tuple[Cell, ...]:
     before, snapped, unsnapped, reverse = (
         np.concatenate([getattr(run, f"{kind}_mm") for run in runs])
         for kind in ("before", "snapped", "unsnapped", "reverse")

@@ -22,7 +22,7 @@ class Table:
         return [[_text(cell, 2) for cell in row] for row in self.rows]
 
     def as_text(self) -> str:
-        """Never narrowed to fit a terminal, which would cut figures. Headings break before their brackets."""
+        """Lay the table out at full width, so that no figure is cut. Headings break before their brackets."""
         names = [heading.partition(" (")[0] for heading in self.header]
         brackets = [heading.removeprefix(name).strip() for heading, name in zip(self.header, names, strict=True)]
         lines = [names, brackets, *self.text_rows]

@@ -14,7 +14,7 @@ _TEMPLATES = Path(__file__).parents[1] / "templates"
 
 
 def write_page(path: str | os.PathLike[str], template: str, **values: object) -> None:
-    """Write whole or not at all."""
+    """Fill the named `template` with `values`, and write it to `path`, whole or not at all."""
     page = _environment().get_template(template).render(values)
     with atomic_write(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")

@@ -53,6 +53,7 @@ class Head:
 
     @classmethod
     def from_labels(cls, label_map: sitk.Image) -> "Head":
+        """Build a head from a whole-head `label_map` in FreeSurfer's numbering."""
         if not np.isin([2, 3, 41, 42], sitk.GetArrayViewFromImage(label_map)).all():
             raise InputError("head label map: it lacks white matter or cortex; give one with FreeSurfer's numbering")
         grid = _grid_around(sitk.BinaryThreshold(label_map, 1, _FIRST_OUTSIDE_SKULL - 1))
@@ -66,7 +67,13 @@ class Head:
 
     @classmethod
     def from_mr(cls, t1: sitk.Image, others: list[sitk.Image], tumour_mask: sitk.Image | None) -> "Head":
-        """`others` are further contrasts, aligned with the T1. Tissues are model-labelled from its intensities."""
+        """Build a head from a real MR. Its tissues are model-labelled from the T1's intensities.
+
+        Args:
+            t1: A T1-weighted head scan, with or without the skull.
+            others: Further contrasts, aligned with the T1.
+            tumour_mask: Above 0 in the tumour, if there is one.
+        """
         whole = Grid.around(Grid.of(t1).corners_mm(), 2, np.eye(3), 0)
         brain = whole.image(_find_brain(_on(t1, whole), whole).astype(np.float32))
         grid = _grid_around(brain > 0.5)
@@ -97,7 +104,7 @@ class Head:
         return cls(torch.from_numpy(maps), grid, surface_mm[surface_mm[:, 2] > centre_mm[2] - 25], centre_mm)
 
     def sample(self, points_mm: Tensor, image: int | None) -> tuple[Tissues, Tensor | None]:
-        """The tissues at points [k, j, i, 3], and there the real MR image with that number."""
+        """Sample the tissues at `points_mm` [k, j, i, 3], and also the real MR numbered `image` unless that is None."""
         corners = self.grid.to_index(torch.stack(points_mm.reshape(-1, 3).aminmax(dim=0)).numpy())
         low = corners[0].astype(int).clip(0, np.array(self.grid.size) - 2)
         high = np.maximum(corners[1].astype(int) + 2, low + 2)
@@ -115,7 +122,7 @@ class Head:
 
 
 def _find_brain(t1: np.ndarray, grid: Grid) -> np.ndarray:
-    """The skull's dark gap separates brain from scalp, once thin bridges are eroded."""
+    """Find the brain: once thin bridges are eroded, the dark skull separates it from the scalp."""
     if np.sum(t1 > 0) * grid.spacing_mm.prod() < _LARGEST_BRAIN_MM3:  # already stripped of the skull
         return ndimage.binary_fill_holes(t1 > 0.1 * np.median(t1[t1 > 0]))
     centre = np.array(ndimage.center_of_mass(t1 > t1.mean()), int)
@@ -141,6 +148,6 @@ def _blurred(values: np.ndarray, grid: Grid, sigma_mm: float) -> np.ndarray:
 
 
 def _signed_distance_mm(mask: np.ndarray, grid: Grid) -> np.ndarray:
-    """Negative inside."""
+    """Measure the distance to the mask's edge, negative inside."""
     distance = sitk.SignedMaurerDistanceMap(grid.image(mask.view(np.uint8)), False, False, True)
     return sitk.GetArrayFromImage(distance)

@@ -13,7 +13,7 @@ from neuralreg.brainshift.generator import (
     voxel_volume,
 )
 from neuralreg.brainshift.posterior import Posterior
-from neuralreg.brainshift.training.examples import Batch
+from neuralreg.brainshift.training.examples import TrainingBatch
 from neuralreg.fields.similarity import INTENSITY_LIMIT, normalised_mutual_information
 from neuralreg.fields.volume import every
 
@@ -24,8 +24,14 @@ _MATCHING_WEIGHT = 0.05
 """Neighbouring features overlap, so their likelihoods are far from independent."""
 
 
-def contrastive_loss(generator: Generator, batch: Batch, random: torch.Generator) -> Tensor:
-    """−log of the probability that an ultrasound feature gives its true place: among its neighbours, and among all."""
+def contrastive_loss(generator: Generator, batch: TrainingBatch, random: torch.Generator) -> Tensor:
+    """Compute the InfoNCE loss of matching ultrasound to MR features, among near neighbours and among all.
+
+    Args:
+        generator: Its encoders make the features.
+        batch: The examples, with their true displacements.
+        random: Picks the features that are asked about.
+    """
     us_features = generator.us_encoder.inner(network_input(batch.us, batch.us_mask))
     mr_features = generator.mr_encoder.inner(network_input(batch.mr, batch.mr_mask))
     inner = slice(ENCODER_REACH, -ENCODER_REACH, FEATURE_STRIDE)
@@ -51,7 +57,7 @@ def contrastive_loss(generator: Generator, batch: Batch, random: torch.Generator
 
 
 def _nearby_log_sum(queries: Tensor, mr: Tensor, mr_mask: Tensor, targets_mm: Tensor) -> Tensor:
-    """Over the 4 × 4 × 4 features around each target. Telling these apart is what makes a match precise."""
+    """Sum over the 4 × 4 × 4 features around each target. Telling these apart makes a match precise."""
     size = mr.shape[-1]
     corner = (targets_mm / FEATURE_STRIDE).floor().long().clamp(1, size - 3) - 1
     steps = torch.tensor([1, size, size**2], device=mr.device)
@@ -62,30 +68,36 @@ def _nearby_log_sum(queries: Tensor, mr: Tensor, mr_mask: Tensor, targets_mm: Te
 
 
 def generator_adversarial_loss(fake: Tensor) -> Tensor:
-    """One term of Eq. 2, in the form that keeps its gradient while the discriminator is winning."""
+    """Compute one term of Eq. 2, in its non-saturating form, from a discriminator's scores for `fake` images."""
     return -fake.log().mean()
 
 
 def discriminator_loss(real: Tensor, fake: Tensor) -> Tensor:
-    """Eq. 3 and 4."""
+    """Compute Eq. 3 or 4 from a discriminator's scores for `real` and `fake` images."""
     return -real.log().mean() - (1 - fake).log().mean()
 
 
 def mutual_information(first: Tensor, second: Tensor, mask: Tensor) -> Tensor:
-    """(batch,) for network inputs (batch, 1, k, j, i)."""
+    """Compute (batch,) values between the network inputs `first` and `second` (batch, 1, k, j, i) within `mask`."""
     first, second, mask = (every(each, 3).flatten(1) for each in (first, second, mask))
     return normalised_mutual_information(first * INTENSITY_LIMIT / 2, second * INTENSITY_LIMIT / 2, mask)
 
 
 def discriminator_information_loss(fake: Tensor, fake_information: Tensor, real_information: Tensor) -> Tensor:
-    """Eq. 5 and 6 with a gradient: a fake should score by how near its mutual information comes to the real pair's."""
+    """Compute a differentiable form of Eq. 5 or 6.
+
+    It draws the scores for `fake` images towards half the ratio of their mutual information, `fake_information`, to the
+    aligned images', `real_information`.
+    """
     closeness = torch.minimum(fake_information, real_information) / torch.maximum(fake_information, real_information)
     return (fake - 0.5 * closeness.detach().nan_to_num().clamp(0, 1)).square().mean()
 
 
-def bayesian_loss(posterior: Posterior, us_features: Tensor, mr_features: Tensor, batch: Batch) -> Tensor:
-    """Eq. 7 as a negative log posterior: of the true displacement, under the decoder's product of likelihood and
-    smooth prior. A small term also asks that the features match at the posterior's mean."""
+def bayesian_loss(posterior: Posterior, us_features: Tensor, mr_features: Tensor, batch: TrainingBatch) -> Tensor:
+    """Compute Eq. 7: the negative log probability of the `batch`'s true displacement under the `posterior`.
+
+    A small term also asks that `us_features` and `mr_features` match at the posterior's mean.
+    """
     inside = every(batch.us_mask, CELL_STRIDE)
     squared_error = (posterior.mean_mm - batch.truth_mm).square().mean(1, keepdim=True)
     surprise = 1.5 * (squared_error * (-posterior.log_variance).exp() + posterior.log_variance)

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from neuralreg.brainshift.generator import Generator
-from neuralreg.brainshift.simulation.dice import Dice
+from neuralreg.brainshift.simulation.random_source import RandomSource
 from neuralreg.brainshift.training.curves import COLUMNS, write_curves
-from neuralreg.brainshift.training.examples import Stock
-from neuralreg.brainshift.training.game import Game
+from neuralreg.brainshift.training.datasets import Dataset, load_datasets
+from neuralreg.brainshift.training.examples import ReplayBuffer
+from neuralreg.brainshift.training.gan import GAN
 from neuralreg.brainshift.training.losses import contrastive_loss
-from neuralreg.brainshift.training.material import Material, gather
 from neuralreg.brainshift.training.plan import Plan
 from neuralreg.brainshift.weights import SHIPPED, load_generator, read_tensors, write_tensors
 from neuralreg.devices import choose_device
@@ -36,7 +36,14 @@ _ENCODER_DEGREES, _DECODER_DEGREES = 12, 4
 
 
 def train(plan: Plan, folder: Path, device: str = "auto", say: Callable[[str], None] = print) -> Path:
-    """Train into a folder, or resume there from the last checkpoint. Returns the path of the weights."""
+    """Train the generator, or resume from the last checkpoint, and return the path of the best weights.
+
+    Args:
+        plan: The data and the options.
+        folder: Gets the weights, the checkpoint and the curves.
+        device: auto, cpu, cuda or cuda:N.
+        say: Gets a line about the data, and one for each checkpoint.
+    """
     chosen = torch.device(choose_device(parse_device(device)))
     described = json.dumps(asdict(plan), default=str, indent=2)
     if (folder / PLAN).exists() and (folder / PLAN).read_text() != described:
@@ -44,25 +51,27 @@ def train(plan: Plan, folder: Path, device: str = "auto", say: Callable[[str], N
     if not (folder / PLAN).exists() and any((folder / name).exists() for name in (WEIGHTS, CHECKPOINT)):
         raise InputError(f"output folder {folder}: it already holds weights; choose another folder")
     trainer = Trainer(plan, folder, chosen)
-    materials = gather(plan, str(chosen), say)
+    datasets = load_datasets(plan, str(chosen), say)
     with atomic_write(folder / PLAN) as scratch:
         scratch.write_text(described)
-    trainer.run(*materials, say)
+    trainer.run(*datasets, say)
     return folder / WEIGHTS
 
 
 class Trainer:
+    """Carries out a `plan` on a `device`, from the checkpoint in `folder` if there is one."""
+
     def __init__(self, plan: Plan, folder: Path, device: torch.device) -> None:
         self._plan, self._folder, self._device = plan, folder, device
         start = plan.weights or (SHIPPED if plan.pairs else None)
         with torch.random.fork_rng([]):
             torch.manual_seed(plan.seed)
-            self._game = Game(load_generator(start, device) if start else Generator()).to(device)
-        generator = self._game.generator
+            self._gan = GAN(load_generator(start, device) if start else Generator()).to(device)
+        generator = self._gan.generator
         parts = {
             "encoders": [*generator.mr_encoder.parameters(), *generator.us_encoder.parameters()],
             "decoder": list(generator.decoder.parameters()),
-            "discriminators": list(self._game.discriminators.parameters()),
+            "discriminators": list(self._gan.discriminators.parameters()),
         }
         self._optimisers = {name: OrthogonalAdam(parameters, (0.9, 0.98)) for name, parameters in parts.items()}
         self._pace = _FINE_TUNING_PACE if plan.pairs else 1
@@ -70,19 +79,27 @@ class Trainer:
         if (folder / CHECKPOINT).exists():
             self._resume(read_tensors(folder / CHECKPOINT, "checkpoint"))
 
-    def run(self, training: Material, validation: Material, say: Callable[[str], None]) -> None:
+    def run(self, training: Dataset, validation: Dataset, say: Callable[[str], None]) -> None:
+        """Learn from `training`, choose the weights by `validation`, and tell `say` of each checkpoint."""
         plan, step = self._plan, int(self._history[-1, 0]) if len(self._history) else 0
         while step < plan.steps:
             is_contrastive = step < plan.contrastive_steps
             first, end = (0, plan.contrastive_steps) if is_contrastive else (plan.contrastive_steps, plan.steps)
             stop = min(step + _STEPS_PER_CHECKPOINT, end)
             # Seeded by the step, so that a resumed training sees what an unbroken one would.
-            stock, random = Stock(training.draw, Dice(plan.seed, step)), torch.Generator().manual_seed(step)
+            buffer, random = (
+                ReplayBuffer(training.draw, RandomSource(plan.seed, step)),
+                torch.Generator().manual_seed(step),
+            )
             terms = defaultdict(list)
-            self._game.train()
+            self._gan.train()
             for done in range(step - first, stop - first):
                 pace = self._pace * min(1, (done + 1) / 30, 1.5 * (1 - done / (end - first)))
-                found = self._contrast(stock, pace, random) if is_contrastive else self._compete(stock, pace)
+                found = (
+                    self._contrastive_step(buffer, pace, random)
+                    if is_contrastive
+                    else self._adversarial_step(buffer, pace)
+                )
                 for name, value in found.items():
                     terms[name].append(value.detach())
             step = stop
@@ -91,46 +108,46 @@ class Trainer:
             self._save(row)
             say(", ".join(f"{name} {value:.5g}" for name, value in row.items()))
 
-    def _contrast(self, stock: Stock, pace: float, random: torch.Generator) -> dict[str, Tensor]:
-        batch = stock.batch(_BATCH, _ENCODER_DEGREES, self._device)
+    def _contrastive_step(self, buffer: ReplayBuffer, pace: float, random: torch.Generator) -> dict[str, Tensor]:
+        batch = buffer.batch(_BATCH, _ENCODER_DEGREES, self._device)
         with self._precision():
-            loss = contrastive_loss(self._game.generator, batch, random)
+            loss = contrastive_loss(self._gan.generator, batch, random)
         self._optimisers["encoders"].descend(loss, pace * _ENCODER_RATE)
         return {"contrastive": loss}
 
-    def _compete(self, stock: Stock, pace: float) -> dict[str, Tensor]:
-        batch = stock.batch(_BATCH, _DECODER_DEGREES, self._device)
+    def _adversarial_step(self, buffer: ReplayBuffer, pace: float) -> dict[str, Tensor]:
+        batch = buffer.batch(_BATCH, _DECODER_DEGREES, self._device)
         with self._precision():
-            played = self._game.play(batch, self._plan)
+            terms = self._gan.loss_terms(batch, self._plan)
         optimisers = self._optimisers["decoder"], self._optimisers["discriminators"]
         # Both gradients come from one pass, so both are taken before either side moves.
         gradients = [
             optimiser.gradients(torch.stack(list(terms.values())).sum(), keep_graph=True)
-            for optimiser, terms in zip(optimisers, played, strict=True)
+            for optimiser, terms in zip(optimisers, terms, strict=True)
         ]
         for optimiser, each, factor in zip(optimisers, gradients, (1, self._plan.discriminator_pace), strict=True):
             optimiser.step(each, factor * pace * _DECODER_RATE)
-        return played.generator | played.discriminators
+        return terms.generator | terms.discriminators
 
     @torch.no_grad()
-    def _validate(self, material: Material, *, is_contrastive: bool) -> dict[str, float]:
-        self._game.eval()
-        stock, random = Stock(material.draw, Dice(0)), torch.Generator().manual_seed(0)
+    def _validate(self, dataset: Dataset, *, is_contrastive: bool) -> dict[str, float]:
+        self._gan.eval()
+        buffer, random = ReplayBuffer(dataset.draw, RandomSource(0)), torch.Generator().manual_seed(0)
         batches = (
-            stock.batch(_BATCH, _DECODER_DEGREES, self._device)
+            buffer.batch(_BATCH, _DECODER_DEGREES, self._device)
             for _ in range(min(_VALIDATION_BATCHES, self._plan.steps))
         )
         if is_contrastive:
-            losses = [float(contrastive_loss(self._game.generator, batch, random)) for batch in batches]
+            losses = [float(contrastive_loss(self._gan.generator, batch, random)) for batch in batches]
             return {"validation_contrastive": float(np.mean(losses))}
-        return {"validation_error_mm": float(np.mean([self._game.error_mm(batch) for batch in batches]))}
+        return {"validation_error_mm": float(np.mean([self._gan.error_mm(batch) for batch in batches]))}
 
     def _save(self, row: dict[str, float]) -> None:
         if not np.isfinite(list(row.values())).all():
             raise FloatingPointError("the training diverged; the last checkpoint is kept")
         measure = list(row)[-1]
         if not np.any(self._history[:, COLUMNS.index(measure)] <= row[measure]):
-            write_tensors(self._folder / WEIGHTS, self._game.generator.state_dict())
+            write_tensors(self._folder / WEIGHTS, self._gan.generator.state_dict())
         self._history = np.vstack([self._history, [row.get(name, np.nan) for name in COLUMNS]])
         history = {
             "history": torch.tensor(np.nan_to_num(self._history)),
@@ -155,7 +172,7 @@ class Trainer:
             for part, optimiser in self._optimisers.items()
             for name, each in optimiser.state().items()
         }
-        return {**self._game.state_dict(), **{f"optimiser.{name}": each for name, each in moments.items()}}
+        return {**self._gan.state_dict(), **{f"optimiser.{name}": each for name, each in moments.items()}}
 
     def _precision(self) -> torch.autocast:
         return torch.autocast(self._device.type, torch.bfloat16, enabled=self._plan.mixed_precision)

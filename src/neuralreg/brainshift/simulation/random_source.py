@@ -13,17 +13,22 @@ from neuralreg.brainshift.generator import voxel_volume
 _Item = TypeVar("_Item")
 
 
-class Dice:
+class RandomSource:
+    """A random number generator, seeded by one or more whole numbers."""
+
     def __init__(self, *seed: int) -> None:
         self.numbers = np.random.default_rng(seed)
 
-    def between(self, low: float, high: float) -> float:
+    def uniform(self, low: float, high: float) -> float:
+        """Draw a number between `low` and `high`."""
         return float(self.numbers.uniform(low, high))
 
     def chance(self, probability: float) -> bool:
-        return self.between(0, 1) < probability
+        """Draw True with this `probability`."""
+        return self.uniform(0, 1) < probability
 
-    def pick(self, items: Sequence[_Item]) -> _Item:
+    def choice(self, items: Sequence[_Item]) -> _Item:
+        """Draw one of the `items`."""
         return items[int(self.numbers.integers(len(items)))]
 
     def direction(self) -> np.ndarray:
@@ -31,16 +36,18 @@ class Dice:
         return vector / np.linalg.norm(vector)
 
     def rotation(self, most_degrees: float) -> np.ndarray:
-        return Rotation.from_rotvec(self.direction() * self.between(0, most_degrees), degrees=True).as_matrix()
+        """Draw a 3 × 3 rotation about any axis, by up to `most_degrees`."""
+        return Rotation.from_rotvec(self.direction() * self.uniform(0, most_degrees), degrees=True).as_matrix()
 
     def noise(self, *shape: int) -> Tensor:
+        """Draw standard normal noise of this `shape`."""
         return torch.from_numpy(self.numbers.standard_normal(shape, np.float32))
 
     def smooth_noise(self, shape: Sequence[int], sigma_voxels: float, channels: int = 1) -> Tensor:
-        """[channel, k, j, i] with deviation 1 everywhere, and blobs of about this size."""
+        """Draw noise [`channels`, *`shape`] with deviation 1, and blobs of about `sigma_voxels`."""
         values = self.noise(channels, *(int(length / sigma_voxels) + 5 for length in shape))
         for length in shape[::-1]:
-            knots = (torch.arange(values.shape[-1]) - 2 - self.between(-0.5, 0.5)) * sigma_voxels
+            knots = (torch.arange(values.shape[-1]) - 2 - self.uniform(-0.5, 0.5)) * sigma_voxels
             distances = (torch.arange(length)[:, None] - knots) / sigma_voxels
             kernel = torch.nn.functional.normalize(torch.exp(-0.5 * distances.square().clamp(max=30)))
             values = (values @ kernel.T).movedim(-1, 1)
@@ -48,5 +55,5 @@ class Dice:
 
 
 def blur(values: Tensor, sigma_voxels: float) -> Tensor:
-    """Of [k, j, i] values."""
+    """Blur `values` [k, j, i] with a Gaussian of `sigma_voxels`."""
     return voxel_volume(values[None]).blurred(sigma_voxels).values[0]

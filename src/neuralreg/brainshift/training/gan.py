@@ -1,4 +1,4 @@
-"""The generator and its two discriminators, and the losses of one round between them."""
+"""The generator and its two discriminators, and their losses."""
 
 from typing import NamedTuple
 
@@ -9,32 +9,33 @@ from neuralreg.brainshift.discriminators import Discriminator
 from neuralreg.brainshift.generator import CELL_STRIDE, Generator, network_input
 from neuralreg.brainshift.posterior import Posterior
 from neuralreg.brainshift.training import losses
-from neuralreg.brainshift.training.examples import Batch, warp
+from neuralreg.brainshift.training.examples import TrainingBatch, warp
 from neuralreg.brainshift.training.plan import LossSet, Plan
 from neuralreg.fields.volume import every
 
 
-class Round(NamedTuple):
+class LossTerms(NamedTuple):
     """Named, weighted loss terms."""
 
     generator: dict[str, Tensor]
     discriminators: dict[str, Tensor]
 
 
-class Game(nn.Module):
+class GAN(nn.Module):
     def __init__(self, generator: Generator) -> None:
         super().__init__()
         self.generator = generator
         self.discriminators = nn.ModuleList([Discriminator(), Discriminator()])
 
-    def register(self, batch: Batch) -> tuple[Posterior, Tensor, Tensor]:
-        """The posterior, and the ultrasound and MR features. The encoders stay as the contrastive phase left them."""
+    def register(self, batch: TrainingBatch) -> tuple[Posterior, Tensor, Tensor]:
+        """Give the posterior for a `batch`, and its ultrasound and MR features. The encoders are frozen."""
         with torch.no_grad():
             us = self.generator.us_encoder.eval()(batch.us, batch.us_mask)
             mr = self.generator.mr_encoder.eval()(batch.mr, batch.mr_mask)
         return self.generator.decoder(us, mr), us, mr
 
-    def play(self, batch: Batch, plan: Plan) -> Round:
+    def loss_terms(self, batch: TrainingBatch, plan: Plan) -> LossTerms:
+        """Compute both sides' losses on a `batch`, with the loss set and weights of the `plan`."""
         posterior, us_features, mr_features = self.register(batch)
         us, mr = (network_input(*each)[:, :1] for each in ((batch.us, batch.us_mask), (batch.mr, batch.mr_mask)))
         # Real and fake pass through one resampler and one mask, so that neither gives itself away.
@@ -42,7 +43,7 @@ class Game(nn.Module):
             warp(mr, shift) * batch.us_mask for shift in (posterior.mean_mm, batch.truth_mm, batch.prior_draw_mm)
         )
         is_bayesian = plan.loss_set is LossSet.BAYESIAN
-        terms = Round({}, {})
+        terms = LossTerms({}, {})
         judged = zip(("d1", "d2"), self.discriminators, (us, mr * batch.us_mask), (aligned, plausible), strict=True)
         for name, discriminator, source, real_image in judged:
             # In one batch, or batch normalisation would erase the difference between the two.
@@ -64,7 +65,7 @@ class Game(nn.Module):
         return terms
 
     @torch.no_grad()
-    def error_mm(self, batch: Batch) -> float:
-        """The mean distance in the sweep between the decoded and the true displacement."""
+    def error_mm(self, batch: TrainingBatch) -> float:
+        """Measure the mean distance between the decoded and the true displacement within a `batch`'s sweeps."""
         errors = (self.register(batch)[0].mean_mm - batch.truth_mm).norm(dim=1, keepdim=True)
         return float(errors[every(batch.us_mask, CELL_STRIDE) > 0].mean())

@@ -13,9 +13,9 @@ import torch
 
 from neuralreg.brainshift.engine import Masked
 from neuralreg.brainshift.simulation.anatomy import Head
-from neuralreg.brainshift.simulation.dice import Dice
-from neuralreg.brainshift.simulation.look import Look
 from neuralreg.brainshift.simulation.pairs import AlignedPair, simulate_pair, start_of_cube_in
+from neuralreg.brainshift.simulation.random_source import RandomSource
+from neuralreg.brainshift.simulation.sweep_template import SweepTemplate
 from neuralreg.brainshift.training.examples import CUBE_VOXELS
 from neuralreg.brainshift.training.plan import Plan
 from neuralreg.case import SideInputs
@@ -35,22 +35,23 @@ _IMAGE_NAME = re.compile(r"(.+)\.(nii\.gz|nii|nrrd|nhdr|mha|mhd|mnc)", re.IGNORE
 
 
 @dataclass(frozen=True)
-class Material:
+class Dataset:
     heads: list[Head] = field(default_factory=list)
     real_heads: list[Head] = field(default_factory=list)
-    looks: list[Look] = field(default_factory=list)
+    templates: list[SweepTemplate] = field(default_factory=list)
     pairs: list[AlignedPair] = field(default_factory=list)
 
-    def draw(self, dice: Dice) -> AlignedPair:
-        if self.pairs and (not self.heads or dice.chance(0.5)):
-            pair = dice.pick(self.pairs)
-            return pair.cropped(start_of_cube_in(pair.us_mask, CUBE_VOXELS, dice), CUBE_VOXELS)
-        heads = self.real_heads if self.real_heads and dice.chance(_REAL_MR_SHARE) else self.heads
-        return simulate_pair(dice.pick(heads), dice.pick(self.looks), CUBE_VOXELS, dice)
+    def draw(self, rng: RandomSource) -> AlignedPair:
+        """Draw a real or a simulated pair from `rng`."""
+        if self.pairs and (not self.heads or rng.chance(0.5)):
+            pair = rng.choice(self.pairs)
+            return pair.cropped(start_of_cube_in(pair.us_mask, CUBE_VOXELS, rng), CUBE_VOXELS)
+        heads = self.real_heads if self.real_heads and rng.chance(_REAL_MR_SHARE) else self.heads
+        return simulate_pair(rng.choice(heads), rng.choice(self.templates), CUBE_VOXELS, rng)
 
 
-def gather(plan: Plan, device: str, say: Callable[[str], None]) -> tuple[Material, Material]:
-    """For training, and for validation."""
+def load_datasets(plan: Plan, device: str, say: Callable[[str], None]) -> tuple[Dataset, Dataset]:
+    """Load the `plan`'s training and validation sets. Real pairs are aligned on `device`, and `say` hears of each."""
     head_files, sweep_files = (
         split(image_files(folder)) if folder else ([], []) for folder in (plan.heads, plan.sweeps)
     )
@@ -61,28 +62,29 @@ def gather(plan: Plan, device: str, say: Callable[[str], None]) -> tuple[Materia
         raise InputError(
             "training: one patient must be held out; give two heads, or two patients who align with confidence"
         )
-    materials: list[Material] = []
+    datasets: list[Dataset] = []
     for heads, sweeps, pairs in zip(head_files, sweep_files, split(patients), strict=True):
-        role = "Held out" if materials else "Training on"
+        role = "Held out" if datasets else "Training on"
         say(f"{role}: {len(heads)} heads, {len(sweeps)} sweeps, {len(pairs)} patients.")
-        materials.append(
-            Material(
+        datasets.append(
+            Dataset(
                 [load_head(path) for path in heads],
-                _real_heads(plan.real_mr, say) if plan.real_mr and not materials else [],
-                [load_look(path) for path in sweeps] or [Look.plain()],
+                _real_heads(plan.real_mr, say) if plan.real_mr and not datasets else [],
+                [load_template(path) for path in sweeps] or [SweepTemplate.plain()],
                 list(itertools.chain(*pairs)),
             )
         )
-    return materials[0], materials[1]
+    return datasets[0], datasets[1]
 
 
 def split(patients: Sequence[_Patient]) -> tuple[list[_Patient], list[_Patient]]:
-    """The last ones are held out, and at least one of two or more."""
+    """Split the `patients` for training and validation. The last are held out: at least one of two or more."""
     kept = len(patients) - max(round(_HELD_OUT_SHARE * len(patients)), len(patients) > 1)
     return list(patients[:kept]), list(patients[kept:])
 
 
 def image_files(folder: Path) -> list[Path]:
+    """List the images in `folder` by name, or raise `InputError` if there are none."""
     files = sorted(path for path in folder.glob("[!.]*") if _IMAGE_NAME.fullmatch(path.name))
     if not files:
         raise InputError(f"training folder {folder}: it holds no image; check the path")
@@ -90,11 +92,13 @@ def image_files(folder: Path) -> list[Path]:
 
 
 def load_head(path: Path) -> Head:
+    """Read the label map at `path` as a head."""
     return Head.from_labels(load_image(path, "head label map"))
 
 
-def load_look(path: Path) -> Look:
-    return Look.of(prepare_sweep(SideInputs("US", path).load()))
+def load_template(path: Path) -> SweepTemplate:
+    """Read the sweep at `path` as a template."""
+    return SweepTemplate.from_sweep(prepare_sweep(SideInputs("US", path).load()))
 
 
 def _real_heads(folder: Path, say: Callable[[str], None]) -> list[Head]:

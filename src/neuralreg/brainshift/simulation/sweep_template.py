@@ -1,4 +1,4 @@
-"""What a real sweep lends to a simulated one: its fan, its speckle and its gain."""
+"""The fan, speckle and gain of a real ultrasound sweep, which simulated sweeps copy."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ _TEXTURE_LIMIT = 0.35
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class SweepTemplate:
     """Tensors are [k, j, i] on 1 mm voxels; positions and directions are (i, j, k)."""
 
     fan: Tensor
@@ -23,10 +23,11 @@ class Look:
     gain: Tensor
     beam: np.ndarray
     probe: np.ndarray
-    """The middle of the fan's near face."""
+    """The centre of the 3% of the fan that lies first along the beam."""
 
     @classmethod
-    def of(cls, sweep: Scan) -> "Look":
+    def from_sweep(cls, sweep: Scan) -> "SweepTemplate":
+        """Measure the template of a `sweep` that `prepare_sweep` has resampled to 1 mm."""
         image, fan = (Volume.from_image(each, torch.device("cpu")) for each in (sweep.intensity, sweep.region))
         inside, weights = fan.values[0] > 0, fan.values + 1e-4
         logarithm = image.holding((image.values / image.values[0, inside].mean() + 0.1).log())
@@ -42,8 +43,8 @@ class Look:
         return cls(fan.values[0], _TEXTURE_LIMIT * torch.tanh(detail / _TEXTURE_LIMIT), gain, beam, probe)
 
     @classmethod
-    def plain(cls) -> "Look":
-        """A straight sweep of a linear probe with even speckle, for when no real sweep is at hand."""
+    def plain(cls) -> "SweepTemplate":
+        """Make a straight sweep of a linear probe with even speckle, for when no real sweep is at hand."""
         k, j, i = torch.meshgrid(*[torch.arange(64.0)] * 3, indexing="ij")
         fan = ((i - 32).abs() < 22) & ((j - 32).abs() < 14 + 0.3 * k) & (k > 2) & (k < 58)
         texture = 0.12 * torch.randn(fan.shape, generator=torch.Generator().manual_seed(0))
