@@ -136,7 +136,8 @@ def test_the_report_is_whole_and_needs_nothing_else(chest_result, tmp_path):
     assert f"Landmark error after {chest_result.landmark_errors.after_mm.mean():.2f} ±" in text
     for phrase in ("research software", "not an error bar", "Seed 0", "Device cpu", "preset: fast", "torch: 2"):
         assert phrase in text
-    assert page.count('<circle class="after"') == 1 + len(chest_result.landmark_errors.labels)
+    heights = [float(y) for y in re.findall(r" ([\d.]+)h\.1", re.search(r'd="([^"]*h\.1)"', page)[1])[1:]]
+    assert np.corrcoef(heights, chest_result.landmark_errors.after_mm)[0, 1] < -0.99
     assert not re.search(r'<script|<link|url\(|href=|src="(?!data:)', page)
 
 

@@ -1,11 +1,11 @@
 """`report.html`: a result for a clinician, in one file that opens offline. Imports without torch."""
 
-import math
 import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from neuralreg.io.charts import Chart, Line
 from neuralreg.io.pages import write_page
 from neuralreg.quality import wording
 from neuralreg.quality.review import Review
@@ -44,7 +44,7 @@ def write_report(result: "Result", path: str | os.PathLike[str], review: Review 
 
 
 def _landmarks(result: "Result") -> dict[str, Any] | None:
-    """The worst pairs, worst first, and the top of the plot's axis."""
+    """The worst pairs, worst first, and their chart."""
     errors = result.landmark_errors
     if errors is None:
         return None
@@ -60,13 +60,12 @@ def _landmarks(result: "Result") -> dict[str, Any] | None:
         }
         for at in np.argsort(-np.nan_to_num(after, nan=np.inf), kind="stable")[:_MOST_LANDMARKS].tolist()
     ]
-    distances = np.concatenate([before, after])
-    quarter_mm = float(distances.max(where=np.isfinite(distances), initial=1)) / 4
-    unit_mm = 10.0 ** math.floor(math.log10(quarter_mm))
+    drawn = np.sort([row["number"] for row in rows])
+    lines = [Line(name, drawn, each[drawn - 1], joined=False) for name, each in (("After", after), ("Before", before))]
     return {
         "rows": rows,
         "count": len(after),
-        "top_mm": 4 * unit_mm * math.ceil(quarter_mm / unit_mm),
+        "chart": Chart("Error at each landmark, mm", "Landmark number", lines, width=800).svg(),
         "worsened": round(after.mean(), 2) > round(before.mean(), 2),
         "with_bound": int(np.isfinite(bounds).sum()),
         "within_bound": int((after <= bounds).sum()),
