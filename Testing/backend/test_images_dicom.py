@@ -12,6 +12,7 @@ import SimpleITK as sitk
 from neuralreg.errors import InputError
 from neuralreg.io import dicom_slices
 from neuralreg.io.images import load_image
+from neuralreg.warping import Content, content_of
 
 SAMPLE = Path(__file__).parents[3] / "shared" / "data" / "formats" / "dicom-ct"
 CT_CLASS = "1.2.840.10008.5.1.4.1.1.2"
@@ -184,3 +185,39 @@ def test_a_real_series_agrees_with_each_of_its_slices():
         alone = sitk.ReadImage(str(path))
         k = image.TransformPhysicalPointToIndex(alone.GetOrigin())[2]
         np.testing.assert_array_equal(sitk.GetArrayViewFromImage(image)[k], sitk.GetArrayViewFromImage(alone)[0])
+
+
+DOSE = {
+    0x00080016: ("UI", "1.2.840.10008.5.1.4.1.1.481.2"),
+    0x00080060: ("CS", "RTDOSE"),
+    0x00281052: None,
+    0x00281053: None,
+    0x3004000E: ("DS", 0.125),
+}
+STORED_DOSE = np.stack([PLANE + 100 * k for k in range(3)])
+
+
+def write_dose_frames(folder, offsets):
+    frames = {0x00280008: ("IS", 3), 0x3004000C: ("DS", offsets), 0x7FE00010: ("OW", STORED_DOSE.tobytes())}
+    write_series(folder, EVEN[:1], extra=DOSE | frames)
+
+
+@pytest.mark.parametrize("offsets", [None, (0, 2.5, 5), (30, 32.5, 35), (0, -2.5, -5)])
+def test_a_dose_is_read_in_gray_by_plane_or_from_one_file(tmp_path, offsets):
+    if offsets:
+        write_dose_frames(tmp_path, offsets)
+    else:
+        write_series(tmp_path, EVEN[:3], extra=DOSE)
+    image = load_image(tmp_path, "dose")
+    for k, z in enumerate([30, 27.5, 25] if offsets and offsets[1] < 0 else [30, 32.5, 35]):
+        assert image.EvaluateAtPhysicalPoint((10.75, 20.5, z)) == STORED_DOSE[k, 1, 1] * 0.125
+    assert content_of(image) is Content.DOSE
+
+
+def test_a_dose_with_uneven_planes_or_without_its_scale_is_refused(tmp_path):
+    write_dose_frames(tmp_path / "uneven", (0, 2, 6))
+    with pytest.raises(InputError, match="uneven:"):
+        load_image(tmp_path / "uneven", "dose")
+    write_series(tmp_path / "unscaled", extra=DOSE | {0x3004000E: None})
+    with pytest.raises(InputError, match="states no dose scaling"):
+        load_image(tmp_path / "unscaled", "dose")

@@ -4,7 +4,7 @@ ITK's series reader spreads whatever slices it finds evenly and at right angles.
 its own header puts it, or the series is refused.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +45,13 @@ class _Series:
 
 
 def read_dicom_folder(folder: Path, series: str | None, series_option: str) -> sitk.Image:
-    """Read the one volume in or below the folder, or the one that `series` names by number, description or UID."""
+    """Read one volume from DICOM files, in LPS mm.
+
+    Args:
+        folder: Where to look, subfolders included.
+        series: The number, description or UID of the series. None if the folder holds only one.
+        series_option: The name under which the user would give `series`, for messages.
+    """
     slices, others = scan_folder(folder)
     groups = by_series(each for each in slices if not each.is_localiser)
     if not groups:
@@ -60,15 +66,43 @@ def read_slices(slices: list[Slice], unreadable: list[Path]) -> sitk.Image:
     for path in unreadable:
         if is_damaged_neighbour(path, slices[0]):
             raise InputError(f"{path.name}: {DAMAGED}")
-    if any(each.size[2] > 1 for each in slices):
+    is_dose = slices[0].tags["modality"] == "RTDOSE"
+    if is_dose and len(slices) == 1 and slices[0].size[2] > 1:
+        image = _read_dose_frames(slices[0])
+    elif any(each.size[2] > 1 for each in slices):
         raise InputError(f"the series is multi-frame DICOM, whose slice positions cannot be checked; {_CONVERT}")
-    check_size((*slices[0].size[:2], len(slices)), slices[0].channels)
-    ordered, grid = _arrange(slices)
-    # Slice by slice, because each may have a rescaling, and so a type, of its own.
-    planes = [sitk.GetArrayFromImage(read_voxels(file_reader(each.path, "GDCMImageIO"))) for each in ordered]
-    voxels = np.concatenate(planes)
-    planes.clear()
-    return grid.image(voxels)
+    else:
+        check_size((*slices[0].size[:2], len(slices)), slices[0].channels)
+        ordered, grid = _arrange(slices)
+        # Slice by slice, because each may have a rescaling, and so a type, of its own.
+        image = grid.image(np.concatenate([_real_values(each) for each in ordered]))
+    if is_dose:
+        image.SetMetaData("0008|0060", "RTDOSE")  # so that a dose in a few flat steps is not taken for labels
+    return image
+
+
+def _real_values(file: Slice) -> np.ndarray:
+    """A file's [frame, row, column] values. GDCM applies an image's rescaling, but not a dose's."""
+    values = sitk.GetArrayFromImage(read_voxels(file_reader(file.path, "GDCMImageIO")))
+    if file.tags["modality"] != "RTDOSE":
+        return values
+    if file.number("rescale slope") not in (None, 1) or file.number("rescale intercept"):
+        raise InputError(f"{file.path.name} scales its dose in two ways; export it with Dose Grid Scaling alone")
+    return (values * file.numbers("dose scaling", 1)).astype(np.float32)
+
+
+def _read_dose_frames(file: Slice) -> sitk.Image:
+    """An RT Dose that holds all its planes in one file."""
+    check_size(file.size, file.channels)
+    # The offsets start at 0, or else are the planes' own z.
+    offsets, normal = (
+        file.numbers("frame offsets", file.size[2]),
+        np.cross(*file.numbers("orientation", 6).reshape(2, 3)),
+    )
+    positions = file.position_mm + np.outer(offsets - offsets[0], normal)
+    planes = [replace(file, tags=file.tags | {"position": "\\".join(map(str, each))}) for each in positions.tolist()]
+    _, grid = _arrange(planes)
+    return grid.image(_real_values(file)[np.argsort(offsets)])
 
 
 def _split_volumes(slices: list[Slice]) -> list[_Series]:

@@ -44,6 +44,10 @@ _TAGS = {
     "cardiac phase": "0020|9241",
     "respiratory phase": "0020|9245",
     "pixel spacing": "0028|0030",
+    "rescale intercept": "0028|1052",
+    "rescale slope": "0028|1053",
+    "frame offsets": "3004|000c",
+    "dose scaling": "3004|000e",
 }
 _START_BYTES = 256  # enough to reach the SOP class in the file meta information
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
@@ -14,22 +13,21 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.io.atomic import atomic_write
 from neuralreg.io.dicom import read_dicom_folder
 from neuralreg.io.dicom_slices import is_dicom
-from neuralreg.io.itk_reader import read_volume
 from neuralreg.io.metaimage import read_metaimage
 from neuralreg.io.minc import read_minc
 from neuralreg.io.nifti import is_sheared, read_nifti
+from neuralreg.io.nrrd import read_nrrd
 from neuralreg.io.refusals import naming_input
 from neuralreg.io.voxel_limits import SERIES_HINT, check_size
 
 ImageSource: TypeAlias = sitk.Image | str | os.PathLike[str]
 _Reader = TypeVar("_Reader")
 
-_read_nrrd = partial(read_volume, image_io="NrrdImageIO")
 _READERS: dict[str, Callable[[Path], sitk.Image]] = {
     ".nii": read_nifti,
     ".nii.gz": read_nifti,
-    ".nrrd": _read_nrrd,
-    ".nhdr": _read_nrrd,
+    ".nrrd": read_nrrd,
+    ".nhdr": read_nrrd,
     ".mha": read_metaimage,
     ".mhd": read_metaimage,
     ".mnc": read_minc,
@@ -46,10 +44,14 @@ def load_image(
     series_option: str = "--series",
     allow_constant: bool = False,
 ) -> sitk.Image:
-    """A scalar 3D image in LPS, with its stored type and values, NaN included. The source is never changed.
+    """Read a scalar 3D image into LPS mm, with its stored type and values, NaN included.
 
-    `role`, such as "fixed image", starts each `InputError`. `series` picks a series in a DICOM folder, and
-    `series_option` is the name under which the user would give it.
+    Args:
+        source: A SimpleITK image, which is never changed, or a file or a DICOM folder.
+        role: What the image is, such as "fixed image". It starts each `InputError`.
+        series: The number, description or UID of a series in a DICOM folder.
+        series_option: The name under which the user would give `series`, for messages.
+        allow_constant: Whether to accept an image whose voxels are all equal.
     """
     with naming_input(role, source):
         image = one_channel(load_volume(source, series, series_option))
@@ -65,7 +67,10 @@ def load_image(
 def load_mask(source: ImageSource, role: str, *, allow_empty: bool = False) -> sitk.Image:
     """A uint8 image on the mask's own grid: 1 at every label of every layer, and 0 at background and NaN.
 
-    A mask of fractions, as interpolation leaves them, is cut at one half.
+    Args:
+        source: An image, a file or a DICOM folder. Fractions, as interpolation leaves them, are cut at one half.
+        role: What the mask is, such as "fixed mask". It starts each `InputError`.
+        allow_empty: Whether to accept a mask that marks nothing.
     """
     with naming_input(role, source):
         image = load_volume(source, None, "a folder that holds it alone")
@@ -84,12 +89,13 @@ def load_mask(source: ImageSource, role: str, *, allow_empty: bool = False) -> s
 
 
 def check_image_source(source: object) -> None:
+    """Refuse a `source` that is neither a SimpleITK image nor a path."""
     if not isinstance(source, sitk.Image | str | os.PathLike):
         raise InputError(f"a {type(source).__name__} has no place in space; give a SimpleITK image or a path")
 
 
 def reader_for(path: Path, readers: dict[str, _Reader]) -> _Reader:
-    """The reader for the file's suffix."""
+    """The one of the `readers`, listed by suffix, that suits the file at `path`."""
     if path.stat().st_size == 0:
         raise InputError("the file is empty; copy or export it again")
     for suffix, read in readers.items():
@@ -110,9 +116,14 @@ def check_image_path(path: str | os.PathLike[str]) -> str:
 
 
 def write_image(image: sitk.Image, path: str | os.PathLike[str], *, compress: bool = False) -> None:
-    """Write whole or not at all. `compress` is for NRRD and MetaImage; NIfTI follows its suffix.
+    """Write an image, whole or not at all.
 
     Raises `InputError` for a format that cannot hold the image, and `OSError` when the disk will not take it.
+
+    Args:
+        image: What to write, with its metadata where the format has room for it.
+        path: A name that ends with one of `WRITABLE_SUFFIXES`, which chooses the format.
+        compress: Whether to compress a NRRD or MetaImage file. NIfTI follows its suffix.
     """
     suffix = check_image_path(path)
     is_nifti = suffix.startswith(".nii")
@@ -132,7 +143,7 @@ def write_image(image: sitk.Image, path: str | os.PathLike[str], *, compress: bo
 
 
 def _has_room_to_grow(path: Path) -> bool:
-    """Some of ITK's writers say nothing when the disk fills. A file that was cut short will not take one more byte."""
+    """ITK's NRRD and NIfTI writers can miss a full disk. A file that they cut short will not take one more byte."""
     length = path.stat().st_size
     try:
         with path.open("ab") as file:

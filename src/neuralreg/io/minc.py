@@ -1,9 +1,10 @@
-"""MINC 1 (netCDF) and MINC 2 (HDF5) files. Both come out with index axes in x, y, z order, placed in LPS."""
+"""MINC 1 (netCDF) and MINC 2 (HDF5) files. Both come out with index axes in x, y, z order, placed in LPS.
 
-import functools
-import struct
-import tempfile
+nibabel rounds their values differently, and a saved result recognises its images by their exact values.
+"""
+
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,49 +12,41 @@ import SimpleITK as sitk
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
-from neuralreg.geometry.landmarks import RAS_TO_LPS
 from neuralreg.io.itk_reader import read_volume
 from neuralreg.io.ras import grid_from_ras
 from neuralreg.io.refusals import DAMAGED
+from neuralreg.io.units import mm_per_unit
 from neuralreg.io.voxel_limits import check_size
 
 _AXES = ("xspace", "yspace", "zspace")
-_LENGTH_OFFSET_BY_HDF5_VERSION = {0: 40, 1: 44, 2: 28, 3: 28}
 
 
 def read_minc(path: Path) -> sitk.Image:
+    """The volume at `path`, in LPS mm."""
     with path.open("rb") as file:
-        start = file.read(64)
+        start = file.read(4)
     if start.startswith(b"CDF"):
         return _read_minc1(path)
-    if start.startswith(b"\x89HDF") and len(start) == 64:
-        return _read_minc2(path, start)
+    if start == b"\x89HDF":
+        return _read_minc2(path)
     raise InputError(f"it is neither MINC 1 nor MINC 2, or {DAMAGED}")
 
 
-def _read_minc2(path: Path, superblock: bytes) -> sitk.Image:
-    # HDF5 would notice a cut file too, but only after printing a page of diagnostics.
-    length_offset = _LENGTH_OFFSET_BY_HDF5_VERSION.get(superblock[8])
-    if length_offset and path.stat().st_size < struct.unpack_from("<Q", superblock, length_offset)[0]:
-        raise InputError(DAMAGED)
+def _read_minc2(path: Path) -> sitk.Image:
+    """ITK gives the voxels. Whether it also turns RAS into LPS depends on its build, so the file's own axes count."""
+    import h5py  # Slicer does not have it
+
+    try:
+        with path.open("rb") as stream, h5py.File(stream) as file:
+            stated = file["minc-2.0/dimensions"]
+            axes = [SimpleNamespace(**stated[name].attrs) if name in stated else None for name in _AXES]
+    except (OSError, KeyError) as error:
+        raise InputError(DAMAGED) from error
     image = read_volume(path, "MINCImageIO")
-    if _itk_leaves_minc_in_ras():
-        flip = np.append(RAS_TO_LPS, np.ones(image.GetDimension() - 3))
-        image.SetOrigin((flip * image.GetOrigin()).tolist())
-        image.SetDirection((np.repeat(flip, len(flip)) * image.GetDirection()).tolist())
-    return image
-
-
-@functools.cache
-def _itk_leaves_minc_in_ras() -> bool:
-    """Whether ITK converts MINC to LPS is an option of its build, so see what it writes for a known origin."""
-    marker_mm = 1234.5678
-    probe = sitk.Image([2, 2, 2], sitk.sitkUInt8)
-    probe.SetOrigin((marker_mm, 0, 0))
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "probe.mnc")
-        sitk.WriteImage(probe, str(path))
-        return struct.pack("d", marker_mm) in path.read_bytes()
+    for axis, length in zip(axes, image.GetSize(), strict=False):
+        if axis and getattr(axis, "step", 1.0) < 0:  # ITK reverses such an axis
+            axis.start, axis.step = getattr(axis, "start", 0.0) + (length - 1) * axis.step, -axis.step
+    return _grid(list(image.GetSize()), axes).image(sitk.GetArrayViewFromImage(image))
 
 
 def _read_minc1(path: Path) -> sitk.Image:
@@ -83,22 +76,27 @@ def _minc1_image(variables: dict[str, Any]) -> sitk.Image:
     size = [lengths.pop(axis, 1) for axis in _AXES]
     channels = lengths.pop("vector_dimension", 1)
     check_size([*size, *lengths.values()], channels)
-    grid = _minc1_grid(size, variables)
+    grid = _grid(size, [variables.get(name) for name in _AXES])
     spatial = [stored.dimensions.index(axis) for axis in reversed(_AXES)]
     values = np.moveaxis(_real_values(stored, variables), spatial, range(3))
     return grid.image(values.reshape(grid.shape if channels == 1 else (*grid.shape, channels)))
 
 
-def _minc1_grid(size: list[int], variables: dict[str, Any]) -> Grid:
+def _grid(size: list[int], axes: list[Any]) -> Grid:
     """Each axis has a direction, and a start and a step measured along it."""
-    axes = [variables.get(name) for name in _AXES]
-    if any(getattr(axis, "spacing", b"").startswith(b"irregular") for axis in axes):
+    if any(_text(axis, "spacing").startswith("irregular") for axis in axes):
         raise InputError("its slices are unevenly spaced; resample it to a regular grid")
     cosines = np.transpose([getattr(axis, "direction_cosines", np.eye(3)[n]) for n, axis in enumerate(axes)])
     cosines = cosines / np.linalg.norm(cosines, axis=0)
     steps = np.array([getattr(axis, "step", 1.0) for axis in axes])
     starts = np.array([getattr(axis, "start", 0.0) for axis in axes])
-    return grid_from_ras(size, cosines * steps, cosines @ starts)
+    unit_mm = mm_per_unit(_text(axis, "units") for axis in axes)
+    return grid_from_ras(size, cosines * steps * unit_mm, cosines @ starts * unit_mm)
+
+
+def _text(axis: Any, name: str) -> str:
+    value = getattr(axis, name, "")
+    return value.decode(errors="replace") if isinstance(value, bytes) else value if isinstance(value, str) else ""
 
 
 def _real_values(stored: Any, variables: dict[str, Any]) -> np.ndarray:

@@ -11,7 +11,9 @@ import SimpleITK as sitk
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.io.itk_reader import read_header, read_voxels
+from neuralreg.io.nrrd import nrrd_unit_mm, read_fields
 from neuralreg.io.stored_volumes import StoredVolume, VoxelFile, image_volumes, numbered_volumes
+from neuralreg.io.units import in_mm
 from neuralreg.io.voxel_limits import MAX_SERIES_VALUES, count_frames
 
 # Any other unit is free text, which a label must not hold.
@@ -20,32 +22,19 @@ _RARE_FIELDS = {"byte skip", "byteskip", "line skip", "lineskip", "datafile"}
 
 
 def nrrd_volumes(path: Path) -> list[StoredVolume]:
-    header = read_header(path, "NrrdImageIO")
+    """The volumes of the file at `path`, in LPS mm."""
+    header, unit_mm = read_header(path, "NrrdImageIO"), nrrd_unit_mm(path)
     count = header.GetNumberOfComponents()  # ITK takes a list axis for channels
     if count == 1 or header.GetDimension() != 3:
         count_frames(header.GetSize(), count)
-        return image_volumes(read_voxels(header))
-    fields, data_start = _fields(path)
+        return image_volumes(in_mm(read_voxels(header), unit_mm))
+    fields, data_start = read_fields(path)
     kinds = fields.get("kinds", "").lower().split()
     if "list" not in kinds:
         raise InputError(f"its {count} channels are colours or vectors, not a list of frames; give a volume sequence")
     axis = kinds.index("list")
-    read = _frame_by_frame(path, header, fields, data_start) if axis == 3 else None
-    return numbered_volumes(read or _all_at_once(header), _labels(fields, axis, count))
-
-
-def _fields(path: Path) -> tuple[dict[str, str], int]:
-    """The header's fields and "key:=" pairs, and its length. ITK has accepted it, but passes on too few of them."""
-    fields, length = {}, 0
-    # Latin-1 has one character for each byte, and a line may end as ITK allows: with LF, CR LF or CR.
-    with path.open(encoding="latin-1", newline="") as file:
-        for stored in file:
-            length += len(stored)
-            if not (line := stored.encode("latin-1").decode(errors="replace").rstrip("\r\n")):
-                break
-            if field := re.fullmatch(r"([^#:][^:]*(?::=|: ))(.*)", line):
-                fields[field[1].lower().removesuffix(": ")] = field[2].strip()
-    return fields, length
+    read = (_frame_by_frame(path, header, fields, data_start) if axis == 3 else None) or _all_at_once(header)
+    return numbered_volumes(lambda index: in_mm(read(index), unit_mm), _labels(fields, axis, count))
 
 
 def _frame_by_frame(

@@ -1,6 +1,7 @@
-"""ITK transform files."""
+"""Transforms from and to files."""
 
 import os
+import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,17 +11,23 @@ import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.errors import InputError
+from neuralreg.io.displacement_field import FIELD_SUFFIXES, read_field
+from neuralreg.io.mni_transform import parse_xfm
+from neuralreg.io.point_list import read_text
 from neuralreg.io.refusals import naming_input
 
 TransformSource: TypeAlias = sitk.Transform | str | os.PathLike[str]
-_FIELD_SUFFIXES = (".nrrd", ".nii", ".nii.gz", ".mha", ".mhd")
-_HEADER_BYTES = 2**17
 _HDF5_IN_USE = threading.Lock()
 """ITK builds that library without thread safety."""
 
 
 def load_transform(source: TransformSource, role: str) -> sitk.Transform:
-    """A 3D transform from an ITK or Slicer transform file, or from a displacement field stored as an image."""
+    """Read a 3D transform into LPS mm.
+
+    Args:
+        source: A SimpleITK transform, an ITK or Slicer transform file, an MNI `.xfm`, or a displacement field.
+        role: What the transform is, such as "initial transform". It starts each `InputError`.
+    """
     with naming_input(role, source):
         transform = source if isinstance(source, sitk.Transform) else _read(Path(source))
         if transform.GetDimension() != 3:
@@ -31,15 +38,14 @@ def load_transform(source: TransformSource, role: str) -> sitk.Transform:
 
 
 def parts_of(transform: sitk.Transform) -> Iterator[sitk.Transform]:
+    """The single transforms that make up `transform`, in ITK's order: the last is applied first."""
     composite = sitk.CompositeTransform(transform)
     composite.FlattenTransform()
     return (composite.GetNthTransform(number) for number in range(composite.GetNumberOfTransforms()))
 
 
 def write_transform(transform: sitk.Transform, path: Path) -> None:
-    # HDF5 meets a full disk with pages of diagnostics and a crash at exit, so the room is tried first.
-    path.write_bytes(bytes(_HEADER_BYTES + 8 * sum(part.GetNumberOfParameters() for part in parts_of(transform))))
-    path.unlink()
+    """Write `transform` to `path`, in the format that its suffix names. Raises `OSError` if that fails."""
     try:
         with _HDF5_IN_USE:
             sitk.WriteTransform(transform, path)
@@ -49,10 +55,15 @@ def write_transform(transform: sitk.Transform, path: Path) -> None:
 
 def _read(path: Path) -> sitk.Transform:
     path.stat()  # a missing file gets its own message
+    if path.name.lower().endswith(FIELD_SUFFIXES):
+        return read_field(path)
+    if path.suffix.lower() == ".xfm":
+        return parse_xfm(read_text(path))
+    if path.suffix.lower() in (".tfm", ".txt"):
+        kinds = re.findall(rb"^\s*Transform\s*:\s*(\w+)", path.read_bytes(), re.MULTILINE)
+        if len(kinds) > 1 and not kinds[0].startswith(b"Composite"):  # SimpleITK would keep only the first
+            raise InputError(f"it lists {len(kinds)} separate transforms; save them as one composite transform")
     try:
-        if path.name.lower().endswith(_FIELD_SUFFIXES):
-            field = sitk.ReadImage(path)
-            return sitk.DisplacementFieldTransform(sitk.Cast(field, sitk.sitkVectorFloat64))
         return sitk.ReadTransform(path)
     except RuntimeError:
         raise InputError("ITK cannot read it as a transform; give a .h5, .tfm or displacement field file") from None
