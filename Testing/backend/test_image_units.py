@@ -67,5 +67,5 @@ def test_minc2_in_centimetres_with_steps_of_either_sign(tmp_path, steps):
             }
             file[f"minc-2.0/dimensions/{name}space"].attrs.update(stated)
     image = load_image(tmp_path / "a.mnc", "image")
-    lps_mm = (np.multiply(steps, (0, 2, 1)) + (10, 20, 30)) * (-10.0, -10, 10)  # noqa: RUF005
+    lps_mm = np.add(np.multiply(steps, (0, 2, 1)), (10, 20, 30)) * (-10.0, -10, 10)
     assert image[image.TransformPhysicalPointToIndex(lps_mm.tolist())] == VOXELS[1, 2, 0]

@@ -2,6 +2,7 @@
 
 When two grids have parallel axes, a voxel's place in one follows from three short tables, one for each axis of the
 other. The rules are ITK's: an image reaches half a voxel beyond its outer centres, and a tie goes to the later voxel.
+Testing/benchmarks/resampling.py measures the gain.
 """
 
 from collections.abc import Callable, Iterator
@@ -23,7 +24,10 @@ _HALF = 0.5 + 1e-8
 def resample_if_parallel(
     image: sitk.Image, grid: Grid, grid_to_image: sitk.Transform, fill: float, nearest: bool
 ) -> sitk.Image | None:
-    """None unless the grid runs parallel to the transform's one field or, for nearest voxels, to the image."""
+    """Resample as `resampling.resample` does, with the same parameters, or return None if this way does not apply.
+
+    It applies if the grid runs parallel to the transform's one field or, for nearest voxels, to the image.
+    """
     voxels, world_to_index = sitk.GetArrayViewFromImage(image), Grid.of(image).world_to_index
     if grid_to_image.IsLinear():
         tables = _axis_tables(world_to_index @ far_field_matrix(grid_to_image), grid) if nearest else None
@@ -73,7 +77,10 @@ def _picker(voxels: np.ndarray, tables: list[np.ndarray], fill: float) -> Callab
 
 
 class _Locator:
-    """Where a plane's voxels land in the image: `undisplaced` (i, j, k) + `to_index` field, with 4 × 4 matrices."""
+    """Finds where the voxels of one output plane land in the image, as continuous indices.
+
+    The 4 × 4 matrix `undisplaced` gives that index without the field, and `to_index` turns the field's mm into voxels.
+    """
 
     def __init__(
         self, field_mm: np.ndarray, tables: list[np.ndarray], to_index: np.ndarray, undisplaced: np.ndarray
@@ -114,7 +121,7 @@ def _cells(table: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _between(near: np.ndarray, far: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """It overwrites `far`."""
+    """Linear interpolation from `near` towards `far` by `share`. The result overwrites `far`."""
     far -= near
     far *= share
     far += near

@@ -14,7 +14,15 @@ _LARGE_GRID_VOXELS = 2**20
 def resample(
     image: sitk.Image, grid: Grid, grid_to_image: sitk.Transform | None = None, *, fill: float, nearest: bool = False
 ) -> sitk.Image:
-    """The image's values at the grid's points, in its own type. Linear interpolation cannot overshoot and wrap."""
+    """The image's values at the grid's points, in its own voxel type.
+
+    Args:
+        image: A scalar volume.
+        grid: The grid of the output.
+        grid_to_image: Maps the grid's points to the image's, in LPS mm. None if both lie in the same space.
+        fill: The value of points beyond the image.
+        nearest: Whether to take the nearest voxel, as labels need, in place of linear interpolation.
+    """
     transform = sitk.Transform() if grid_to_image is None else grid_to_image
     is_large = np.prod(grid.size) > _LARGE_GRID_VOXELS
     if is_large and (resampled := resample_if_parallel(image, grid, transform, fill, nearest)) is not None:
@@ -39,14 +47,14 @@ def resample(
 
 
 def resample_mask(mask: sitk.Image, grid: Grid, grid_to_mask: sitk.Transform | None = None) -> np.ndarray:
-    """A boolean [k, j, i] array."""
+    """Where `mask` is set, as a boolean [k, j, i] array on `grid`. `grid_to_mask` is as for `resample`."""
     if grid_to_mask is not None or not Grid.of(mask).matches(grid):
         mask = resample(mask, grid, grid_to_mask, fill=0, nearest=True)
     return sitk.GetArrayViewFromImage(mask) > 0
 
 
 def shrink_to(image: sitk.Image, most_voxels: int) -> sitk.Image:
-    """Averages whole blocks of voxels, along the finest axis first, until at most that many are left."""
+    """The `image` averaged over whole blocks of voxels, finest axis first, until at most `most_voxels` are left."""
     size, spacing, factors = np.array(image.GetSize()), np.array(image.GetSpacing()), np.ones(3, int)
     while (size // factors).prod() > most_voxels:
         factors[np.where(size // (factors + 1) >= 4, spacing * (factors + 0.5), np.inf).argmin()] += 1
@@ -54,7 +62,7 @@ def shrink_to(image: sitk.Image, most_voxels: int) -> sitk.Image:
 
 
 def crop(image: sitk.Image, points_mm: np.ndarray, margin_mm: float) -> sitk.Image | None:
-    """The part of the image around the points (n, 3), or None if they miss it."""
+    """The part of `image` within `margin_mm` of the box around `points_mm` (n, 3), or None if they miss it."""
     grid = Grid.of(image)
     indices, margin = grid.to_index(points_mm), margin_mm / grid.spacing_mm
     low = np.floor(indices.min(0) - margin).astype(int).clip(0, None)

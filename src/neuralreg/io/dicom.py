@@ -61,7 +61,7 @@ def read_dicom_folder(folder: Path, series: str | None, series_option: str) -> s
 
 
 def read_slices(slices: list[Slice], unreadable: list[Path]) -> sitk.Image:
-    """Read one volume, unless one of the `unreadable` files may be a slice of it."""
+    """Read `slices` as one volume, unless one of the `unreadable` files beside them may be a slice of it."""
     # A lost end slice would leave no gap to notice.
     for path in unreadable:
         if is_damaged_neighbour(path, slices[0]):

@@ -34,7 +34,7 @@ class _Phased(NamedTuple):
 
 
 def dicom_volumes(folder: Path, series: str | None) -> tuple[list[StoredVolume], list[str]]:
-    """The frames in order, and what was left out. `series` picks among several 4D sets by any series of one."""
+    """The frames in a `folder`, in order, and what was left out. `series` picks among several 4D sets."""
     slices, unreadable = scan_folder(folder)
     if not slices:
         raise InputError(f"the folder holds no DICOM images; give a DICOM folder or a 4D file, or {_LIST_THEM}")

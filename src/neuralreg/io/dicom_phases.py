@@ -33,6 +33,7 @@ class Phase(NamedTuple):
 
 
 def stated_phase(image: Slice) -> Phase | None:
+    """The breathing or cardiac phase that the tags of `image` state, if any."""
     tags = image.tags
     for name in "respiratory phase", "cardiac phase":
         if re.fullmatch(_NUMBER, tags[name]):
@@ -44,7 +45,7 @@ def stated_phase(image: Slice) -> Phase | None:
 
 
 def phase_in(text: str) -> Phase | None:
-    """As in "Gated, 30.0%", "T=30%,PR=25% - 34%" or "75% Ex". None unless the text names exactly one phase."""
+    """The one phase that `text` names, as in "Gated, 30.0%", "T=30%,PR=25% - 34%" or "75% Ex", or else None."""
     if target := re.search(rf"(?<![A-Za-z])T={_PERCENT}", text):
         return Phase(0, float(target[1]))
     text = _NO_PHASE.sub("", text).lower()
@@ -58,11 +59,11 @@ def phase_in(text: str) -> Phase | None:
 
 
 def wording(image: Slice) -> str:
-    """The description without what changes from phase to phase."""
+    """The series description of `image`, without the parts that change from phase to phase."""
     return re.sub(rf"{_SIDE}|[\W\d_]", "", image.tags["description"].lower())
 
 
 def is_projection(image: Slice) -> bool:
-    """Whether it is an average, a maximum or a minimum over the phases."""
+    """Whether `image` is an average, a maximum or a minimum over the phases."""
     types = image.tags["image type"].split("\\")
     return bool(_PROJECTION.search(image.tags["description"]) or _PROJECTED_TYPES.intersection(types))

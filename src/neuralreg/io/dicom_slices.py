@@ -91,16 +91,17 @@ class Slice:
 
 
 def is_dicom(path: Path) -> bool:
+    """Whether the file at `path` carries the DICOM mark."""
     return _file_start(path)[128:132] == b"DICM"
 
 
 def stated_uids(path: Path) -> list[str]:
-    """The UIDs at the start of a file, which include its SOP class even if the rest cannot be read."""
+    """The UIDs at the start of the file at `path`. They include its SOP class even if the rest cannot be read."""
     return re.findall(r"[0-9.]+", _file_start(path).decode("latin-1"))
 
 
 def is_damaged_neighbour(path: Path, sound: Slice) -> bool:
-    """Whether an unreadable file was a slice like this one, and not a report, a structure set or no DICOM at all."""
+    """Whether the unreadable file at `path` was a slice like `sound`, and not a report or no DICOM at all."""
     if path.parent != sound.path.parent:
         return False
     if path.stat().st_size < _START_BYTES:
@@ -125,6 +126,7 @@ def scan_folder(folder: Path) -> tuple[list[Slice], list[Path]]:
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    """The `items` in lists, one for each value of `key`."""
     groups: dict[_Key, list[_Item]] = {}
     for each in items:
         groups.setdefault(key(each), []).append(each)
@@ -132,20 +134,22 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, 
 
 
 def by_tag(slices: Iterable[Slice], name: str) -> dict[str, list[Slice]]:
+    """The `slices` in lists, one for each value of the tag called `name`."""
     return grouped(slices, lambda each: each.tags[name])
 
 
 def by_series(slices: Iterable[Slice]) -> list[list[Slice]]:
-    """Without the exact copies of a slice."""
+    """The `slices` in lists, one for each series, without exact copies of a slice."""
     return [_without_copies(members) for members in by_tag(slices, "series uid").values()]
 
 
 def series_names(slices: list[Slice]) -> list[str]:
-    """What the user may call a series, the handiest first."""
+    """The names by which the user may pick the series of these `slices`, the handiest first."""
     return [name for key in ("series number", "description", "series uid") if (name := slices[0].tags[key])]
 
 
 def series_summary(slices: list[Slice], detail: str = "") -> str:
+    """The modality, description, any further `detail` and the number of `slices`, for a message."""
     tags = slices[0].tags
     count = f"{len(slices)} slice{'s' * (len(slices) > 1)}"
     return ", ".join(filter(None, [tags["modality"], tags["description"], detail, count]))

@@ -24,6 +24,7 @@ class Moment(NamedTuple):
 
 
 def split_in_time(slices: list[Slice]) -> list[Moment]:
+    """Sort the `slices` of one series into whole volumes, in order of phase or time."""
     stacks = list(by_tag(slices, "position").values())
     contrasts = [name for name in ("echo", "image type", "b value") if len(by_tag(slices, name)) > 1]
     if contrasts or "DIFFUSION" in slices[0].tags["image type"]:
@@ -46,7 +47,7 @@ def split_in_time(slices: list[Slice]) -> list[Moment]:
 
 
 def in_order_of_acquisition(volumes: list[list[Slice]]) -> list[Moment]:
-    """Empty unless each volume was finished before the next began. In unsorted cine CT, none is."""
+    """The `volumes` in the order in which they were acquired. Empty if they overlap in time, as in cine CT."""
     volumes = sorted(volumes, key=lambda volume: _acquired_s(volume[0]) or 0)
     labels = _elapsed_labels(volumes)
     return [Moment(volume, label, f"acquired at {label}") for volume, label in zip(volumes, labels, strict=False)]

@@ -28,7 +28,7 @@ _STORED_VALUE_OF_WATER = 1024
 
 
 def read_dirlab_image(path: Path, case: int) -> sitk.Image:
-    """In HU. The first slice is the most cranial."""
+    """The image at `path` in HU, on the grid of `case` (1 to 10). The first slice is the most cranial."""
     side, slices, pixel_mm = GEOMETRIES[case]
     grid = Grid((side, side, slices), np.array([pixel_mm, pixel_mm, SLICE_MM]), np.zeros(3), np.diag([1.0, 1.0, -1.0]))
     with naming_input("image", path):

@@ -48,9 +48,11 @@ class Frames:
 
 
 def find_frames(source: FramesSource, *, series: str | None = None) -> Frames:
-    """Find 2 to 1,000 frames in a list of 3D images, in one 4D image, or in one DICOM folder.
+    """Find the 2 to 1,000 frames of a series.
 
-    `series` picks among a folder's 4D sets, by the number, description or UID of any series in one.
+    Args:
+        source: A list of 3D images, one 4D image, or one DICOM folder.
+        series: Picks among a folder's 4D sets, by the number, description or UID of any series in one.
     """
     sources = list(source) if isinstance(source, Sequence) and not isinstance(source, str) else [source]
     only = sources[0] if len(sources) == 1 else None

@@ -107,7 +107,7 @@ def reader_for(path: Path, readers: dict[str, _Reader]) -> _Reader:
 
 
 def check_image_path(path: str | os.PathLike[str]) -> str:
-    """The suffix under which `write_image` would write. Call it before long work, to refuse a bad name early."""
+    """The suffix under which `write_image` would write `path`. Call it before long work, to refuse a bad name."""
     with naming_input("output image", path):
         for suffix in WRITABLE_SUFFIXES:
             if Path(path).name.lower().endswith(suffix):

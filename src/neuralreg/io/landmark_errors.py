@@ -14,6 +14,7 @@ _POSITIONS = [f"{point}_{axis}" for point in ("fixed", "moving", "mapped") for a
 def write_landmark_errors(
     path: Path, errors: LandmarkErrors, uncertainty_mm: np.ndarray, error_bound_mm: np.ndarray
 ) -> None:
+    """Write a row to `path` for each pair in `errors`, with its `uncertainty_mm` and `error_bound_mm` or NaN."""
     measured = errors.before_mm, errors.after_mm, uncertainty_mm, error_bound_mm
     numbers = np.column_stack([*measured, errors.fixed_mm, errors.moving_mm, errors.mapped_mm]).round(4)
     rows = [
@@ -24,7 +25,7 @@ def write_landmark_errors(
 
 
 def read_landmark_errors(path: Path) -> LandmarkErrors:
-    """Only for a file as it was written, which the folder's checksums ensure."""
+    """Read back the file at `path`. It must be unedited, which the result folder's checksums ensure."""
     with path.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     positions = np.array([[float(row[column] or "nan") for column in _POSITIONS] for row in rows])

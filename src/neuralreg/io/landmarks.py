@@ -48,7 +48,7 @@ def load_landmarks(
 
 
 def load_tag_pair(path: str | os.PathLike[str]) -> tuple[Landmarks, Landmarks]:
-    """A `.tag` file's first and second volume, in LPS mm. In RESECT: the MR, then the ultrasound."""
+    """The two point lists of the `.tag` file at `path`, in LPS mm. In RESECT: the MR, then the ultrasound."""
     with naming_input("landmarks", path):
         first, *second = parse_tag(read_text(Path(path)))
         if not second:

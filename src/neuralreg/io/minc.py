@@ -46,7 +46,9 @@ def _read_minc2(path: Path) -> sitk.Image:
     for axis, length in zip(axes, image.GetSize(), strict=False):
         if axis and getattr(axis, "step", 1.0) < 0:  # ITK reverses such an axis
             axis.start, axis.step = getattr(axis, "start", 0.0) + (length - 1) * axis.step, -axis.step
-    return _grid(list(image.GetSize()), axes).image(sitk.GetArrayViewFromImage(image))
+    # `read_volume` has made sure that any further axis has length 1.
+    voxels = sitk.GetArrayViewFromImage(image)[(0,) * (image.GetDimension() - 3)]
+    return _grid(list(image.GetSize()[:3]), axes).image(voxels)
 
 
 def _read_minc1(path: Path) -> sitk.Image:

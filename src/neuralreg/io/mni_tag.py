@@ -13,7 +13,7 @@ _POINTS = re.compile(r"^[ \t]*Points[ \t]*=", re.IGNORECASE | re.MULTILINE)
 
 
 def parse_tag(text: str) -> list[PointList]:
-    """One list for each of the file's one or two volumes."""
+    """A point list for each of the one or two volumes in a file's `text`."""
     volumes, start = _VOLUMES.search(text), _POINTS.search(text)
     if not (volumes and start):
         raise InputError("it lacks the 'Volumes = 1;' (or 2) and 'Points =' lines; give an MNI tag point file")

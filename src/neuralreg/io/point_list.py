@@ -48,6 +48,7 @@ class PointList:
 
 
 def read_text(path: Path) -> str:
+    """The text of the small UTF-8 file at `path`."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"the file passes the limit of {MAX_FILE_BYTES >> 20} MB; check that it is the right one")
     try:
@@ -65,7 +66,13 @@ def stated_space(name: str) -> tuple[str, ...]:
 
 
 def is_placed(status: str, field: str, where: str) -> bool:
-    """Read one of Slicer's status fields, named in lower case. A point without a status is placed."""
+    """Whether a point is placed, going by one of Slicer's status fields.
+
+    Args:
+        status: The field's value. A point without one is placed.
+        field: The field's name, in lower case.
+        where: The point or its line, for messages.
+    """
     value = re.sub(r"[.,]0+$", "", status.strip().lower())
     if not value:
         return True
@@ -86,5 +93,5 @@ def descriptions(landmarks: Landmarks, error_bound_mm: np.ndarray | None) -> lis
 
 
 def quoted(text: str) -> str:
-    """A piece of the file, short enough for a message."""
+    """A piece of `text` from a file, in quotes and short enough for a message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")

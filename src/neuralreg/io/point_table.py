@@ -19,7 +19,7 @@ _SUMMARY_LABELS = ("total", "sum", "mean", "average", "median")
 
 
 def parse_table(text: str, unlisted_columns: tuple[str, ...] = ()) -> PointList:
-    """`unlisted_columns` name cells that may follow those which the header lists."""
+    """The points in a table's `text`. `unlisted_columns` name cells that may follow those in the header."""
     layout = find_layout(text)
     names = layout.names + unlisted_columns
     status_column = next((name for name in _STATUS_COLUMNS if name in names), "")

@@ -10,7 +10,13 @@ from neuralreg.geometry.landmarks import RAS_TO_LPS
 
 
 def grid_from_ras(size: Sequence[int], steps_mm: np.ndarray, origin_mm: np.ndarray) -> Grid:
-    """Column n of `steps_mm` (3 × 3) is the RAS vector from one voxel to the next along index axis n."""
+    """The LPS grid of a volume that is placed in RAS.
+
+    Args:
+        size: The number of voxels along i, j and k.
+        steps_mm: 3 × 3. Column n is the RAS vector from one voxel to the next along index axis n.
+        origin_mm: The RAS centre of the first voxel.
+    """
     spacing = np.linalg.norm(steps_mm, axis=0)
     if not (np.isfinite([*spacing, *origin_mm]).all() and abs(np.linalg.det(steps_mm)) > 0):
         raise InputError("its header gives no valid voxel size and position; export it again from the original scan")

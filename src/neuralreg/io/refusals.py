@@ -12,7 +12,7 @@ DAMAGED = "the file is cut short or damaged; copy or export it again"
 
 @contextmanager
 def naming_input(role: str, source: object) -> Iterator[None]:
-    """Start each refusal with the role and, for a file, its path, on one line. A file that will not open is refused."""
+    """Start each refusal in the block with `role` and, if `source` is a file, its path. `OSError` is one too."""
     name = f"{role} {os.fspath(source)}" if isinstance(source, str | os.PathLike) else role
 
     def refusal(reason: object) -> InputError:
@@ -30,6 +30,7 @@ def naming_input(role: str, source: object) -> Iterator[None]:
 
 
 def refuse_to_replace_inputs(outputs: list[Path], inputs: Iterable[Path | None]) -> None:
+    """Raise `InputError` if one of the `outputs` is the same file as one of the `inputs`."""
     for source in inputs:
         if source and source.exists() and any(output.exists() and output.samefile(source) for output in outputs):
             raise InputError(f"output: it would replace the input {source}; choose another name")

@@ -31,7 +31,7 @@ class StoredVolume(NamedTuple):
 
 
 def image_volumes(image: sitk.Image) -> list[StoredVolume]:
-    """The volumes along the one long axis that follows the third."""
+    """The 3D volumes of an `image`, along its one further axis that is longer than 1."""
     size = image.GetSize()
     count = count_frames(size, image.GetNumberOfComponentsPerPixel(), MAX_SERIES_VALUES)
     direction = np.reshape(image.GetDirection(), (len(size), -1))
@@ -45,6 +45,7 @@ def image_volumes(image: sitk.Image) -> list[StoredVolume]:
 
 
 def numbered_volumes(read: Callable[[int], sitk.Image], labels: list[str]) -> list[StoredVolume]:
+    """A volume for each of the `labels`. `read` is given a volume's index when its voxels are needed."""
     return [StoredVolume(f"volume {index}", label, partial(read, index)) for index, label in enumerate(labels)]
 
 
@@ -88,7 +89,7 @@ class VoxelFile:
 
 
 def read_array(stream: BufferedIOBase, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """The next values of a stream, in this machine's byte order."""
+    """The next values of `stream` as an array of that `shape` and `dtype`, in this machine's byte order."""
     values = np.empty(shape, dtype)
     buffer = values.reshape(-1).view(np.uint8).data
     # In chunks, or gzip would hold a second copy.

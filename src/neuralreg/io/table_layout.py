@@ -42,6 +42,7 @@ class Layout:
 
 
 def find_layout(text: str) -> Layout:
+    """How the table in `text` is laid out, judged by its first lines."""
     top = _top_lines(text)
     # Spaces come second, or a title such as "Points as x y z" would pass for the header.
     searches: list[tuple[Callable[[str, list[str]], Layout | None], str]] = [
@@ -61,13 +62,20 @@ def find_layout(text: str) -> Layout:
 
 
 def possible_headers(text: str) -> Iterator[tuple[int, str, list[str]]]:
-    """Each line near the top under each separator: its number, that separator, and the cells."""
+    """Each line near the top of `text`, split by each separator: its number, that separator, and the cells."""
     for (number, line), separator in itertools.product(_top_lines(text), _SEPARATORS):
         yield number, separator, _split(line, separator)
 
 
 def numbered_rows(text: str, separator: str, first_line: int, remedy: str) -> Iterator[tuple[int, list[str]]]:
-    """The line number and the trimmed cells of each row that is not empty."""
+    """The line number and the trimmed cells of each row that is not empty.
+
+    Args:
+        text: The whole file.
+        separator: What separates cells. A space stands for any run of white space.
+        first_line: The line at which to start, counted from 1.
+        remedy: The advice with which a refusal ends.
+    """
     lines = _csv_lines(itertools.islice(StringIO(text), first_line - 1, None), separator)
     # Strict, because a quote that is never closed would swallow the rows after it.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -92,7 +100,7 @@ def _csv_lines(lines: Iterable[str], separator: str) -> Iterable[str]:
 
 
 def column_names(cells: list[str]) -> tuple[str, ...]:
-    """In lower case, with each axis as its one letter, and without the empty ones at the end."""
+    """A header's `cells` in lower case, with each axis as its one letter, and without empty ones at the end."""
     names = [_name_and_unit(cell)[0] for cell in cells]
     while names and not names[-1]:
         names.pop()
@@ -100,7 +108,7 @@ def column_names(cells: list[str]) -> tuple[str, ...]:
 
 
 def is_comment(cells: list[str], separator: str) -> bool:
-    """A label or a spreadsheet's error value can start with # too."""
+    """Whether these `cells`, split at `separator`, are a comment. Labels and error values can start with # too."""
     if separator == " " and cells[0] == "#":
         return True
     return cells[0].startswith("#") and not _SPREADSHEET_ERROR.match(cells[0]) and not any(map(readings, cells[1:]))

@@ -17,7 +17,11 @@ def write_csv(
 ) -> None:
     """Write UTF-8, whole or not at all. Text that a spreadsheet would run as a formula gets a leading apostrophe.
 
-    Numbers, also as text, are written as they are, and None as an empty cell. `preamble` comes first, verbatim.
+    Args:
+        path: The file to write.
+        header: The column names.
+        rows: The cells. Numbers, also as text, are written as they are, and None as an empty cell.
+        preamble: Text that comes first, verbatim.
     """
     with atomic_write(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         file.write(preamble)

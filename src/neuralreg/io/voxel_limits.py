@@ -15,7 +15,7 @@ SERIES_HINT = "or, if these are frames, give it alone to `neuralreg series`"
 
 
 def check_size(size: Sequence[int], channels: int = 1) -> None:
-    """Accept one 3D volume within the limit. Further axes must have length 1."""
+    """Refuse anything but one 3D volume within the limit, given its `size` in voxels and its `channels`."""
     described = " × ".join(map(str, size))
     if len(size) < 3 or min(size[:3]) < 2:
         raise InputError(f"it is a single slice ({described} voxels); give a 3D volume")
@@ -28,13 +28,20 @@ def check_size(size: Sequence[int], channels: int = 1) -> None:
 
 
 def check_frame_count(count: int) -> None:
+    """Refuse a `count` of frames that makes no series, or too long a one."""
     if not 2 <= count <= MAX_FRAMES:
         remedy = "as one 4D file, one DICOM folder or a list of 3D images"
         raise InputError(f"it holds {count:,} volume{'s' * (count != 1)}; give 2 to {MAX_FRAMES:,} frames, {remedy}")
 
 
 def count_frames(size: Sequence[int], channels: int, max_values: int = MAX_VALUES) -> int:
-    """Accept 3D volumes along one further axis. Any other must have length 1."""
+    """The number of 3D volumes in an image, which must lie along one further axis.
+
+    Args:
+        size: The number of voxels along each axis.
+        channels: The number of values in a voxel.
+        max_values: The most values that all volumes may hold together.
+    """
     check_size(size[:3], channels)
     described, count = " × ".join(map(str, size)), math.prod(size[3:])
     if count != max(size[3:], default=1):
