@@ -9,6 +9,7 @@ from scipy.io import netcdf_file
 
 from backend.helpers import mapped, run_command
 from neuralreg.evaluation import published
+from neuralreg.evaluation.tables import FILES, earlier_files
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import RAS_TO_LPS
 from neuralreg.io import dirlab
@@ -68,6 +69,7 @@ def test_dirlab(chest, tmp_path, monkeypatch, capsys):
     assert 'href="case-06/report.html"' in (tmp_path / "out/evaluation.html").read_text(encoding="utf-8")
     page = (tmp_path / "out/evaluation.html").read_text(encoding="utf-8")
     assert "does not hold case 1" in page and "Case1Pack" not in page and "Case1Pack" in printed.err
+    assert earlier_files(tmp_path / "out") == FILES
     assert run_command(*command) == 2 and "--overwrite" in capsys.readouterr().err
 
 

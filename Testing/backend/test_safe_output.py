@@ -25,10 +25,13 @@ def test_overwrite_deletes_what_the_old_result_lists_and_nothing_else(chest_resu
     without_landmarks.save(tmp_path, overwrite=True, report=False)
     assert not list(tmp_path.glob("*.csv"))
 
-    (tmp_path / "landmarks.csv").write_text("mine")
+    for name in ("landmarks.csv", "report.html"):
+        (tmp_path / name).write_text("mine")
     without_landmarks.save(tmp_path, overwrite=True, report=False)
     with pytest.raises(InputError, match=r"landmarks\.csv is not ours"):
         chest_result.save(tmp_path, overwrite=True, report=False)
+    assert (tmp_path / "report.html").read_text() == "mine"
+    (tmp_path / "report.html").unlink()
     landmarks = "--fixed-landmarks", "a.csv", "--moving-landmarks", "b.csv"
     assert run_command("register", "a.nrrd", "b.nrrd", "-o", tmp_path, "--overwrite", *landmarks) == 2
     assert "landmarks.csv is not ours" in capsys.readouterr().err, "it is refused before any input is read"
@@ -41,6 +44,13 @@ def test_overwrite_replaces_nothing_in_a_folder_without_a_result(chest_result, t
     with pytest.raises(InputError, match="not ours"):
         chest_result.save(tmp_path, overwrite=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("name", ["weights.npz", "history.csv"])
+def test_a_training_replaces_no_file_that_it_did_not_write(tmp_path, capsys, name):
+    (tmp_path / name).write_text("mine")
+    assert run_command("train", "-o", tmp_path, "--heads", tmp_path) == 2
+    assert f"{name} is not ours" in capsys.readouterr().err
 
 
 def test_a_scratch_folder_is_an_ordinary_folder_at_the_path_as_given(tmp_path, monkeypatch):
@@ -83,7 +93,9 @@ def test_a_bug_keeps_its_traceback(monkeypatch):
 
 
 @pytest.mark.parametrize("path", ["/data/Jane Doe/ct", "C:\\Jane Doe\\ct", "\\\\server\\Jane Doe", "/Jane's/Doe"])
-@pytest.mark.parametrize("message", ["fixed image {}: it holds Doe chest", "fixed image: [Errno 5] {!r}", "fixed ({})"])
+@pytest.mark.parametrize(
+    "message", ["fixed image {}: it holds Doe chest", "fixed image: [Errno 5] {!r}", "fixed (path={})"]
+)
 def test_a_shareable_message_holds_no_path_of_any_system(path, message):
     shared = shareable(message.format(path))
     assert shared.startswith("fixed") and "Doe" not in shared and "Jane" not in shared and shareable(shared) == shared

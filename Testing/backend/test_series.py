@@ -212,6 +212,9 @@ def test_overwrite_keeps_files_that_the_old_series_did_not_write(frames, inputs,
     for name, message in (("points", "tracks.csv"), ("labels", "labels.nrrd")):
         with pytest.raises(InputError, match=f"{message} is not ours"):
             register_series(frames[1:3], tmp_path, **options, **{name: inputs[name]})
+    (tmp_path / "index.html").write_text("mine")
+    with pytest.raises(InputError, match=r"index\.html is not ours"):
+        register_series(frames[1:3], tmp_path, **options)
     assert [path.read_text() for path in mine] == ["mine"] * 3 and load_series(tmp_path).frames[1].folder
 
 

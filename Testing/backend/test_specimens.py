@@ -89,6 +89,13 @@ def test_a_result_is_read_applied_reported_and_saved_again(folder, images, lists
     assert after.pop("files").keys() == before.pop("files").keys() and after == before
 
 
+def test_overwrite_knows_the_files_of_a_stored_result():
+    result = neuralreg.load_result("pair", *FRAMES[:2])
+    result.save("brain-shift", overwrite=True, report=False)
+    assert not Path("brain-shift/report.html").exists()
+    assert neuralreg.load_result("brain-shift", *FRAMES[:2]).record == result.record
+
+
 def test_a_later_sweep_builds_on_a_stored_correction():
     sweep = sitk.ReadImage(HEAD[0])
     sweep.SetOrigin(np.add(sweep.GetOrigin(), STEP_MM).tolist())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 QUOTED = re.compile(r"""(?<!\w)(['"])((?:\\.|[^\\])*?)\1(?!\w)""")
 """Text that a message quotes from an input. The groups are the quotation mark and the text."""
-_FROM_FIRST_PATH = re.compile(r"(^|[\s(\[:])(/[^\s,]|[A-Za-z]:[\\/]|\\\\).*", re.DOTALL)
+_FROM_FIRST_PATH = re.compile(r"\s?(?<![\w.)])(/[^\s,]|[A-Za-z]:[\\/]|\\\\).*", re.DOTALL)
 _OUT_OF_MEMORY = re.compile("out of memory|not enough memory|allocate memory|failed to allocate|bad.alloc", re.I)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from neuralreg.io.pages import write_page
+from neuralreg.io.pages import is_own_page, write_page
 from neuralreg.io.tables import write_csv
 
 PAGE, CASES_TABLE, METHODS_TABLE = FILES = "evaluation.html", "evaluation.csv", "methods.csv"
@@ -59,8 +59,10 @@ class Evaluation:
 
 
 def earlier_files(folder: Path) -> tuple[str, ...]:
-    """Name the files that an earlier evaluation may have written in `folder`. Without its page there was none."""
-    return FILES if (folder / PAGE).exists() else ()
+    """Name the files that an earlier evaluation wrote in `folder`: its page, and the tables that the page shows."""
+    if not is_own_page(folder / PAGE):
+        return ()
+    return FILES if b"<th>Method</th>" in (folder / PAGE).read_bytes() else (PAGE, CASES_TABLE)
 
 
 def _text(cell: Cell, decimals: int) -> str:

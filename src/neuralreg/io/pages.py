@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     import jinja2
 
 _TEMPLATES = Path(__file__).parents[1] / "templates"
+_MARK = b"default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+"""In the head of every page that any release has written."""
 
 
 def write_page(path: str | os.PathLike[str], template: str, **values: object) -> None:
@@ -18,6 +20,11 @@ def write_page(path: str | os.PathLike[str], template: str, **values: object) ->
     page = _environment().get_template(template).render(values)
     with atomic_write(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def is_own_page(path: Path) -> bool:
+    """Tell whether the file at `path` is a page that `write_page` made. No record lists the pages."""
+    return path.is_file() and _MARK in path.read_bytes()
 
 
 @cache

@@ -11,6 +11,7 @@ from typing import Any
 
 from neuralreg.errors import InputError
 from neuralreg.io.atomic import SCRATCH_PREFIX, scratch_folder
+from neuralreg.io.pages import is_own_page
 from neuralreg.io.refusals import naming_input, refuse_to_replace_inputs
 from neuralreg.quality.verdict import Verdict
 from neuralreg.record import described_grid
@@ -42,7 +43,7 @@ def check_destination(
     """
     names = [name for name in FILES if landmarks or name != LANDMARKS]
     with naming_input("output folder", folder):
-        earlier = replaced_files(Path(folder), names, was_killed=bool(unfinished_saves(Path(folder))))
+        earlier = replaced_files(Path(folder), names)
     check_outputs(folder, names, earlier, inputs, overwrite=overwrite)
 
 
@@ -77,18 +78,21 @@ def check_outputs(
             raise InputError(f"it already holds {taken[0]}; choose another folder, or give --overwrite")
 
 
-def replaced_files(folder: Path, new_names: Iterable[str], *, was_killed: bool = False) -> list[str]:
+def replaced_files(folder: Path, new_names: Iterable[str], own_scratch: Path | None = None) -> list[str]:
     """Name the files of the result in `folder`, which a new result replaces. The record comes first.
 
-    A damaged or half-saved result has no list of its files. It is taken to own those among `new_names`.
-    `was_killed` says that a save there was cut off, so that any of its files may be missing.
+    A damaged or half-saved result has no list of its files, so it is taken to own those among `new_names`. Any scratch
+    folder but `own_scratch` is the sign of a half-saved one.
     """
     try:
-        names = [*read_record(folder)["files"], REPORT]
+        names = list(read_record(folder)["files"])
     except InputError:
-        has_remains = any((folder / name).exists() for name in (RECORD, TRANSFORM)) or was_killed
-        names = [*new_names, REPORT] if has_remains else []
-    return [name for name in dict.fromkeys([RECORD, *names]) if Path(name).name == name and (folder / name).is_file()]
+        was_killed = any(each != own_scratch for each in unfinished_saves(folder))
+        if not (was_killed or (folder / RECORD).exists() or (folder / TRANSFORM).exists()):
+            return []
+        names = list(new_names)
+    names = [RECORD, *names, *[REPORT] * is_own_page(folder / REPORT)]
+    return [name for name in dict.fromkeys(names) if Path(name).name == name and (folder / name).is_file()]
 
 
 def unfinished_saves(folder: Path) -> list[Path]:
@@ -102,15 +106,15 @@ def replacing_result(folder: str | os.PathLike[str], *, overwrite: bool) -> Iter
 
     An earlier result is replaced only with `overwrite`.
     """
-    check_destination(folder, overwrite=overwrite)
     target = Path(folder)
+    check_outputs(folder)
     is_new, leftovers = not target.exists(), unfinished_saves(target)
     try:
         with scratch_folder(target) as scratch:
             (scratch / "earlier").mkdir()
             yield scratch
             names = [*_data_files_in(scratch), *(name for name in (REPORT, RECORD) if (scratch / name).exists())]
-            earlier = replaced_files(target, names, was_killed=bool(leftovers))
+            earlier = replaced_files(target, names, scratch)
             check_outputs(folder, names, earlier, overwrite=overwrite)
             moves = [(target / name, scratch / "earlier" / name) for name in earlier]
             _move_all(moves + [(scratch / name, target / name) for name in names])

@@ -13,6 +13,7 @@ import numpy as np
 from neuralreg.errors import InputError
 from neuralreg.io import result_folder
 from neuralreg.io.atomic import atomic_write
+from neuralreg.io.pages import is_own_page
 from neuralreg.quality.verdict import Verdict
 from neuralreg.series.tracks import Tracks
 
@@ -132,13 +133,9 @@ class SeriesFolder:
             outputs = SeriesFolder.open(self.path).outputs()
         except InputError:
             outputs = self.outputs()
-        in_frames = {
-            folder: result_folder.replaced_files(
-                folder, outputs.get(folder, ()), was_killed=bool(result_folder.unfinished_saves(folder))
-            )
-            for folder in self.frame_folders()
-        }
-        return {**in_frames, self.path: outputs[self.path]}
+        files = {each: result_folder.replaced_files(each, outputs.get(each, ())) for each in self.frame_folders()}
+        has_page = is_own_page(self.path / INDEX_PAGE)
+        return {**files, self.path: [name for name in outputs[self.path] if has_page or name != INDEX_PAGE]}
 
     def clear(self) -> None:
         """Delete the series on disk but for its record, so that an interrupt leaves a folder that is still a series."""

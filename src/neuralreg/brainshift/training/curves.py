@@ -8,6 +8,7 @@ from neuralreg.io.atomic import atomic_write
 from neuralreg.io.charts import Chart, Line, chart_sheet
 from neuralreg.io.tables import write_csv
 
+HISTORY, CURVES = "history.csv", "curves.svg"
 COLUMNS = (
     "step",
     "contrastive",
@@ -27,11 +28,11 @@ COLUMNS = (
 def write_curves(history: np.ndarray, folder: Path) -> None:
     """Write the `history` into `folder`. It has a row for each validation and `COLUMNS`, NaN for an unused term."""
     rows = [[None if np.isnan(value) else round(value, 5) for value in row] for row in history.tolist()]
-    write_csv(folder / "history.csv", COLUMNS, rows)
+    write_csv(folder / HISTORY, COLUMNS, rows)
     charts = [
         Chart(name.replace("_", " "), "Step", [Line("", history[:, 0].astype(int), values)])
         for name, values in zip(COLUMNS[1:], history.T[1:], strict=True)
         if np.isfinite(values).any()
     ]
-    with atomic_write(folder / "curves.svg") as scratch:
+    with atomic_write(folder / CURVES) as scratch:
         scratch.write_text(chart_sheet(charts) + "\n", encoding="utf-8")

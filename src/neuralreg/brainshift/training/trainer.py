@@ -12,7 +12,7 @@ from torch import Tensor
 
 from neuralreg.brainshift.generator import Generator
 from neuralreg.brainshift.simulation.random_source import RandomSource
-from neuralreg.brainshift.training.curves import COLUMNS, write_curves
+from neuralreg.brainshift.training.curves import COLUMNS, CURVES, HISTORY, write_curves
 from neuralreg.brainshift.training.datasets import Dataset, load_datasets
 from neuralreg.brainshift.training.examples import ReplayBuffer
 from neuralreg.brainshift.training.gan import GAN
@@ -23,6 +23,7 @@ from neuralreg.devices import choose_device
 from neuralreg.errors import InputError
 from neuralreg.fields.optimisers import OrthogonalAdam
 from neuralreg.io.atomic import atomic_write
+from neuralreg.io.result_folder import check_outputs
 from neuralreg.settings import parse_device
 
 WEIGHTS, CHECKPOINT, PLAN = "weights.npz", "checkpoint.npz", "plan.json"
@@ -48,8 +49,8 @@ def train(plan: Plan, folder: Path, device: str = "auto", say: Callable[[str], N
     described = json.dumps(asdict(plan), default=str, indent=2)
     if (folder / PLAN).exists() and (folder / PLAN).read_text() != described:
         raise InputError(f"output folder {folder}: it holds a training with other options; choose another folder")
-    if not (folder / PLAN).exists() and any((folder / name).exists() for name in (WEIGHTS, CHECKPOINT)):
-        raise InputError(f"output folder {folder}: it already holds weights; choose another folder")
+    names = WEIGHTS, CHECKPOINT, HISTORY, CURVES
+    check_outputs(folder, names, names if (folder / PLAN).exists() else (), overwrite=True)
     trainer = Trainer(plan, folder, chosen)
     datasets = load_datasets(plan, str(chosen), say)
     with atomic_write(folder / PLAN) as scratch:
