@@ -6,7 +6,6 @@ slicerMacroBuildScriptedModule(
     INRRegistrationLib/demo.py
     INRRegistrationLib/logic.py
     INRRegistrationLib/panel.py
-    INRRegistrationLib/series_demo.py
   RESOURCES
     Resources/Icons/INRRegistration.png
     Resources/Icons/INRRegistrationPhantom.png

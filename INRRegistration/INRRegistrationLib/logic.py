@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import asdict
+import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from neuralreg_slicer.logic import RegistrationLogic
 from neuralreg_slicer.scene import Node
 
 if TYPE_CHECKING:
-    from neuralreg_slicer.conversion.masks import Mask
-    from neuralreg_slicer.jobs.job import JobProgress, WorkerJob
-    from neuralreg_slicer.results.pair import PairResult
     from neuralreg_slicer.results.series import SeriesResult
 
 MODE, PAIR_MODE, SERIES_MODE = "mode", "pair", "series"
@@ -20,56 +17,52 @@ SERIES_RESULT_ROLE = "series_result"
 
 
 class INRRegistrationLogic(RegistrationLogic):
+    engine_name = "inr"
+
     def register(self, fixed: Node, moving: Node, **keywords: Any) -> Any:
-        """Align the moving volume with the fixed one, and return the `PairResult`.
+        """Align two volumes, and return the result.
 
-        Further inputs are fixed_mask, fixed_exclude, fixed_labels, fixed_landmarks, the same for moving, structures and
-        initial. Settings are the fields of `neuralreg.Settings` (preset, seed, device, ...). `outputs` lists any of
-        "transform", "warped", "uncertainty" and "landmarks"; the default is all of them.
-
-        With `on_done`, this returns a job at once, and calls `on_done(job)` when it has ended for whatever reason.
-        `job.result()` then returns the result or raises the error, and `job.cancel()` stops it before that.
+        Args:
+            fixed, moving: The volume that stays where it is, and the one to deform.
+            fixed_mask, fixed_exclude: What to match and what to ignore: a label map, a segmentation, or
+                (segmentation, segment). The same for moving.
+            fixed_landmarks, fixed_labels: Markups and masks that only measure the result. The same for moving.
+            structures: Segments on the moving volume, each of which gets its own figures.
+            initial: A transform node that roughly aligns the two.
+            preset, seed, device, ...: The fields of `neuralreg.Settings`.
+            outputs: Any of "transform", "warped", "uncertainty" and "landmarks". By default, all.
+            name: Begins the names of the new nodes.
+            show: False leaves the slice views alone.
+            on_progress: Called with a `JobProgress`.
+            on_done: Called with the job once it has ended, however it did. With this, the job is returned at once:
+                `job.result()` returns the result or raises the error, and `job.cancel()` stops it.
         """
-        from neuralreg import Settings
-        from neuralreg_slicer.engines import INR
+        return self._register(fixed=fixed, moving=moving, **keywords)
 
-        return self._register(INR, Settings, fixed=fixed, moving=moving, **keywords)
+    def register_series(self, sequence: Node, reference: int = 0, *, carry: Any = (), **keywords: Any) -> Any:
+        """Align every frame with one of them, and return the result. Finished frames stay, whatever happens.
 
-    def register_series(
-        self,
-        sequence: Node,
-        reference: int = 0,
-        *,
-        carry: Node | Iterable[Node] = (),
-        mask: Mask | None = None,
-        exclude: Mask | None = None,
-        seeds: int = 1,
-        outputs: Iterable[str] | None = None,
-        name: str = "",
-        show: bool = True,
-        on_progress: Callable[[JobProgress], None] | None = None,
-        on_done: Callable[[WorkerJob[SeriesResult]], None] | None = None,
-        **settings: Any,
-    ) -> Any:
-        """Align every frame of a sequence with frame number `reference`, and return the `SeriesResult`.
-
-        `carry` has markups and segmentations on the reference frame, where `mask` and `exclude` lie too. The rest is
-        as for `register`. Frames join the scene as they finish, and stay whatever happens: see `series_results`.
+        Args:
+            sequence: A sequence node of volumes.
+            reference: The number of the frame that stays where it is, from 0.
+            carry: Markups and segmentations on the reference frame, to copy onto every frame.
+            mask, exclude: What to match and what to ignore, on the reference frame.
+            seeds: How many times to fit, to see how well the fits agree on the carried points.
+            outputs, name, show, on_progress, on_done, and the settings: As for `register`.
         """
-        from neuralreg import Settings
-        from neuralreg_slicer.jobs.job import WorkerJob
-        from neuralreg_slicer.jobs.torch_setup import ensure_torch
         from neuralreg_slicer.series.inputs import SeriesInputs
         from neuralreg_slicer.series.run import SeriesRun
 
-        inputs = SeriesInputs(
-            sequence, reference, list(carry) if isinstance(carry, Iterable) else [carry], mask, exclude
-        )
-        run = SeriesRun(inputs, asdict(Settings(**settings)), seeds, outputs, name, show, self._choose_series)
-        ensure_torch()
-        task = "neuralreg_slicer.jobs.series_task:register_series"
-        job = WorkerJob(task, run.prepare, run.collect, inputs.nodes(), on_progress, on_done, run.collect_frame)
-        return job if on_done else job.result()
+        given = {key: keywords.pop(key) for key in ("mask", "exclude", "seeds") if key in keywords}
+        callbacks = [keywords.pop(key, None) for key in ("on_progress", "on_done")]
+        inputs = SeriesInputs(sequence, reference, list(carry) if isinstance(carry, Iterable) else [carry], **given)
+        return SeriesRun(inputs, **self._run_choices(keywords)).start(*callbacks)
+
+    def open_series(self, folder: str | os.PathLike[str], *, sequence: Node, show: bool = True) -> SeriesResult:
+        """Read the `folder` that `neuralreg series` made from `sequence`. `show` is as for `register`."""
+        from neuralreg_slicer.series.opening import open_series
+
+        return open_series(folder, sequence, show=show, on_added=self._choose)
 
     def series_results(self) -> list[SeriesResult]:
         """The scene's registered series, oldest first. Those that were cancelled or are still running count too."""
@@ -78,21 +71,23 @@ class INRRegistrationLogic(RegistrationLogic):
         return SeriesResult.in_scene()
 
     def load_demo(self, spacing_mm: float = 3.0) -> dict[str, Node]:
-        """Generate the breathing phantom and choose it in the panel. Returns its nodes, as keywords for `register`."""
+        """Generate the breathing phantom, with voxels of `spacing_mm`. Returns keywords for `register`."""
         from INRRegistrationLib.demo import add_demo
 
+        self.getParameterNode().SetParameter(MODE, PAIR_MODE)
         return add_demo(spacing_mm, self.getParameterNode())
 
     def load_series_demo(self, spacing_mm: float = 4.0, frame_count: int = 6) -> dict[str, Any]:
-        """Generate one breath of the phantom and choose it in the panel. Returns keywords for `register_series`."""
-        from INRRegistrationLib.series_demo import add_series_demo
+        """Generate a breath: `frame_count` frames with voxels of `spacing_mm`. Returns `register_series`' keywords."""
+        from INRRegistrationLib.demo import add_series_demo
 
+        self.getParameterNode().SetParameter(MODE, SERIES_MODE)
         return add_series_demo(spacing_mm, frame_count, self.getParameterNode())
 
-    def _chosen(self, result: PairResult) -> PairResult:
-        self.getParameterNode().SetParameter(MODE, PAIR_MODE)
-        return super()._chosen(result)
-
-    def _choose_series(self, result: SeriesResult) -> None:
-        self.getParameterNode().SetParameter(MODE, SERIES_MODE)
-        self.getParameterNode().SetNodeReferenceID(SERIES_RESULT_ROLE, result.node.GetID())
+    def _choose(self, result: Any) -> None:
+        is_series = result in self.series_results()
+        self.getParameterNode().SetParameter(MODE, SERIES_MODE if is_series else PAIR_MODE)
+        if is_series:
+            self.getParameterNode().SetNodeReferenceID(SERIES_RESULT_ROLE, result.node.GetID())
+        else:
+            super()._choose(result)

@@ -7,14 +7,14 @@ import slicer
 from slicer.i18n import tr as _
 
 from INRRegistrationLib.logic import MODE, PAIR_MODE, SERIES_MODE, SERIES_RESULT_ROLE, INRRegistrationLogic
-from neuralreg.settings import Preset, Region, Settings, Similarity
-from neuralreg_slicer.engines import INR
+from neuralreg.settings import Preset, Region, Similarity
+from neuralreg_slicer.conversion.sequences import SEQUENCE_CLASS
 from neuralreg_slicer.jobs.job import WorkerJob
-from neuralreg_slicer.results.pair import Output
+from neuralreg_slicer.results.roles import Output
 from neuralreg_slicer.series.inputs import SeriesInputs
-from neuralreg_slicer.series.run import OUTPUTS, check_request
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
+from neuralreg_slicer.widgets.open_box import OpenBox
 from neuralreg_slicer.widgets.panel import RegistrationPanel
 from neuralreg_slicer.widgets.series_box import SeriesBox
 from neuralreg_slicer.widgets.series_inputs_box import SeriesInputsBox
@@ -25,12 +25,12 @@ class Panel(RegistrationPanel):
 
     def __init__(self, layout: Widget, logic: INRRegistrationLogic) -> None:
         self._pages: list[tuple[str, Widget]] = []
-        super().__init__(layout, logic, INR, Settings())
+        super().__init__(layout, logic)
 
     def cleanup(self) -> None:
         super().cleanup()
         self.series_inputs.cleanup()
-        self.series_box.removeObservers()
+        self.series_box.cleanup()
 
     def _add_inputs(self, layout: Widget) -> None:
         form = qt.QFormLayout()
@@ -72,14 +72,22 @@ class Panel(RegistrationPanel):
             Region.BODY: _("Body"),
             Region.WHOLE: _("Whole volume"),
         }
-        self._add_choice(form, "region", _("Region:"), regions, _("What to match when no mask is chosen."))
+        self._add_choice(
+            form,
+            "region",
+            _("Region:"),
+            regions,
+            _("What to match when no mask is chosen. Nothing is estimated outside it. Automatic takes a whole chest."),
+        )
         tool_tip = _("Line the images up as a whole before deforming. Needed for scans from different sessions.")
         self._add_switch(form, "prealign", _("Align linearly first"), tool_tip)
         super()._add_advanced(form)
 
     def _add_review(self, layout: Widget) -> None:
         super()._add_review(self._add_page(layout, PAIR_MODE))
-        self.series_box = SeriesBox(self._add_page(layout, SERIES_MODE), self._logic.moduleName, SERIES_RESULT_ROLE)
+        page, sequences = self._add_page(layout, SERIES_MODE), controls.node_selector([SEQUENCE_CLASS])
+        self.series_box = SeriesBox(page, self._logic.moduleName, SERIES_RESULT_ROLE)
+        self.open_series_box = OpenBox(page, self._logic.open_series, {"sequence": (_("sequence"), sequences)})
         self._parameters.bind_selector(SERIES_RESULT_ROLE, self.series_box.selector)
 
     def _add_page(self, layout: Widget, mode: str) -> Widget:
@@ -106,16 +114,14 @@ class Panel(RegistrationPanel):
         super()._refresh()
 
     def _chosen_outputs(self) -> list[Output]:
-        return [each for each in super()._chosen_outputs() if each in OUTPUTS or not self._is_series()]
+        return [each for each in super()._chosen_outputs() if each in SeriesInputs.OUTPUTS or not self._is_series()]
 
     def _check_choices(self) -> None:
         if not self._is_series():
             return super()._check_choices()
-        box = self.series_inputs
-        check_request(SeriesInputs(**box.chosen()), self._chosen_outputs(), box.seeds_box.value)
+        SeriesInputs(**self.series_inputs.chosen()).checked_outputs(self._chosen_outputs())
 
     def _start_run(self, **callbacks: Any) -> WorkerJob:
         if not self._is_series():
             return super()._start_run(**callbacks)
-        box = self.series_inputs
-        return self._logic.register_series(**box.chosen(), seeds=box.seeds_box.value, **self._options(), **callbacks)
+        return self._logic.register_series(**self.series_inputs.chosen(), **self._options(), **callbacks)

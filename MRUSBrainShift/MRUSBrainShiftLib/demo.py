@@ -1,16 +1,16 @@
 """The brain-shift phantom, as nodes."""
 
-import SimpleITK as sitk
 import slicer
 from slicer.i18n import tr as _
 
 from neuralreg.phantoms.brain import brain_shift_phantom
 from neuralreg_slicer.conversion.markups import add_markups
+from neuralreg_slicer.conversion.masks import add_segmentation
 from neuralreg_slicer.conversion.volumes import add_volume
-from neuralreg_slicer.demo import choose_demo
+from neuralreg_slicer.demo import choose_pair
 from neuralreg_slicer.engines import BRAIN_SHIFT
 from neuralreg_slicer.review.views import Layers
-from neuralreg_slicer.scene import Node, add_node, all_or_nothing
+from neuralreg_slicer.scene import Node, all_or_nothing
 
 TUMOUR_RGB = (0.3, 0.9, 0.4)
 
@@ -24,17 +24,10 @@ def add_demo(seed: int, shift_mm: float, parameter_node: Node) -> dict[str, Node
             "us": add_volume(phantom.us, unique(_("Phantom sweep"))),
             "mr_landmarks": add_markups(phantom.mr_landmarks, unique(_("Phantom MR landmarks")), "moving"),
             "us_landmarks": add_markups(phantom.us_landmarks, unique(_("Phantom sweep landmarks")), "fixed"),
-            "structures": add_node("vtkMRMLSegmentationNode", unique(_("Phantom tumour"))),
+            "structures": add_segmentation(phantom.tumour_mask, unique(_("Phantom tumour")), (_("Tumour"), TUMOUR_RGB)),
         }
         for node in nodes.values():
             node.CreateDefaultDisplayNodes()
-        _paint_tumour(nodes["structures"], phantom.tumour_mask, nodes["mr"])
-    choose_demo(nodes, BRAIN_SHIFT, parameter_node, Layers(nodes["mr"], nodes["us"]))
+        nodes["structures"].GetDisplayNode().SetVisibility2DFill(False)
+    choose_pair(nodes, BRAIN_SHIFT, parameter_node, Layers(nodes["mr"], nodes["us"]))
     return nodes
-
-
-def _paint_tumour(segmentation: Node, mask: sitk.Image, mr: Node) -> None:
-    segmentation.SetReferenceImageGeometryParameterFromVolumeNode(mr)
-    segment_id = segmentation.GetSegmentation().AddEmptySegment("tumour", _("Tumour"), TUMOUR_RGB)
-    slicer.util.updateSegmentBinaryLabelmapFromArray(sitk.GetArrayFromImage(mask), segmentation, segment_id, mr)
-    segmentation.GetDisplayNode().SetVisibility2DFill(False)

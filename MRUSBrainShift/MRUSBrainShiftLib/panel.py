@@ -4,20 +4,14 @@ import ctk
 import qt
 from slicer.i18n import tr as _
 
-from MRUSBrainShiftLib.logic import MRUSBrainShiftLogic
 from neuralreg.errors import InputError
-from neuralreg.settings import BrainShiftSettings
-from neuralreg_slicer.engines import BRAIN_SHIFT
-from neuralreg_slicer.results.pair import MODULE_ATTRIBUTE
+from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.panel import RegistrationPanel
 
 
 class Panel(RegistrationPanel):
-    def __init__(self, layout: Widget, logic: MRUSBrainShiftLogic) -> None:
-        super().__init__(layout, logic, BRAIN_SHIFT, BrainShiftSettings())
-
     def _add_main_inputs(self, form: Widget) -> None:
         tool_tip = _("The whole head, before the operation. It is deformed to match the ultrasound.")
         self._add_selector(form, "moving", _("Preoperative MR:"), controls.volume_selector(), tool_tip)
@@ -27,7 +21,7 @@ class Panel(RegistrationPanel):
             "Only for a sweep during or after resection: the result of a sweep from before it. The new sweep is then "
             "matched to that one, which it resembles more than the MR."
         )
-        selector = controls.result_selector(MODULE_ATTRIBUTE, self._logic.moduleName)
+        selector = controls.result_selector(PairResult.ATTRIBUTE, self._logic.moduleName)
         self._add_selector(form, "earlier_result", _("Earlier sweep's result:"), selector, tool_tip)
 
     def _add_measured(self, form: Widget) -> None:
@@ -58,7 +52,7 @@ class Panel(RegistrationPanel):
             return
         controls.show_text(self.tag_label, "")
         for role in ("fixed_landmarks", "moving_landmarks"):
-            self.selectors[role].setCurrentNode(lists[BRAIN_SHIFT.keyword(role)])
+            self.selectors[role].setCurrentNode(lists[self._engine.keyword(role)])
         # A result for these volumes that has no landmarks yet is measured at once.
         result = self.result_box.result
         if result and all(result.get(side) is self.selectors[side].currentNode() for side in ("fixed", "moving")):

@@ -55,10 +55,12 @@ class Bench:
 
 def time_run_ends(bench, result, folder):
     """What Slicer itself does before the worker starts and after it ends."""
-    from neuralreg_slicer.running.inputs import Inputs
+    from neuralreg_slicer.running.inputs import PairInputs
     from neuralreg_slicer.running.pair import OUTPUT_FOLDER, PairRun
 
-    run = PairRun(result.module_name, Inputs(result.get("fixed"), result.get("moving"), engine=result.engine), {})
+    run = PairRun(
+        PairInputs(result.get("fixed"), result.get("moving"), engine=result.engine), module_name=result.module_name
+    )
     with tempfile.TemporaryDirectory() as name:
         for volume in map(result.get, ("fixed", "moving")):
             volume.GetImageData().Modified()  # as if newly loaded

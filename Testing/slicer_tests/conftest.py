@@ -64,3 +64,17 @@ def shared_view():
 def view(shared_view):
     shared_view.node.SetOrientationToAxial()
     return shared_view
+
+
+@pytest.fixture
+def reviewed(panel):
+    """An accepted result, under a shared parent and with every kind of input."""
+    from slicer_tests import scenes
+
+    fixed, moving = scenes.add_pair()
+    inputs = scenes.add_landmark_pair() | {"structures": scenes.add_balls(moving, tumour=(0, 0, 0))}
+    scenes.put_under(scenes.load_transform(scenes.rigid(), "navigation"), fixed, moving, *inputs.values())
+    result = scenes.add_result(fixed, moving, initial=scenes.load_transform(scenes.rigid((1, 0, 0))), **inputs)
+    scenes.pick(panel.result_box.selector, result.node)
+    scenes.decide(panel)
+    return result

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from neuralreg.geometry.landmarks import LandmarkErrors
 from neuralreg.record import describe_image, summarise_errors
 from neuralreg_slicer.engines import INR
-from neuralreg_slicer.running.inputs import Inputs
+from neuralreg_slicer.running.inputs import PairInputs
 from neuralreg_slicer.running.pair import Delivery, PairRun
 from standins import widgets
 from standins.pythonqt import unwrap
@@ -170,8 +170,8 @@ def banded_uncertainty(image):
 
 def add_result(fixed, moving, transform=None, verdict="ok", reasons=(), outputs=None, **inputs):
     """A result with a known transform, brought into the scene as a worker's would be."""
-    transform, inputs = transform or known_transform(), Inputs(fixed, moving, **inputs)
-    run = PairRun("INRRegistration" if inputs.engine is INR else "MRUSBrainShift", inputs, {}, outputs)
+    transform, inputs = transform or known_transform(), PairInputs(fixed, moving, **inputs)
+    run = PairRun(inputs, outputs=outputs, module_name="INRRegistration" if inputs.engine is INR else "MRUSBrainShift")
     with tempfile.TemporaryDirectory() as name:
         request = run.prepare(Path(name))
         images = {role: sitk.ReadImage(f"{name}/{role}.nrrd") for role in ("fixed", "moving")}
@@ -231,8 +231,12 @@ def click_row(table, row):
     unwrap(table).cellClicked.emit(row, 0)
 
 
+def decision_box(panel):
+    return (panel.result_box if panel.result_box.selector.visible else panel.series_box).decision_box
+
+
 def decide(panel, button="accept_button", reviewer="A. Reviewer", comment=""):
-    box = panel.result_box.decision_box
+    box = decision_box(panel)
     box.reviewer_edit.text, box.comment_edit.text = reviewer, comment
     getattr(box, button).click()
 
@@ -240,6 +244,6 @@ def decide(panel, button="accept_button", reviewer="A. Reviewer", comment=""):
 def export(panel, path):
     """The text of the report that the Export button writes."""
     widgets.QFileDialog.answers.append(path)
-    panel.result_box.decision_box.export_button.click()
-    assert path.exists(), panel.result_box.decision_box.status_label.text
+    decision_box(panel).export_button.click()
+    assert path.exists(), decision_box(panel).status_label.text
     return path.read_text(encoding="utf-8")

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -87,7 +87,8 @@ def _transforms(number, shift_lps):
     return sitk.CompositeTransform([linear, field]), inverse
 
 
-def register(sequence, carry=(), troubles=None, seeds=1, outputs=None, on_written=None, **inputs):
+@contextmanager
+def known_fits(troubles=None):
     """`troubles` has "review", "failed", "unusable" or "cancel" for some frames. Further seeds are 1 mm further left.
 
     The uncertainty of frame n is (n + 1) / 10 mm, and NaN beyond 25 mm to the patient's left.
@@ -118,19 +119,25 @@ def register(sequence, carry=(), troubles=None, seeds=1, outputs=None, on_writte
         rests.append(at_rest(reference))
         return rests[-1]
 
-    fits, parts = [], []
-    run = SeriesRun(SeriesInputs(sequence, REFERENCE, carry, **inputs), {"device": "cpu"}, seeds, outputs)
+    fits = []
+    with mock.patch.object(Chain, "fit", fit), mock.patch.object(Reference, "at_rest", rest):
+        try:
+            yield
+        except Cancelled:
+            assert "cancel" in troubles.values()
+
+
+def register(sequence, carry=(), troubles=None, seeds=1, outputs=None, on_written=None, **inputs):
+    parts = []
+    run = SeriesRun(SeriesInputs(sequence, REFERENCE, carry, seeds=seeds, **inputs), {"device": "cpu"}, outputs)
     channel = SimpleNamespace(send=lambda kind, value: parts.append(value), on_progress=None, is_cancelled=None)
     with tempfile.TemporaryDirectory() as folder:
         arguments = json.loads(json.dumps(run.prepare(Path(folder))))
         if on_written:
             on_written(Path(folder), arguments)
-        with chdir(folder), mock.patch.object(Chain, "fit", fit), mock.patch.object(Reference, "at_rest", rest):
-            try:
-                series_task.register_series(channel, **arguments)
-            except Cancelled:
-                assert "cancel" in troubles.values()
+        with chdir(folder), known_fits(troubles):
+            series_task.register_series(channel, **arguments)
         for part in json.loads(json.dumps(parts)):
-            run.collect_frame(Path(folder), part)
+            run.collect_part(Path(folder), part)
         assert not list(Path(folder).glob("*/*/*.nrrd"))
     return SeriesResult.in_scene()[-1]

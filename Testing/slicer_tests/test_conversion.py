@@ -10,7 +10,7 @@ from neuralreg_slicer.conversion.markups import landmarks_from_markups
 from neuralreg_slicer.conversion.masks import image_from_mask
 from neuralreg_slicer.conversion.transforms import add_transform, transform_from_node
 from neuralreg_slicer.conversion.volumes import add_volume, image_from_volume
-from neuralreg_slicer.running.inputs import Inputs
+from neuralreg_slicer.running.inputs import PairInputs
 from slicer_tests import scenes
 from slicer_tests.scenes import FLIP, PARENT_KINDS, POINTS_RAS, map_ras
 
@@ -153,9 +153,9 @@ def test_an_initial_transform_maps_fixed_points_to_moving_points(kind):
 def test_an_initial_transform_that_already_acts_is_not_applied_again(tmp_path):
     fixed, moving = scenes.add_pair()
     initial = scenes.load_transform(scenes.rigid())
-    assert "initial" in Inputs(fixed, moving, initial=initial).write(tmp_path)["files"]
+    assert "initial" in PairInputs(fixed, moving, initial=initial).write(tmp_path)["files"]
     scenes.put_under(initial, moving)
-    assert "initial" not in Inputs(fixed, moving, initial=initial).write(tmp_path)["files"]
+    assert "initial" not in PairInputs(fixed, moving, initial=initial).write(tmp_path)["files"]
 
 
 @pytest.mark.parametrize("inner", [scenes.known_transform(), scenes.rigid((0, 20, 0))], ids=["field", "linear"])

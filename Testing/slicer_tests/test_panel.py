@@ -218,7 +218,7 @@ def test_follow_and_undo_buttons(panel):
     box.follow_button.click()
     expected = scenes.map_ras(scenes.known_transform(), scenes.POINTS_RAS)
     assert scenes.world_points(points) == pytest.approx(expected, abs=1e-3)
-    assert box.status_label.text == "Following: points"
+    assert box.status_label.text.startswith("Following: points\n")
     box.undo_button.click()
     assert points.GetParentTransformNode() is None and not box.undo_button.enabled
     box.nodes.check(moving)

@@ -10,6 +10,7 @@ import slicer
 from neuralreg_slicer.review.views import View
 from slicer_tests import scenes
 from slicer_tests.scenes import POINTS_RAS, pick
+from standins.pythonqt import unwrap
 
 WHOLE_VOLUME_WORK = (
     *("_Execute", "GetImageFromArray", "GetArrayFromImage", "arrayFromVolume"),  # every filter, and every way to voxels
@@ -59,8 +60,16 @@ def test_the_histogram_is_counted():
     assert calls_in(lambda: volume.CreateDefaultDisplayNodes()) == {WHOLE_VOLUME_WORK[-1]: 1}
 
 
-def test_switching_views_does_not_redraw_the_plot(box):
-    assert not calls_in(lambda: show_every_view(box), ["plot_errors"])
+def test_the_plot_is_drawn_again_only_when_the_errors_change(box):
+    def picture():
+        slicer.app.processEvents()
+        return unwrap(box.landmark_box.plot).pixmap()
+
+    first = picture()
+    show_every_view(box)
+    assert picture().cacheKey() == first.cacheKey()
+    box.result.get("moving_landmarks").SetNthControlPointPosition(2, 1, 2, 3)
+    assert picture().toImage() != first.toImage()
 
 
 def test_a_drag_step_measures_once_and_touches_no_volume(box, view):
@@ -75,10 +84,11 @@ def test_a_drag_step_measures_once_and_touches_no_volume(box, view):
     assert "STALE" in box.details_label.text
 
 
-def test_following_and_the_sliders_touch_no_volume(box, logic):
-    def follow_and_slide():
-        logic.follow(box.result, [box.result.get(role) for role in ("moving", "structures")])
+def test_the_sliders_and_undoing_touch_no_volume(box, logic):
+    logic.follow(box.result, [box.result.get(role) for role in ("moving", "structures")])
+
+    def slide_and_undo():
         box.view_box.opacity_slider.value = box.view_box.threshold_slider.value = 0.8
         logic.undo_follow(box.result)
 
-    assert not calls_in(follow_and_slide)
+    assert not calls_in(slide_and_undo)

@@ -7,8 +7,7 @@ import slicer
 import vtk
 
 from neuralreg.errors import InputError
-from neuralreg_slicer.jobs import series_task
-from neuralreg_slicer.series.banner import VERDICT_RGB
+from neuralreg_slicer.review.colours import VERDICT_RGB
 from slicer_tests import scenes
 from slicer_tests.scenes import POINTS_RAS
 from slicer_tests.series_scenes import PHASES, REFERENCE, add_series, browser_of, proxy_of, register, to_frame_ras
@@ -234,7 +233,7 @@ def test_inputs_and_results_are_not_changed_by_a_browser_that_saves_changes():
 
 
 def test_a_sequence_without_a_browser_gets_one_and_large_maps_are_shrunk(monkeypatch):
-    monkeypatch.setattr(series_task, "MAP_VOXELS", 3000)
+    monkeypatch.setattr("neuralreg_slicer.series.run.MAP_VOXELS", 3000)
     sequence = add_series(browser=False)
     result = register(sequence)
     assert result.browser is browser_of(sequence) and result.shown_frame == REFERENCE

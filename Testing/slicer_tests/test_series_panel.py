@@ -12,7 +12,7 @@ from neuralreg.errors import InputError
 from neuralreg.phantoms.breathing import BreathingPhantom
 from neuralreg_slicer.errors import WorkerError
 from neuralreg_slicer.jobs import job as job_module
-from neuralreg_slicer.series.banner import VERDICT_RGB
+from neuralreg_slicer.review.colours import VERDICT_RGB
 from slicer_tests import scenes, series_scenes
 from slicer_tests.scenes import pick
 from slicer_tests.test_panel import choose
@@ -31,9 +31,10 @@ def test_the_demo_is_tracked_and_its_finished_frames_survive_cancel(panel, logic
     scenes.wait_until(lambda: sum(finished_frames(logic)) == 2 or not panel.job_box.job)
     panel.job_box.cancel_button.click()
 
+    slicer.app.processEvents()
     result = panel.series_box.result
     assert panel.job_box.status_label.text == "Cancelled."
-    assert panel.series_box.summary_label.text == "Frames: 2 OK, 2 NOT REGISTERED."
+    assert panel.series_box.summary_label.text == "Frames: 2 OK, 2 NOT REGISTERED.\nNot yet reviewed."
     result.show_frame(1)
     [carried] = [node for node in map(result.proxy, result.carriedSequences) if node.IsA("vtkMRMLMarkupsNode")]
     start_mm, found_mm = (scenes.world_points(points) * scenes.FLIP for points in (demo["carry"][1], carried))
@@ -97,12 +98,15 @@ def test_the_review_follows_the_shown_frame(panel, view, tmp_path):
     assert all(unwrap(player).browser is result.browser for player in box.players)
     for number, words in enumerate(["is NOT REGISTERED", "is OK", "needs REVIEW", "FAILED"]):
         result.browser.SetSelectedItemNumber(number)
+        slicer.app.processEvents()
         assert box.verdict_label.text.startswith(f"Frame {number} {words}")
     scenes.click_row(box.flagged_table, 0)
+    slicer.app.processEvents()
     assert (result.shown_frame, box.details_label.text) == (2, "• It is <b>odd</b>.")
     plot = unwrap(box.plot_label).pixmap().toImage()
-    band = [QtGui.QColor(plot.pixel(x, 210)).getRgb()[:3] for x in (80, 170, 260, 350)]
-    assert band == [VERDICT_RGB[frame.verdict] for frame in result.frames]
+    behind_frames = [QtGui.QColor(plot.pixel(x, 60)).getRgb()[:3] for x in (70, 150, 250, 370)]
+    tints = [255 + 0.3 * (np.array(VERDICT_RGB[verdict]) - 255) for verdict in ("pending", "review", "failed")]
+    assert behind_frames == pytest.approx(np.insert(tints, 1, 255, axis=0), abs=2)
 
     layers, carried = view.logic.GetSliceCompositeNode(), result.proxy(result.carriedSequences[0])
     box.buttons["uncertainty"].click()
@@ -113,6 +117,7 @@ def test_the_review_follows_the_shown_frame(panel, view, tmp_path):
     assert layers.GetBackgroundVolumeID() == result.proxy(result.get("sequence")).GetID()
     assert carried.GetDisplayVisibility()
     slicer.mrmlScene.RemoveNode(result.warpedSequence)
+    slicer.app.processEvents()
     assert not box.buttons["corrected"].enabled
 
 

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 import slicer
 
+from neuralreg import InputError
 from neuralreg.phantoms.breathing import BreathingPhantom
+from neuralreg_slicer.results import roles
 from slicer_tests import scenes
 
 SPECIMEN = Path(__file__).parents[1] / "specimens/format-1/scene.mrb"
@@ -73,3 +75,53 @@ def test_the_series_and_its_frames_are_whole(logic, pair):
     exhaled_mm = found_mm + 0.75 * (BreathingPhantom.fixed_to_moving(found_mm) - found_mm)  # at a third of a breath
     assert np.linalg.norm(exhaled_mm - start_mm, axis=1).mean() < 0.5
     assert series.shown_frame == 1 and lungs.GetSegmentation().GetNthSegment(0).GetName() == "Lungs"
+
+
+def test_a_stored_review_outlives_a_new_kind_of_input(logic, pair, monkeypatch):
+    monkeypatch.setitem(roles.NODE_CLASSES, "fixed_guides", ("vtkMRMLMarkupsNode",))
+    assert not logic.review(pair).stale
+    pair.set("fixed_guides", scenes.add_points())
+    assert logic.review(pair).stale, "the new input counts once it is given"
+
+
+def test_the_stored_series_can_be_reviewed_and_reported(panel, logic, pair, tmp_path):
+    assert panel.series_box.result == logic.series_results()[0]
+    scenes.decide(panel, "reject_button", comment="A frame is blank.")
+    assert "A frame is blank." in scenes.export(panel, tmp_path / "series.html")
+
+
+def stores():
+    return {
+        node.GetID(): (
+            {name: node.GetParameter(name) for name in node.GetParameterNamesAsCommaSeparatedList().split(",")},
+            {name: node.GetAttribute(name) for name in node.GetAttributeNames()},
+        )
+        for node in slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
+    }
+
+
+def test_a_newer_scene_is_refused_and_left_unchanged(panel, logic, tmp_path):
+    fixed, moving = scenes.add_pair()
+    scenes.pick(panel.result_box.selector, scenes.add_result(fixed, moving).node)
+    nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
+    ours = [node for node in nodes if node.GetAttribute("NeuralRegistration.FormatVersion") == "1"]
+    assert len(ours) == 3, "the result, the panel's choices and the user's own views"
+    for node in ours:
+        node.SetAttribute("NeuralRegistration.FormatVersion", "2")
+    ours[-1].SetParameter("record", "of another shape")
+    scenes.save_and_reload(tmp_path)
+    loaded = stores()
+    slicer.app.processEvents()
+
+    assert "format version 2" in panel.job_box.obstacle_label.text and not panel.job_box.apply_button.enabled
+    scenes.pick(panel.result_box.selector, panel.result_box.selector.nodeFromIndex(0))
+    panel.seed_box.value = 5
+    panel.result_box.view_box.leave_button.click()
+    assert not panel.result_box.decision_box.accept_button.enabled
+    for action in (logic.results, logic.series_results, lambda: logic.register(*scenes.add_pair())):
+        with pytest.raises(InputError, match=r"format version 2.*Update the extension"):
+            action()
+    assert stores() == loaded
+
+    slicer.mrmlScene.Clear()
+    assert logic.results() == [] and "format version" not in panel.job_box.obstacle_label.text

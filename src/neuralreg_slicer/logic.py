@@ -5,23 +5,32 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+from neuralreg_slicer.scene import Node
 
 if TYPE_CHECKING:
     from neuralreg.geometry.landmarks import LandmarkErrors
     from neuralreg.quality.review import Review
     from neuralreg_slicer.engines import Engine
-    from neuralreg_slicer.jobs.job import JobProgress, WorkerJob
+    from neuralreg_slicer.following.coverage import Followed
     from neuralreg_slicer.results.pair import PairResult
-    from neuralreg_slicer.scene import Node
+    from neuralreg_slicer.review.decision import AnyResult
 
 RESULT_ROLE = "result"
 
 
 class RegistrationLogic(ScriptedLoadableModuleLogic):
+    engine_name: str
+
+    @property
+    def engine(self) -> Engine:
+        from neuralreg_slicer.engines import ENGINES
+
+        return ENGINES[self.engine_name]
+
     def results(self) -> list[PairResult]:
         """This module's results in the scene, oldest first."""
         from neuralreg_slicer.results.pair import PairResult
@@ -30,14 +39,21 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
 
     def follow(
         self, result: PairResult, nodes: Iterable[Node], onto: str = "fixed", allow_failed: bool = False
-    ) -> None:
-        """Carry nodes from the moving image onto the fixed one, or with `onto="moving"` the other way."""
-        from neuralreg_slicer.following.follow import follow
+    ) -> list[Followed]:
+        """Move nodes with a result. Returns, for each, how much of it lies outside the registered region.
 
-        follow(result, nodes, onto, allow_failed)
+        Args:
+            result: The result to follow.
+            nodes: Volumes, segmentations, models or markups. If one is refused, none is moved.
+            onto: "fixed" for nodes that lie on the moving image, and "moving" for the other way.
+            allow_failed: Whether to follow even a result whose verdict is "failed".
+        """
+        from neuralreg_slicer.following.coverage import follow_and_measure
+
+        return follow_and_measure(result, nodes, onto, allow_failed)
 
     def undo_follow(self, result: PairResult, nodes: Iterable[Node] | None = None) -> None:
-        """Put back these followers of the result, or all of them."""
+        """Put these `nodes`, or by default all followers of `result`, back under their old parents."""
         from neuralreg_slicer.following.follow import undo_follow
 
         undo_follow(result, nodes)
@@ -45,82 +61,66 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
     def open_result(
         self, folder: str | os.PathLike[str], *, fixed: Node, moving: Node, show: bool = True
     ) -> PairResult:
-        """Read a result folder of either engine. For brain shift, the ultrasound is `fixed`."""
+        """Read a result folder of either engine into the scene.
+
+        Args:
+            folder: What `neuralreg register` or `neuralreg brainshift` wrote.
+            fixed, moving: The volumes that it was made from. For brain shift, the ultrasound is `fixed`.
+            show: False leaves the slice views alone.
+        """
         from neuralreg_slicer.running.opening import open_result
 
-        return self._chosen(open_result(self.moduleName, folder, fixed, moving, show))
+        return open_result(folder, fixed, moving, show=show, on_added=self._choose, module_name=self.moduleName)
 
     def landmark_errors(self, result: PairResult) -> LandmarkErrors | None:
-        """Measure the result's point lists as they are now. Raises `InputError` if they cannot be."""
+        """Measure the point lists of `result` as they are now. Raises `InputError` if they cannot be."""
         from neuralreg import InputError
         from neuralreg_slicer.review.landmarks import measure
 
-        measured = measure(result)
-        if measured.problem:
+        if (measured := measure(result)).problem:
             raise InputError(measured.problem)
         return measured.errors
 
-    def review(self, result: PairResult) -> Review | None:
-        """The decision that a reviewer recorded in the panel, if any."""
+    def review(self, result: AnyResult) -> Review | None:
+        """The decision that a reviewer recorded in the panel on `result`, a pair's or a series', if any."""
         from neuralreg_slicer.review.decision import review_of
 
         return review_of(result)
 
-    def export_report(self, result: PairResult, path: str | os.PathLike[str], case_label: str = "") -> None:
+    def export_report(self, result: AnyResult, path: str | os.PathLike[str], case_label: str = "") -> None:
+        """Write the report of `result`, a pair's or a series', as the HTML file `path`, headed by `case_label`."""
         from neuralreg_slicer.review.export import export_report
 
         export_report(result, path, case_label)
 
     def check_setup(
-        self,
-        device: str = "auto",
-        on_progress: Callable[[JobProgress], None] | None = None,
-        on_done: Callable[[WorkerJob[str]], None] | None = None,
+        self, device: str = "auto", on_progress: Callable | None = None, on_done: Callable | None = None
     ) -> Any:
-        """Run a tiny registration, and return a sentence about it or raise what is wrong. See `register`."""
-        from neuralreg_slicer.engines import BRAIN_SHIFT, INR
-        from neuralreg_slicer.jobs.setup_check import start_setup_check
-        from neuralreg_slicer.jobs.torch_setup import ensure_torch
+        """Run a tiny registration on `device`, and return a sentence about it or raise what is wrong.
 
-        ensure_torch()
-        engine = BRAIN_SHIFT if self.moduleName == "MRUSBrainShift" else INR
-        job = start_setup_check(engine, device, on_progress, on_done)
+        `on_progress` and `on_done` are as for `register`.
+        """
+        from neuralreg_slicer.jobs.setup_check import start_setup_check
+
+        job = start_setup_check(self.engine, device, on_progress, on_done)
         return job if on_done else job.result()
 
-    def _register(
-        self,
-        engine: Engine,
-        settings_class: type,
-        /,
-        *,
-        outputs: Iterable[str] | None = None,
-        name: str = "",
-        show: bool = True,
-        on_progress: Callable[[JobProgress], None] | None = None,
-        on_done: Callable[[WorkerJob[PairResult]], None] | None = None,
-        **options: Any,
-    ) -> Any:
-        """`options` are inputs, under the engine's keywords, and the fields of its settings."""
-        from neuralreg_slicer.jobs.job import WorkerJob
-        from neuralreg_slicer.jobs.torch_setup import ensure_torch
-        from neuralreg_slicer.running.inputs import Inputs
+    def _register(self, *, on_progress: Callable | None = None, on_done: Callable | None = None, **options: Any) -> Any:
+        """`options` are inputs under the engine's keywords, the choices of a run, and the engine's settings."""
+        from neuralreg_slicer.running.inputs import PairInputs
         from neuralreg_slicer.running.pair import PairRun
 
-        given = {role: options.pop(engine.keyword(role), None) for role in engine.roles}
-        inputs = Inputs(**given, engine=engine)
-        run = PairRun(self.moduleName, inputs, asdict(settings_class(**options)), outputs, name, show)
+        inputs = PairInputs.taken_from(options, self.engine)
+        run = PairRun(inputs, **self._run_choices(options), module_name=self.moduleName)
+        return run.start(on_progress, on_done)
 
-        def collect(folder: Path, landmark_errors: Any) -> PairResult:
-            return self._chosen(run.collect(folder, landmark_errors))
+    def _run_choices(self, options: dict[str, Any]) -> dict[str, Any]:
+        choices = {key: options.pop(key) for key in ("outputs", "name", "show") if key in options}
+        return choices | {"settings": asdict(self.engine.settings_class(**options)), "on_added": self._choose}
 
-        ensure_torch()
-        task = "neuralreg_slicer.jobs.tasks:register"
-        job = WorkerJob(task, run.prepare, collect, inputs.nodes().values(), on_progress, on_done)
-        return job if on_done else job.result()
-
-    def _chosen(self, result: PairResult) -> PairResult:
+    def _choose(self, result: Any) -> None:
+        """Select a new result in the panel."""
         from neuralreg_slicer.review.landmark_editing import editing_in
 
         editing_in(self.moduleName).watch(result)
-        self.getParameterNode().SetNodeReferenceID(RESULT_ROLE, result.node.GetID())  # the panel shows it
-        return result
+        self.getParameterNode().SetNodeReferenceID(RESULT_ROLE, result.node.GetID())

@@ -1,6 +1,6 @@
-"""Adding nodes to the scene, and remembering references between them."""
+"""Adding nodes to the scene, references between them, and the format version of what a saved scene holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -9,10 +9,37 @@ import vtk
 
 Node: TypeAlias = Any
 """A MRML node. Slicer ships no type information."""
+STORE_CLASS = "vtkMRMLScriptedModuleNode"
+"""A node of this class, a "store", holds nothing but named texts and references, and is saved with the scene."""
+FORMAT_VERSION = 1
+FORMAT_ATTRIBUTE = "NeuralRegistration.FormatVersion"
+"""On every store of ours. One without it has version 1."""
 
 
 def add_node(class_name: str, name: str) -> Node:
     return slicer.mrmlScene.AddNewNodeByClass(class_name, name)
+
+
+def add_store(attribute: str, value: str, name: str, **parameters: str) -> Node:
+    """The node is filled before it is added, which is when selectors look at it."""
+    node = slicer.vtkMRMLScriptedModuleNode()
+    node.SetName(name)
+    node.SetAttribute(attribute, value)
+    node.SetAttribute(FORMAT_ATTRIBUTE, str(FORMAT_VERSION))
+    for key, text in parameters.items():
+        node.SetParameter(key, text)
+    return slicer.mrmlScene.AddNode(node)
+
+
+def nodes_with(attribute: str, class_name: str = STORE_CLASS) -> list[Node]:
+    return [node for node in slicer.util.getNodesByClass(class_name) if node.GetAttribute(attribute)]
+
+
+def newer_format() -> str | None:
+    """The scene's format version, if this release does not know it and so must leave our nodes alone."""
+    known = list(map(str, range(1, FORMAT_VERSION + 1)))
+    versions = (node.GetAttribute(FORMAT_ATTRIBUTE) for node in nodes_with(FORMAT_ATTRIBUTE))
+    return next((version for version in versions if version not in known), None)
 
 
 def id_of(node: Node | None) -> str | None:
@@ -21,6 +48,13 @@ def id_of(node: Node | None) -> str | None:
 
 def references(node: Node, role: str) -> list[Node]:
     return [node.GetNthNodeReference(role, n) for n in range(node.GetNumberOfNodeReferences(role))]
+
+
+def set_references(node: Node, role: str, targets: Iterable[Node | None]) -> None:
+    if references(node, role) != (wanted := list(filter(None, targets))):
+        node.RemoveNodeReferenceIDs(role)
+        for target in wanted:
+            node.AddNodeReferenceID(role, target.GetID())
 
 
 @contextmanager

@@ -1,13 +1,13 @@
 """Small line and scatter charts, as SVG. Slicer has no plotting library that runs without its window."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 
 import numpy as np
 
 _WIDTH, _HEIGHT, _CHARTS_ACROSS = 460, 290, 3
-_LEFT, _TOP, _BOTTOM = 50, 55, 245
+_LEFT, _TOP = 50, 55
 _STYLES = (("#0072b2", "none"), ("#d55e00", "7 3"), ("#009e73", "2 3"), ("#cc79a7", "9 3 2 3"))
 """Dashes and dot shapes as well as colours, for print and for colour-blind readers."""
 
@@ -27,25 +27,36 @@ class Chart:
     x_title: str
     lines: list[Line]
     width: int = _WIDTH
+    height: int = _HEIGHT
+    tints: dict[int, str] = field(default_factory=dict)
+    """A CSS colour for the column behind each of these x."""
+    marked_x: int | None = None
 
     def svg(self) -> str:
         """Draw the chart as an SVG element. Both axes include 0."""
-        right = self.width - 15
+        right, bottom = self.width - 15, self.height - 45
         x_ticks, y_ticks = (_ticks(np.concatenate([getattr(line, axis) for line in self.lines])) for axis in "xy")
 
         def across(x: np.ndarray) -> np.ndarray:
             return np.interp(x, x_ticks[[0, -1]], [_LEFT, right])
 
         def down(y: np.ndarray) -> np.ndarray:
-            return np.interp(y, y_ticks[[0, -1]], [_BOTTOM, _TOP])
+            return np.interp(y, y_ticks[[0, -1]], [bottom, _TOP])
 
         parts = [
-            f'<rect width="{self.width}" height="{_HEIGHT}" fill="white"/>',
+            f'<rect width="{self.width}" height="{self.height}" fill="white"/>',
             _text(_LEFT, 18, self.title, 'font-weight="bold"'),
-            _text((_LEFT + right) / 2, _BOTTOM + 34, self.x_title, 'text-anchor="middle"'),
+            _text((_LEFT + right) / 2, bottom + 34, self.x_title, 'text-anchor="middle"'),
         ]
+        for at, colour in self.tints.items():
+            start, end = across(at + np.array([-0.5, 0.5]))
+            parts.append(
+                f'<path d="M{start:.1f} {_TOP}H{end:.1f}V{bottom}H{start:.1f}z" fill="{colour}" opacity=".3"/>'
+            )
+        if self.marked_x is not None:
+            parts.append(f'<path d="M{across(np.array(self.marked_x)):.1f} {_TOP}V{bottom}" stroke="black"/>')
         for tick, x in zip(x_ticks, across(x_ticks), strict=True):
-            parts.append(_text(x, _BOTTOM + 16, f"{tick:g}", 'text-anchor="middle"'))
+            parts.append(_text(x, bottom + 16, f"{tick:g}", 'text-anchor="middle"'))
         for tick, y in zip(y_ticks, down(y_ticks), strict=True):
             parts.append(f'<path d="M{_LEFT} {y:.1f}H{right}" stroke="#ddd"/>')
             parts.append(_text(_LEFT - 6, y + 4, f"{tick:g}", 'text-anchor="end"'))
@@ -62,7 +73,7 @@ class Chart:
             parts.append(f'<path d="{dots}" {pen} stroke-width="5" stroke-linecap="{shape}"/>')
             parts.append(_text(legend_x + 20, 38, line.name))
             legend_x += 30 + 6 * len(line.name)
-        return _svg(self.width, _HEIGHT, f"<title>{escape(self.title)}</title>{''.join(parts)}")
+        return _svg(self.width, self.height, f"<title>{escape(self.title)}</title>{''.join(parts)}")
 
 
 def chart_sheet(charts: list[Chart]) -> str:

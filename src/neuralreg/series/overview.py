@@ -1,5 +1,6 @@
 """A series' `tracks.csv` and `index.html`. Both are rebuilt from the frames' folders."""
 
+import os
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,6 +10,7 @@ from neuralreg.io.pages import write_page
 from neuralreg.io.result_folder import REPORT
 from neuralreg.io.tables import write_csv
 from neuralreg.quality import wording
+from neuralreg.quality.review import Review
 from neuralreg.series.folder import INDEX_PAGE, TRACKS, Series
 from neuralreg.series.tracks import Tracks, known_mean
 
@@ -18,10 +20,17 @@ def write_overview(series: Series, *, page: bool) -> None:
     if series.tracks:
         _write_tracks(series, series.tracks)
     if page or (series.folder / INDEX_PAGE).exists():  # an earlier run's page would show outdated verdicts
-        charts = [chart.svg() for chart in _charts(series)]
-        reported = [frame.index for frame in series.frames if frame.folder and (frame.folder / REPORT).exists()]
-        values = {"series": series, "reported": reported, "charts": charts, "wording": wording}
-        write_page(series.folder / INDEX_PAGE, "series.html", **values)
+        write_series_page(series, series.folder / INDEX_PAGE)
+
+
+def write_series_page(
+    series: Series, path: str | os.PathLike[str], *, case_label: str | None = None, review: Review | None = None
+) -> None:
+    """Write the summary of `series` as the HTML file `path`, headed by `case_label`, with a person's `review`."""
+    charts = [chart.svg() for chart in _charts(series)]
+    reported = [frame.index for frame in series.frames if frame.folder and (frame.folder / REPORT).exists()]
+    values = {"series": series, "reported": reported, "charts": charts, "wording": wording}
+    write_page(path, "series.html", case_label=case_label, review=review, **values)
 
 
 def _write_tracks(series: Series, tracks: Tracks) -> None:

@@ -1,4 +1,4 @@
-"""RAS and LPS differ by the signs of x and y, so one flip converts either way."""
+"""Converting between RAS and LPS, which differ by the signs of x and y, and from a node to the world."""
 
 import numpy as np
 import slicer
@@ -29,7 +29,7 @@ def carry(transform: vtk.vtkAbstractTransform, points: np.ndarray) -> np.ndarray
 
 
 def merged_if_linear(transform: vtk.vtkAbstractTransform) -> vtk.vtkAbstractTransform:
-    """A node that holds a chain of linear parts calls itself linear, but then gives the identity as its matrix."""
+    """Merge a chain of linear parts into one. A node that holds such a chain gives the identity as its matrix."""
     linear = vtk.vtkTransform()
     if not slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(transform, linear):
         return transform

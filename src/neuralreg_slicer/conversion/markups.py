@@ -36,5 +36,7 @@ def add_markups(landmarks: Landmarks | None, name: str, side: str) -> Node:
     if landmarks:
         with slicer.util.NodeModify(markups):
             for point_ras, label in zip(flip_points(landmarks.points_mm), landmarks.labels, strict=True):
-                markups.AddControlPoint(point_ras.tolist(), label)
+                row = markups.AddControlPoint(np.nan_to_num(point_ras).tolist(), label)
+                if np.isnan(point_ras).any():
+                    markups.UnsetNthControlPointPosition(row)
     return markups

@@ -9,13 +9,14 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg_slicer.conversion.coordinates import to_world
-from neuralreg_slicer.conversion.volumes import image_from_volume, image_from_voxels
-from neuralreg_slicer.scene import Node
+from neuralreg_slicer.conversion.volumes import add_volume, image_from_segment_voxels, image_from_volume
+from neuralreg_slicer.scene import Node, add_node
 
 Mask: TypeAlias = Node | tuple[Node, str]
 """A label map, a segmentation (all its segments), or a segmentation with one segment's ID or name."""
 
 BINARY_LABEL_MAP = "Binary labelmap"
+LABEL_MAP_CLASS = "vtkMRMLLabelMapVolumeNode"
 
 
 def split_mask(mask: Mask) -> tuple[Node, str]:
@@ -27,6 +28,16 @@ def segment_names(segmentation_node: Node) -> dict[str, str]:
     """Each segment's name, by its ID."""
     segmentation = segmentation_node.GetSegmentation()
     return {segment_id: segmentation.GetSegment(segment_id).GetName() for segment_id in segmentation.GetSegmentIDs()}
+
+
+def segments_of(node: Node) -> dict[str, tuple[vtk.vtkDataSet, int]]:
+    """By ID, the voxels or the surface of each segment that has any, and its label among those voxels."""
+    segmentation = node.GetSegmentation()
+    segments = {key: segmentation.GetSegment(key) for key in segmentation.GetSegmentIDs()}
+    data = {key: each.GetRepresentation(segmentation.GetSourceRepresentationName()) for key, each in segments.items()}
+    return {
+        key: (each, segments[key].GetLabelValue()) for key, each in data.items() if each and each.GetNumberOfPoints()
+    }
 
 
 def chosen_segments(mask: Mask) -> dict[str, str]:
@@ -75,6 +86,18 @@ def image_from_segments(node: Node, segment_ids: list[str], place: vtk.vtkAbstra
         text = _('The mask chosen from "{name}" is empty. Paint it, or choose another.')
         raise InputError(text.format(name=node.GetName()))
     slicer.vtkOrientedImageDataResample.TransformOrientedImage(merged, place or to_world(node))  # as hardening does
-    ijk_to_ras = vtk.vtkMatrix4x4()
-    merged.GetImageToWorldMatrix(ijk_to_ras)
-    return image_from_voxels(merged, slicer.util.arrayFromVTKMatrix(ijk_to_ras))
+    return image_from_segment_voxels(merged)
+
+
+def add_segmentation(labels: sitk.Image, name: str, *looks: tuple[str, tuple[float, ...]]) -> Node:
+    """A new node with a segment for each label. `looks` are the names and colours of the first ones."""
+    node, label_map = add_node("vtkMRMLSegmentationNode", name), add_volume(labels, name, LABEL_MAP_CLASS)
+    for each in (node, label_map):
+        each.CreateDefaultDisplayNodes()
+    node.SetReferenceImageGeometryParameterFromVolumeNode(label_map)
+    slicer.vtkSlicerSegmentationsModuleLogic.ImportLabelmapToSegmentationNode(label_map, node)
+    slicer.mrmlScene.RemoveNode(label_map)
+    for number, (segment_name, rgb) in enumerate(looks):
+        node.GetSegmentation().GetNthSegment(number).SetName(segment_name)
+        node.GetSegmentation().GetNthSegment(number).SetColor(rgb)
+    return node

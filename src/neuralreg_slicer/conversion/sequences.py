@@ -11,6 +11,10 @@ def index_values(sequence: Node) -> list[str]:
     return [sequence.GetNthIndexValue(n) for n in range(sequence.GetNumberOfDataNodes())]
 
 
+def items(sequence: Node) -> list[Node]:
+    return list(map(sequence.GetNthDataNode, range(sequence.GetNumberOfDataNodes())))
+
+
 def browser_of(sequence: Node) -> Node | None:
     return slicer.modules.sequences.logic().GetFirstBrowserNodeForSequenceNode(sequence)
 

@@ -28,11 +28,11 @@ def image_from_volume(volume: Node, place: vtk.vtkAbstractTransform | None = Non
     parent.SetAndObserveTransformToParent(place or to_world(volume))
     copy.SetAndObserveTransformNodeID(parent.GetID())
     copy.HardenTransform()
-    return image_from_voxels(copy.GetImageData(), own_ijk_to_ras(copy))
+    return _image_from_voxels(copy.GetImageData(), own_ijk_to_ras(copy))
 
 
 def own_ijk_to_ras(volume: Node) -> np.ndarray:
-    """Without its parents."""
+    """The matrix from a volume's indices to its own RAS, before any parent transform."""
     matrix = vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(matrix)
     return slicer.util.arrayFromVTKMatrix(matrix)
@@ -47,7 +47,14 @@ def share_voxels(volume: Node, twin: Node) -> None:
     twin.ShiftImageDataExtentToZeroStart()
 
 
-def image_from_voxels(voxels: vtk.vtkImageData, ijk_to_ras: np.ndarray) -> sitk.Image:
+def image_from_segment_voxels(voxels: vtk.vtkImageData) -> sitk.Image:
+    """A segmentation's voxels know their own place."""
+    ijk_to_ras = vtk.vtkMatrix4x4()
+    voxels.GetImageToWorldMatrix(ijk_to_ras)
+    return _image_from_voxels(voxels, slicer.util.arrayFromVTKMatrix(ijk_to_ras))
+
+
+def _image_from_voxels(voxels: vtk.vtkImageData, ijk_to_ras: np.ndarray) -> sitk.Image:
     first_index = np.array(voxels.GetExtent()[::2])  # a segment's indices start anywhere
     grid = Grid(voxels.GetDimensions(), np.ones(3), first_index, np.eye(3)).moved(FLIP @ ijk_to_ras)
     values = numpy_support.vtk_to_numpy(voxels.GetPointData().GetScalars())

@@ -32,7 +32,8 @@ from neuralreg_slicer.results.applied import (
     transforms_in_effect,
 )
 from neuralreg_slicer.results.delivered import delivered_transform
-from neuralreg_slicer.results.pair import Output, PairResult
+from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.results.roles import Output
 from neuralreg_slicer.results.snapshot import Snapshot
 from neuralreg_slicer.results.space import Space
 from neuralreg_slicer.scene import Node, add_node, id_of
@@ -48,38 +49,36 @@ def follow(
         raise InputError(_('"{name}" failed, so nothing should follow it.').format(name=result.name))
     delivered_transform(result)
     _refuse_if_outdated(result)
-    correction = AppliedResult(result, Onto(onto))
-    for node, parent in {node: _parent_to_keep(node, correction) for node in nodes}.items():
+    wanted = AppliedResult(result, Onto(onto))
+    for node, parent in {node: _parent_to_keep(node, wanted) for node in nodes}.items():
         node.SetAndObserveTransformNodeID(id_of(parent))
-        link = _add_link(node, correction)
+        link = _add_link(node, wanted)
         node.SetAndObserveTransformNodeID(link.GetID())
         _remove_unused([old for old in links_of(node) if old is not link])
 
 
 def undo_follow(result: PairResult, nodes: Iterable[Node] | None = None) -> None:
     """Give followers (by default, all) their old parents back. Results that they followed since are undone too."""
-    chosen = followers(result) if nodes is None else list(nodes)
-    for node in chosen:
-        for link in links_of(node):
-            if link.GetNodeReference(RESULT_ROLE) is result.node:
-                _release(link)
-                break
+    for node in list(followers(result) if nodes is None else nodes):
+        if link := followers(result).get(node):
+            _release(link)
 
 
 def place_like(node: Node, volume: Node) -> None:
     """Put a new node, given in the volume's own coordinates, where the volume is: it follows the same results."""
-    parent, corrections = volume.GetParentTransformNode(), []
+    parent, followed = volume.GetParentTransformNode(), []
     while is_link(parent):
-        corrections.append(AppliedResult.carried_by(parent.GetParentTransformNode()))
+        followed.append(AppliedResult.carried_by(parent.GetParentTransformNode()))
         parent = parent.GetNodeReference(OLD_PARENT_ROLE)
     node.SetAndObserveTransformNodeID(id_of(parent))
-    for correction in filter(None, reversed(corrections)):
-        follow(correction.result, [node], correction.onto, allow_failed=True)
+    for each in filter(None, reversed(followed)):
+        follow(each.result, [node], each.onto, allow_failed=True)
 
 
-def followers(result: PairResult) -> list[Node]:
+def followers(result: PairResult) -> dict[Node, Node]:
+    """The nodes that follow this result, each with its link."""
     own = [link for link in links() if link.GetNodeReference(RESULT_ROLE) is result.node]
-    return [node for link in own if (node := link.GetNodeReference(FOLLOWER_ROLE))]
+    return {node: link for link in own if (node := link.GetNodeReference(FOLLOWER_ROLE))}
 
 
 def _refuse_if_outdated(result: PairResult) -> None:
@@ -93,19 +92,19 @@ def _refuse_if_outdated(result: PairResult) -> None:
             Snapshot.of(result, role).refuse_if_moved(volume, space.to_world(volume))
 
 
-def _parent_to_keep(node: Node, correction: AppliedResult) -> Node | None:
-    """The node's parent, once the corrections that this one replaces are taken off. Refuses what would be wrong."""
-    names = {"node": node.GetName(), "result": correction.result.name}
+def _parent_to_keep(node: Node, wanted: AppliedResult) -> Node | None:
+    """The node's parent, once the results that this one replaces are taken off. Refuses what would be wrong."""
+    names = {"node": node.GetName(), "result": wanted.result.name}
     if not node.IsA("vtkMRMLTransformableNode") or node.IsA("vtkMRMLTransformNode"):
         raise InputError(_('"{node}" cannot follow: choose volumes, segmentations, models or markups.').format(**names))
     if node in scratch.nodes():
         raise InputError(_('"{node}" is only a part of the review. Choose the node that it shows.').format(**names))
-    if node in correction.already_there:
+    if node in wanted.already_there:
         raise InputError(_('"{node}" already lies there. Leave it out, or choose the other direction.').format(**names))
 
     parent = node.GetParentTransformNode()
     for left in results_left(node):
-        if correction.replaces(left):
+        if wanted.replaces(left):
             text = _(
                 '"{node}" followed "{earlier}" and was then hardened or given another parent, so it may be corrected '
                 "already. If it is not, undo that result's following first."
@@ -114,32 +113,32 @@ def _parent_to_keep(node: Node, correction: AppliedResult) -> Node | None:
 
     while is_link(parent):
         earlier = AppliedResult.carried_by(parent.GetParentTransformNode())
-        if earlier and not correction.replaces(earlier):
+        if earlier and not wanted.replaces(earlier):
             break
         parent = parent.GetNodeReference(OLD_PARENT_ROLE)
 
     kept = list(transforms_in_effect(parent))
     applied = [earlier for transform in kept if (earlier := AppliedResult.carried_by(transform))]
-    if applied and (not correction.continues(applied[-1]) or correction.result in [c.result for c in applied]):
+    if applied and (not wanted.continues(applied[-1]) or wanted.result in [c.result for c in applied]):
         text = _('"{node}" is already moved by "{earlier}", and "{result}" does not start from there. Undo that first.')
         raise InputError(text.format(earlier=applied[-1].result.name, **names))
-    if node is correction.source:
-        for earlier in filter(None, map(AppliedResult.carried_by, correction.built_on)):
+    if node is wanted.source:
+        for earlier in filter(None, map(AppliedResult.carried_by, wanted.built_on)):
             if earlier not in applied:
                 text = _('"{result}" was computed while "{node}" followed "{earlier}". Let it follow that first.')
                 raise InputError(text.format(earlier=earlier.result.name, **names))
     return parent
 
 
-def _add_link(node: Node, correction: AppliedResult) -> Node:
+def _add_link(node: Node, wanted: AppliedResult) -> Node:
     link = add_node("vtkMRMLTransformNode", _("{node}: place before following").format(node=node.GetName()))
     link.SetAttribute(LINK_ATTRIBUTE, "true")
     link.SetNodeReferenceID(FOLLOWER_ROLE, node.GetID())
     link.SetNodeReferenceID(OLD_PARENT_ROLE, node.GetTransformNodeID())
-    link.SetNodeReferenceID(RESULT_ROLE, correction.result.node.GetID())
+    link.SetNodeReferenceID(RESULT_ROLE, wanted.result.node.GetID())
     if node.GetParentTransformNode():
         link.SetAndObserveTransformToParent(copy_of(to_world(node)))
-    link.SetAndObserveTransformNodeID((correction.transform or _add_reverse(correction.result)).GetID())
+    link.SetAndObserveTransformNodeID((wanted.transform or _add_reverse(wanted.result)).GetID())
     return link
 
 

@@ -25,9 +25,7 @@ def errors_from_lists(lists: dict[str, list] | None) -> LandmarkErrors | None:
 
 
 def with_whole_head(result: neuralreg.Result) -> neuralreg.Result:
-    """A brain-shift result's warped image covers only the sweep. A surgeon navigates on the whole head."""
-    if result.record["engine"] != "brainshift":
-        return result
+    """A result's warped image covers only the sweep, but a surgeon navigates on the whole head."""
     return replace(result, warped=corrected_mr(result.moving, result.fixed_to_moving))
 
 

@@ -4,8 +4,8 @@ import json
 import logging
 import os
 import shutil
-import tempfile
 import time
+import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -40,7 +40,7 @@ class JobProgress(Progress):
 
 
 class WorkerJob(Generic[T]):
-    """Starts at once. However it ends, it leaves no process, no file and no half-made node.
+    """A task in the worker process. It starts at once. However it ends, it leaves no process, file or stray node.
 
     `task` is "module:function", run in the worker. `prepare(folder)` writes its files and returns its keyword
     arguments. `collect(folder, value)` turns its files and return value into the job's result. Removing one of
@@ -67,7 +67,8 @@ class WorkerJob(Generic[T]):
         self._first_report: tuple[float, float] | None = None
         self._event_loop = qt.QEventLoop()
 
-        self._folder = Path(tempfile.mkdtemp(prefix="neuralreg-", dir=slicer.app.temporaryPath))
+        self._folder = Path(slicer.app.temporaryPath, f"neuralreg-{uuid.uuid4().hex}")
+        self._folder.mkdir(0o700)  # private, because it will hold the patient's images
         try:
             request = {"task": task, "arguments": prepare(self._folder), "owner_pid": os.getpid()}
             (self._folder / REQUEST_FILE).write_text(json.dumps(request), encoding="utf-8")

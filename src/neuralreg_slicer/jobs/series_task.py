@@ -1,4 +1,4 @@
-"""The worker's side of a series: each finished frame is cut down to what the scene wants, and sent ahead."""
+"""The worker's side of a series: each frame is reported to Slicer as soon as it is finished."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,19 +10,18 @@ import SimpleITK as sitk
 
 import neuralreg
 from neuralreg.geometry.grid import Grid
-from neuralreg.geometry.resampling import crop, mask_corners_mm, shrink_to
+from neuralreg.geometry.resampling import crop, mask_corners_mm
 from neuralreg.geometry.transforms import map_points
 from neuralreg.io import result_folder
 from neuralreg.quality.anatomy import label_samples_mm, outside_check
 from neuralreg.quality.verdict import Check, Verdict, judge
 from neuralreg.record import described_grid
 from neuralreg.series.folder import FrameSummary, SeriesFolder
-from neuralreg.series.tracks import Tracks, known_mean
+from neuralreg.series.tracks import known_mean
 from neuralreg.warping import Content, warp_image
 from neuralreg_slicer.jobs.worker import Channel
 
 OUTPUT_FOLDER = "series"
-MAP_VOXELS = 2_000_000  # as many as the fields that they describe
 PROBE_SPACING_MM = 8.0
 POINT_COLUMNS = ("points_mm", "motion_mm", "uncertainty_mm", "error_bound_mm", "consensus_mm", "discrepancy_mm")
 
@@ -83,37 +82,29 @@ class Layer:
         return warp_image(self.labels, grid if box is None else Grid.of(box), to_reference, Content.LABELS)
 
 
-def _deliver(frame: FrameSummary, layers: Sequence[Layer]) -> dict[str, Any]:
-    """Of a failed frame only the verdict is sent. Slicer deletes the images and transforms once it has read them."""
-    part: dict[str, Any] = {"index": frame.index, "folder": frame.folder and str(frame.folder), "points": {}}
+def describe_frame(series: SeriesFolder, frame: FrameSummary) -> dict[str, Any]:
+    """What `SeriesRun.add_frame` takes, as plain JSON. A frame without a result has only its verdict."""
+    summary: dict[str, Any] = {"verdict": frame.verdict, "reasons": frame.reasons}
+    part = {"index": frame.index, "folder": frame.folder and frame.folder.name, "summary": summary, "points": {}}
     if frame.folder is None or frame.verdict == Verdict.FAILED:
-        return part | {"summary": {"verdict": frame.verdict, "reasons": frame.reasons}}
-
-    for layer in layers:
-        sitk.WriteImage(layer.on_frame(frame.folder), frame.folder / layer.file_name)
-    _shrink(frame.folder / result_folder.UNCERTAINTY)
-    error_bound = _shrink(frame.folder / result_folder.ERROR_BOUND)
-    verdict, reasons = judge([check for layer in layers for check in layer.checks(error_bound)])
-    summary = {
-        "verdict": max(verdict, Verdict(frame.verdict), key=lambda each: each.severity),
-        "reasons": [*frame.reasons, *reasons],
-        "motion_mm": frame.mean_motion_mm,
-        "uncertainty_mm": frame.mean_uncertainty_mm,
-        "error_bound_mm": frame.mean_error_bound_mm,
-    }
-    folder = SeriesFolder.open(Path(OUTPUT_FOLDER))
-    if tracks := folder.tracks([folder.summary(folder.record["reference"]), frame]):
-        part["points"] = _point_columns(tracks, frame.index)
+        return part
+    summary |= {name: getattr(frame, f"mean_{name}") for name in ("motion_mm", "uncertainty_mm", "error_bound_mm")}
+    if tracks := series.tracks([series.summary(series.record["reference"]), frame]):
+        columns = {name: getattr(tracks, name) for name in POINT_COLUMNS}
+        part["points"] = {name: values[frame.index].tolist() for name, values in columns.items() if values is not None}
         if tracks.discrepancy_mm is not None:
             summary["discrepancy_mm"] = float(known_mean(tracks.discrepancy_mm[frame.index], 0))
-    return part | {"summary": summary}
+    return part
 
 
-def _shrink(path: Path) -> sitk.Image:
-    image = shrink_to(sitk.ReadImage(path), MAP_VOXELS)
-    sitk.WriteImage(image, path)
-    return image
-
-
-def _point_columns(tracks: Tracks, index: int) -> dict[str, list]:
-    return {name: values[index].tolist() for name in POINT_COLUMNS if (values := getattr(tracks, name)) is not None}
+def _deliver(frame: FrameSummary, layers: Sequence[Layer]) -> dict[str, Any]:
+    """Carry the segments onto the frame, and count in its verdict those that lie outside the registered region."""
+    part = describe_frame(SeriesFolder.open(Path(OUTPUT_FOLDER)), frame)
+    if layers and frame.folder and frame.verdict != Verdict.FAILED:
+        for layer in layers:
+            sitk.WriteImage(layer.on_frame(frame.folder), frame.folder / layer.file_name)
+        error_bound = sitk.ReadImage(frame.folder / result_folder.ERROR_BOUND)
+        verdict, reasons = judge([check for layer in layers for check in layer.checks(error_bound)])
+        worst = max(verdict, Verdict(frame.verdict), key=lambda each: each.severity)
+        part["summary"] |= {"verdict": worst, "reasons": [*frame.reasons, *reasons]}
+    return part

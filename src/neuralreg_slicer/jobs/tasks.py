@@ -1,6 +1,5 @@
 """What the worker can do. This code runs without `slicer`, in the job's folder."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,40 +9,35 @@ from neuralreg.phantoms.breathing import breathing_phantom
 from neuralreg_slicer.jobs.delivery import errors_as_lists, with_whole_head
 from neuralreg_slicer.jobs.worker import Channel
 
-ENGINES: dict[str, tuple[Callable[..., neuralreg.Result], type]] = {
-    "inr": (neuralreg.register, neuralreg.Settings),
-    "brainshift": (neuralreg.correct_brain_shift, neuralreg.BrainShiftSettings),
-}
+OUTPUT_FOLDER = "result"
 CHECK_SPACING_MM = 6.0
 CHECK_STEPS = 60
 
 
 def register(
     channel: Channel,
-    engine: str,
+    function: str,
     files: dict[str, Any],
     landmarks: dict[str, dict],
+    settings_class: str,
     settings: dict[str, Any],
-    output_folder: str,
+    whole_head: bool,
 ) -> dict[str, list] | None:
     """Write a result folder, and return the landmark errors, if any. Inputs are keyed as the engine takes them."""
-    function, settings_class = ENGINES[engine]
-    inputs = dict(files)
-    for keyword, points in landmarks.items():
-        inputs[keyword] = neuralreg.Landmarks(np.array(points["points_mm"]), tuple(points["labels"]))
-    result = function(
-        **inputs,
-        settings=settings_class(**settings),
+    result = getattr(neuralreg, function)(
+        **files,
+        **{key: neuralreg.Landmarks(np.array(v["points_mm"]), tuple(v["labels"])) for key, v in landmarks.items()},
+        settings=getattr(neuralreg, settings_class)(**settings),
         on_progress=channel.on_progress,
         is_cancelled=channel.is_cancelled,
     )
-    with_whole_head(result).save(output_folder, compress=False, report=False)
+    (with_whole_head(result) if whole_head else result).save(OUTPUT_FOLDER, compress=False, report=False)
     return errors_as_lists(result.landmark_errors)
 
 
-def check_setup(channel: Channel, engine: str, device: str) -> dict[str, Any]:
-    """Register a coarse demo phantom, and say how that went. For brain shift, first load the shipped weights."""
-    if engine == "brainshift":
+def check_setup(channel: Channel, with_weights: bool, device: str) -> dict[str, Any]:
+    """Register a coarse demo phantom, and say how that went. It can first load the shipped weights."""
+    if with_weights:
         import torch
 
         from neuralreg.brainshift.weights import SHIPPED, load_generator
@@ -61,7 +55,7 @@ def check_setup(channel: Channel, engine: str, device: str) -> dict[str, Any]:
         on_progress=channel.on_progress,
         is_cancelled=channel.is_cancelled,
     )
-    result.save("result", compress=False)
+    result.save(OUTPUT_FOLDER, compress=False)
     assert result.landmark_errors is not None
     return {
         "torch": result.record["versions"]["torch"],

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-import slicer
-
-from neuralreg_slicer.results.pair import ERROR_BOUND_ROLE, Output, PairResult
-from neuralreg_slicer.scene import Node, references
+from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
+from neuralreg_slicer.scene import Node, nodes_with, references
 
 LINK_ATTRIBUTE = "NeuralRegistration.Link"
 FOLLOWER_ROLE = "neuralRegistrationFollower"
@@ -47,7 +46,7 @@ class AppliedResult:
 
     @property
     def already_there(self) -> list[Node]:
-        """The run's own nodes that lie where this correction leads."""
+        """The run's own nodes that lie on the image that followers end up on."""
         roles = [self.onto, f"{self.onto}_landmarks", f"{self.onto}_mask", f"{self.onto}_exclude"]
         other_side = [self.result.get(f"{self.source_role}_{part}") for part in ("mask", "exclude")]
         if self.onto == Onto.FIXED:
@@ -65,7 +64,7 @@ class AppliedResult:
         return earlier.transform in self.built_on + hardened or self.source in earlier.already_there
 
     def replaces(self, earlier: "AppliedResult") -> bool:
-        """Whether both are answers to the same question, so that applying both would correct twice."""
+        """Whether both start from the same image, so that applying both would move a node twice."""
         same_start = self.source is not None and self.source is earlier.source and not self.continues(earlier)
         return same_start or self.result == earlier.result
 
@@ -107,7 +106,7 @@ def is_link(transform: Node | None) -> bool:
 
 
 def links() -> list[Node]:
-    return list(filter(is_link, slicer.util.getNodesByClass("vtkMRMLTransformNode")))
+    return nodes_with(LINK_ATTRIBUTE, "vtkMRMLTransformNode")
 
 
 def links_of(node: Node) -> list[Node]:

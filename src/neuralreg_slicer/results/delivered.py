@@ -1,6 +1,5 @@
 """A result's transform and maps, read back from its nodes for the backend."""
 
-from contextlib import chdir
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,7 +14,8 @@ from neuralreg.io import result_folder
 from neuralreg_slicer.conversion.transforms import exact_transform
 from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.results.applied import results_left
-from neuralreg_slicer.results.pair import ERROR_BOUND_ROLE, Output, PairResult
+from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
 from neuralreg_slicer.scene import Node
 
 PROBES_KEY = "transform_probes"
@@ -61,10 +61,9 @@ def write_as_earlier(result: PairResult, folder: Path) -> None:
     """The part of a result folder that a later sweep builds on."""
     transform, (uncertainty, error_bound) = delivered_transform(result), delivered_maps(result)
     folder.mkdir()
-    with chdir(folder):  # SimpleITK on Windows may not open a path with non-ASCII characters
-        sitk.WriteTransform(transform, result_folder.TRANSFORM)
-        sitk.WriteImage(uncertainty, result_folder.UNCERTAINTY)
-        sitk.WriteImage(error_bound, result_folder.ERROR_BOUND)
+    sitk.WriteTransform(transform, folder / result_folder.TRANSFORM)
+    sitk.WriteImage(uncertainty, folder / result_folder.UNCERTAINTY)
+    sitk.WriteImage(error_bound, folder / result_folder.ERROR_BOUND)
     result_folder.write_record(folder, result.record)
 
 

@@ -1,64 +1,18 @@
-"""A finished registration, as nodes in the scene."""
+"""The finished registration of a pair, as nodes in the scene."""
 
-import json
-from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any
-
-import slicer
 
 from neuralreg.geometry.grid import Grid
 from neuralreg.record import described_grid
-from neuralreg_slicer.engines import Engine, engine_of
-from neuralreg_slicer.scene import Node, id_of
-
-RESULT_CLASS = "vtkMRMLScriptedModuleNode"
-MODULE_ATTRIBUTE = "NeuralRegistration.ResultOf"
-ERROR_BOUND_ROLE = "error_bound"
+from neuralreg_slicer.engines import ENGINES, INR, Engine
+from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output, shared_roles
+from neuralreg_slicer.results.stored import SceneResult
+from neuralreg_slicer.scene import Node
 
 
-class Output(StrEnum):
-    """The nodes that a run can be asked for. Each value is also the result's reference role for that node."""
-
-    TRANSFORM = "transform"
-    WARPED = "warped"
-    UNCERTAINTY = "uncertainty"
-    """The error bound comes with it."""
-    LANDMARKS = "landmarks"
-
-
-@dataclass(frozen=True)
-class PairResult:
-    """Everything is kept on one MRML node, so it is saved with the scene. An absent or deleted output is None."""
-
-    node: Node
-
-    @classmethod
-    def add(cls, module_name: str, name: str, record: dict[str, Any]) -> "PairResult":
-        node = slicer.vtkMRMLScriptedModuleNode()
-        node.SetName(name)
-        node.SetAttribute(MODULE_ATTRIBUTE, module_name)  # before adding, which is when selectors look
-        node.SetParameter("record", json.dumps(record))
-        return cls(slicer.mrmlScene.AddNode(node))
-
-    @classmethod
-    def in_scene(cls) -> list["PairResult"]:
-        """The results of every module, oldest first."""
-        return [cls(node) for node in slicer.util.getNodesByClass(RESULT_CLASS) if node.GetAttribute(MODULE_ATTRIBUTE)]
-
-    def get(self, role: str) -> Node:
-        """An output, or an input by its keyword; None if there is none."""
-        return self.node.GetNodeReference(str(role))
-
-    def set(self, role: str, node: Node | None) -> None:
-        self.node.SetNodeReferenceID(str(role), id_of(node))
-
-    def recall(self, key: str) -> Any:
-        """What `remember` stored, or None."""
-        return json.loads(self.node.GetParameter(key) or "null")
-
-    def remember(self, key: str, value: object) -> None:
-        self.node.SetParameter(key, json.dumps(value))
+class PairResult(SceneResult):
+    ATTRIBUTE = "NeuralRegistration.ResultOf"
+    """Its value is the name of the module that lists the result."""
 
     def grid(self, side: str = "fixed") -> Grid:
         """The voxels of an input image, in the world as it was registered."""
@@ -66,16 +20,16 @@ class PairResult:
 
     @property
     def engine(self) -> Engine:
-        """Not told by the module: either one can open any result folder."""
-        return engine_of(self.record)
+        """Read from the record, because either module can open a result of either engine."""
+        return ENGINES.get(self.record["engine"], INR)
 
     @property
     def module_name(self) -> str:
-        return self.node.GetAttribute(MODULE_ATTRIBUTE)
+        return self.node.GetAttribute(self.ATTRIBUTE)
 
     @property
-    def name(self) -> str:
-        return self.node.GetName()
+    def reviewed_roles(self) -> list[str]:
+        return [*shared_roles(), Output.TRANSFORM]
 
     @property
     def record(self) -> dict[str, Any]:

@@ -2,10 +2,8 @@
 
 from collections.abc import Callable
 
-import slicer
-
 from neuralreg_slicer.results.pair import PairResult
-from neuralreg_slicer.scene import Node, added_nodes, all_or_nothing, references, remove_nodes
+from neuralreg_slicer.scene import Node, added_nodes, all_or_nothing, nodes_with, references, remove_nodes
 
 KEY_ATTRIBUTE = "NeuralRegistration.Scratch"
 RESULT_ROLE = "neuralRegistrationReviewed"
@@ -37,7 +35,7 @@ def origin(node: Node) -> tuple[Node | None, str | None]:
 
 
 def nodes() -> list[Node]:
-    return [node for node in slicer.util.getNodesByClass("vtkMRMLDisplayableNode") if node.GetAttribute(KEY_ATTRIBUTE)]
+    return nodes_with(KEY_ATTRIBUTE, "vtkMRMLDisplayableNode")
 
 
 def discard(keep: PairResult | None = None) -> None:

@@ -1,17 +1,15 @@
 """A registered series, as nodes in the scene."""
 
-import json
 from dataclasses import asdict, dataclass
 
 import slicer
 
 from neuralreg.series.folder import PENDING
 from neuralreg_slicer.conversion.sequences import browser_of, proxy_of, shown_item
-from neuralreg_slicer.results.pair import ERROR_BOUND_ROLE, RESULT_CLASS, Output
-from neuralreg_slicer.running.pair import marked, unused_name
-from neuralreg_slicer.scene import Node, id_of, references
+from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
+from neuralreg_slicer.results.stored import SceneResult, marked, unused_name
+from neuralreg_slicer.scene import Node, add_store, references
 
-SERIES_ATTRIBUTE = "NeuralRegistration.SeriesResult"
 INPUT_ROLE, CARRIED_ROLE, BANNER_ROLE, OWNED_ROLE = "sequence", "carried", "banner", "owned"
 FRAME_TABLE_ROLE, POINT_TABLE_ROLE, CHART_ROLE = "frame_table", "point_table", "chart"
 BEST_TO_WORST = "ok", "review", PENDING, "failed"
@@ -38,34 +36,17 @@ class FrameResult:
         return self.verdict in ("ok", "review")
 
 
-@dataclass(frozen=True)
-class SeriesResult:
-    """Everything is kept on one MRML node, so it is saved with the scene. An absent or deleted output is None."""
-
-    node: Node
+class SeriesResult(SceneResult):
+    ATTRIBUTE = "NeuralRegistration.SeriesResult"
 
     @classmethod
     def add(cls, name: str, sequence: Node, reference: int, frames: list[FrameResult]) -> "SeriesResult":
-        taken = {each.node.GetParameter("name") for each in cls.in_scene()}
-        result = cls(slicer.vtkMRMLScriptedModuleNode())
-        result.node.SetAttribute(SERIES_ATTRIBUTE, "true")  # before adding, which is when selectors look
-        result.node.SetParameter("name", unused_name(name, taken.__contains__))
-        result.node.SetParameter("reference", str(reference))
+        name = unused_name(name, {each.node.GetParameter("name") for each in cls.in_scene()}.__contains__)
+        result = cls(add_store(cls.ATTRIBUTE, "true", name, reference=str(reference)))
+        result.node.SetParameter("name", name)
         result.set_frames(frames)
-        slicer.mrmlScene.AddNode(result.node)
         result.set(INPUT_ROLE, sequence)
         return result
-
-    @classmethod
-    def in_scene(cls) -> list["SeriesResult"]:
-        """Oldest first."""
-        return [cls(node) for node in slicer.util.getNodesByClass(RESULT_CLASS) if node.GetAttribute(SERIES_ATTRIBUTE)]
-
-    def get(self, role: str) -> Node:
-        return self.node.GetNodeReference(str(role))
-
-    def set(self, role: str, node: Node | None) -> None:
-        self.node.SetNodeReferenceID(str(role), id_of(node))
 
     def own(self, node: Node, part: str) -> Node:
         """Name a node after the result, now and whenever the verdict changes."""
@@ -75,27 +56,27 @@ class SeriesResult:
 
     def set_frames(self, frames: list[FrameResult]) -> None:
         with slicer.util.NodeModify(self.node):
-            self.node.SetParameter("frames", json.dumps(list(map(asdict, frames))))
-            old_name, new_name = self.name or "", marked(self.node.GetParameter("name"), self.verdict)
+            self.remember("frames", list(map(asdict, frames)))
+            old_name, new_name = self.name, marked(self.node.GetParameter("name"), self.verdict)
             for node in filter(None, references(self.node, OWNED_ROLE)):
                 node.SetName(node.GetName().replace(f"{old_name}: ", f"{new_name}: ", 1))
             self.node.SetName(new_name)
 
     @property
-    def name(self) -> str:
-        return self.node.GetName()
+    def reviewed_roles(self) -> list[str]:
+        return [INPUT_ROLE, Output.TRANSFORM, CARRIED_ROLE]
 
     @property
     def reference(self) -> int:
-        return int(self.node.GetParameter("reference"))
+        return self.recall("reference")
 
     @property
     def frames(self) -> list[FrameResult]:
-        return [FrameResult(**each) for each in json.loads(self.node.GetParameter("frames"))]
+        return [FrameResult(**each) for each in self.recall("frames")]
 
     @property
     def verdict(self) -> str:
-        """The worst frame's. An unfinished series is never better than "pending"."""
+        """The worst frame's verdict. An unfinished series is never better than "pending"."""
         return max((frame.verdict for frame in self.frames), key=BEST_TO_WORST.index)
 
     @property
@@ -108,11 +89,12 @@ class SeriesResult:
         return shown_item(verdicts) if (verdicts := self.get(BANNER_ROLE)) else -1
 
     def show_frame(self, number: int) -> None:
+        """Turn the browser to the frame with this `number`, counted from 0."""
         if self.browser:
             self.browser.SetSelectedItemByIndexValue(self.frames[number].index_value)
 
     def proxy(self, sequence: Node | None) -> Node | None:
-        """The node that shows the current frame of one of these sequences."""
+        """The node that shows the current frame of `sequence`, which is the input or one of the results."""
         return proxy_of(sequence)
 
     # These names are typed in Slicer's console, and follow its style.

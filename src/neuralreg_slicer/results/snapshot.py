@@ -23,7 +23,7 @@ _checksums: dict[tuple[int, int], int] = {}
 
 @dataclass(frozen=True)
 class Snapshot:
-    """It holds no voxels, so it costs a saved scene nothing.
+    """A checksum and a position. It holds no voxels, so it costs a saved scene nothing.
 
     Indices run so that the axes are right-handed, because Slicer reverses the slices of other volumes on loading.
     """
@@ -66,7 +66,7 @@ class Snapshot:
         return not unhardened or np.allclose(_ijk_to_ras(volume), self.ijk_to_ras, atol=1e-3)
 
     def refuse_if_moved(self, volume: Node, place: vtk.vtkAbstractTransform) -> None:
-        """It passes when there is no telling, because the volume has been cropped or resampled."""
+        """Raise if the volume lies elsewhere now. One that was cropped or resampled cannot be compared, and passes."""
         if not self._has_size_of(volume):
             return
         if not np.allclose(corners_ras(volume, place), self.corners_ras, rtol=0, atol=tolerance_mm(place)):
@@ -116,7 +116,7 @@ def corners_ras(volume: Node, place: vtk.vtkAbstractTransform) -> np.ndarray:
 
 
 def checksum(volume: Node) -> int:
-    """Of the voxels. It is worked out again only after they have changed."""
+    """A checksum of the voxels. It is worked out again only after they have changed."""
     step = int(_slice_order(volume)[2, 2])
     key = volume.GetImageData().GetMTime(), step  # no two VTK objects share a modification time
     if key not in _checksums:

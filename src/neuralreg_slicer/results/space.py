@@ -1,4 +1,8 @@
-"""The space in which a volume is registered: the world, less the corrections that came, or will be replaced, later."""
+"""Where a volume and its masks and landmarks lie for one registration.
+
+That is where their parent transforms put them, with one exception. A result of this same volume that they follow is
+left out if it came after the registration, or if the registration is going to replace it.
+"""
 
 from dataclasses import dataclass
 
@@ -58,7 +62,7 @@ class Space:
         return self.followed + self.hardened
 
     def to_world(self, node: Node) -> vtk.vtkAbstractTransform:
-        """The node's chain of parents, up to the first correction of the volume that is no part of this space."""
+        """The node's chain of parents, up to the first result of the volume that is no part of this space."""
         parent = node.GetParentTransformNode()
         while is_link(parent) and any(map(self._leaves_out, transforms_in_effect(parent))):
             parent = parent.GetNodeReference(OLD_PARENT_ROLE)
@@ -71,5 +75,5 @@ class Space:
         return merged_if_linear(chain)
 
     def _leaves_out(self, transform: Node | None) -> bool:
-        correction = AppliedResult.carried_by(transform)
-        return bool(correction and correction.source is self.volume and transform not in self.included)
+        applied = AppliedResult.carried_by(transform)
+        return bool(applied and applied.source is self.volume and transform not in self.included)

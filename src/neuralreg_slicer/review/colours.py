@@ -11,6 +11,7 @@ from neuralreg_slicer.scene import Node, add_node
 
 PALETTE_ATTRIBUTE = "NeuralRegistration.Palette"
 TOP_LEFT, BOTTOM_LEFT, RIGHT = (0.02, 0.9), (0.02, 0.1), (0.98, 0.5)
+VERDICT_RGB = {"ok": (27, 94, 32), "review": (138, 83, 0), "failed": (183, 28, 28), "pending": (80, 80, 80)}
 NOT_ESTIMATED, FOLD = 1, 2
 MARKS_RGBA = [(0, 0, 0, 0), (0.95, 0.55, 0.45, 1.0), (0.2, 1.0, 0.2, 1.0)]  # no grey, and no colour of their maps
 
@@ -53,7 +54,7 @@ def hide_below(display: Node, value: float) -> None:
 
 
 def colour_marks(label_map: Node) -> None:
-    """For a label map of `NOT_ESTIMATED` and `FOLD`."""
+    """Colour a label map of `NOT_ESTIMATED` and `FOLD`."""
     label_map.CreateDefaultDisplayNodes()
     label_map.GetDisplayNode().SetAndObserveColorNodeID(_table_id("Not estimated, or folded", MARKS_RGBA))
 
@@ -68,7 +69,7 @@ def display_like(volume: Node, model: Node | None) -> None:
 
 
 def add_legend(node: Node, title: str, position: tuple[float, float] = RIGHT, label_format: str = "%4.1f") -> Node:
-    """Slicer sizes all its text so that the labels fill its width: keep those about four characters wide."""
+    """Add a colour bar. Slicer sizes its text so that the labels fill its width: keep those to four characters."""
     legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(node)
     legend.SetTitleText(title)
     legend.SetLabelFormat(label_format)
@@ -88,7 +89,7 @@ def refresh_legends() -> None:
 
 
 def _fixed_scale(volume: Node, low: float, high: float, colours_id: str) -> Node:
-    """The display node is attached last. Until its automatic window is off, it takes a histogram of every voxel."""
+    """Set a window and colours. The display node is attached last, or its automatic window would take a histogram."""
     display = volume.GetDisplayNode() or add_node("vtkMRMLScalarVolumeDisplayNode", "")
     display.AutoWindowLevelOff()
     display.SetWindowLevelMinMax(low, high)

@@ -1,31 +1,30 @@
 """A reviewer's decision, and whether it still holds. Only the Accept and Reject buttons record one."""
 
-from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import vtk
 from slicer.i18n import tr as _
-from vtk.util import numpy_support
 
 from neuralreg.errors import InputError
 from neuralreg.quality.review import Review
-from neuralreg_slicer.conversion.coordinates import carry, merged_if_linear
-from neuralreg_slicer.conversion.markups import landmarks_from_markups
-from neuralreg_slicer.results.applied import Onto
+from neuralreg_slicer.conversion.sequences import proxy_of
 from neuralreg_slicer.results.delivered import delivered_transform
+from neuralreg_slicer.results.fingerprints import Fingerprint, alike, fingerprint, made_of
 from neuralreg_slicer.results.pair import PairResult
-from neuralreg_slicer.results.snapshot import Snapshot, checksum, corners_ras, tolerance_mm, unedited_snapshot
+from neuralreg_slicer.results.roles import VOLUMES, shared_roles, side_of
+from neuralreg_slicer.results.series import INPUT_ROLE, SeriesResult
+from neuralreg_slicer.results.snapshot import Snapshot, unedited_snapshot
 from neuralreg_slicer.results.space import Space
-from neuralreg_slicer.running.inputs import NODE_CLASSES, side_of
+from neuralreg_slicer.scene import Node, references
 
 KEY = "review"
-INPUT_ROLES = [role for role in NODE_CLASSES if role != "earlier_result"]
-_segment_summaries: dict[tuple[int, int], tuple[int, np.ndarray]] = {}
+FRAMES_KEY = "input_fingerprint"
+AnyResult = PairResult | SeriesResult
 
 
-def record_review(result: PairResult, decision: Literal["accepted", "rejected"], reviewer: str, comment: str) -> None:
+def record_review(result: AnyResult, decision: Literal["accepted", "rejected"], reviewer: str, comment: str) -> None:
     if not reviewer.strip():
         raise InputError(_("Enter your name first."))
     if decision == "accepted":
@@ -35,81 +34,56 @@ def record_review(result: PairResult, decision: Literal["accepted", "rejected"],
     result.remember(KEY, {"review": review, "state": _state(result)})
 
 
-def review_of(result: PairResult) -> Review | None:
-    """Following a result and saving the scene change nothing that was reviewed."""
+def review_of(result: AnyResult) -> Review | None:
+    """The stored decision, if any. Following a result and saving the scene do not make it stale."""
     if not (stored := result.recall(KEY)):
         return None
-    now = _state(result)
-    return Review(**stored["review"], stale=not all(_alike(stored["state"][role], now[role]) for role in now))
+    # An input that only one of the two releases knows, the one that stored the review or this one, was not given.
+    then, now, absent = stored["state"], _state(result), made_of(None)
+    stale = not all(alike(then.get(role, absent), now.get(role, absent)) for role in then | now)
+    return Review(**stored["review"], stale=stale)
 
 
-def refuse_if_changed(result: PairResult) -> None:
-    """Unless the transform and both volumes are as the run left them. Following a result changes none of them."""
+def refuse_if_changed(result: AnyResult) -> None:
+    """Raise unless the images, and a pair's transform, are as the run left them. Following changes none of them."""
+    if isinstance(result, SeriesResult):
+        at_run = result.recall(FRAMES_KEY)  # the first release stored none
+        if not result.get(INPUT_ROLE) or (at_run and not alike(at_run, frames_fingerprint(result.get(INPUT_ROLE)))):
+            raise InputError(_("The frames have been changed, moved or deleted since. Register again."))
+        return
     if result.transformNode:
         delivered_transform(result)
-    for side in Onto:
+    for side in VOLUMES:
         volume, snapshot = result.get(side), unedited_snapshot(result, side)
         snapshot.refuse_if_moved(volume, Space.of(result, side).to_world(volume))
 
 
-def _state(result: PairResult) -> dict[str, dict[str, Any]]:
+def frames_fingerprint(sequence: Node | None) -> Fingerprint:
+    """The frames lie where their proxy volume does."""
+    proxy = proxy_of(sequence)
+    return fingerprint(sequence, Space.for_run(proxy).to_world(proxy) if proxy else vtk.vtkTransform(), np.empty(0))
+
+
+def _state(result: AnyResult) -> dict[str, Fingerprint]:
+    return _series_state(result) if isinstance(result, SeriesResult) else _pair_state(result)
+
+
+def _pair_state(result: PairResult) -> dict[str, Fingerprint]:
     try:
-        transform_is_intact = bool(delivered_transform(result))
+        state = {"transform": made_of(bool(delivered_transform(result)))}
     except InputError:
-        transform_is_intact = False
-    inputs = {role: _describe(result, role) for role in INPUT_ROLES}
-    return inputs | {"transform": _description(transform_is_intact)}
+        state = {"transform": made_of(False)}
+    for role in filter(result.get, shared_roles()):
+        node, side = result.get(role), side_of(role)
+        corners_ras = np.array(Snapshot.of(result, side).corners_ras)
+        state[role] = fingerprint(node, Space.of(result, side).to_world(node), corners_ras)
+    return state
 
 
-def _describe(result: PairResult, role: str) -> dict[str, Any]:
-    node, side = result.get(role), side_of(role)
-    if node is None or (node.IsA("vtkMRMLVolumeNode") and not node.GetImageData()):
-        return _description(None)
-    place = Space.of(result, side).to_world(node)
-    if node.IsA("vtkMRMLVolumeNode"):
-        return _description(checksum(node), corners_ras(node, place), place)
-    if node.IsA("vtkMRMLMarkupsNode"):
-        if not node.GetNumberOfDefinedControlPoints():
-            return _description([])
-        points = landmarks_from_markups(node, place)
-        return _description(np.array(points.labels)[points.placed].tolist(), points.points_mm[points.placed], place)
-    if node.IsA("vtkMRMLSegmentationNode"):
-        segments = list(_sizes_and_centres(node.GetSegmentation()))
-        centres_ras = np.array([centre for _size, centre in segments])
-        return _description([size for size, _centre in segments], carry(place, centres_ras), place)
-    whole, probes = vtk.vtkGeneralTransform(), np.array(Snapshot.of(result, side).corners_ras)
-    node.GetTransformFromWorld(whole)
-    return _description(True, carry(whole, probes), merged_if_linear(whole))
-
-
-def _description(content: object, points_mm: np.ndarray | None = None, place: Any = None) -> dict[str, Any]:
-    points = [] if points_mm is None else points_mm.tolist()
-    return {"content": content, "points_mm": points, "tolerance_mm": tolerance_mm(place)}
-
-
-def _alike(then: dict[str, Any], now: dict[str, Any]) -> bool:
-    same_content = then["content"] == now["content"]
-    return same_content and np.allclose(then["points_mm"], now["points_mm"], rtol=0, atol=then["tolerance_mm"])
-
-
-def _sizes_and_centres(segmentation: Any) -> Iterator[tuple[int, np.ndarray]]:
-    """Of each segment's voxels or surface points, in its own RAS. Saving keeps both, although it crops label maps."""
-    for segment in map(segmentation.GetSegment, segmentation.GetSegmentIDs()):
-        data = segment.GetRepresentation(segmentation.GetSourceRepresentationName())
-        if data and data.GetNumberOfPoints():
-            key = data.GetMTime(), segment.GetLabelValue()
-            if key not in _segment_summaries:
-                _segment_summaries[key] = _size_and_centre(data, segment.GetLabelValue())
-            if _segment_summaries[key][0]:
-                yield _segment_summaries[key]
-
-
-def _size_and_centre(data: vtk.vtkDataSet, label: int) -> tuple[int, np.ndarray]:
-    if not data.IsA("vtkImageData"):
-        return data.GetNumberOfPoints(), np.array(data.GetCenter())
-    inside = numpy_support.vtk_to_numpy(data.GetPointData().GetScalars()).reshape(data.GetDimensions()[::-1]) == label
-    size, ijk_to_ras = int(np.count_nonzero(inside)), vtk.vtkMatrix4x4()
-    counts = inside.sum((0, 1)), inside.sum((0, 2)), inside.sum((1, 2))
-    centre = np.array([each @ np.arange(len(each)) for each in counts]) / max(size, 1) + data.GetExtent()[::2]
-    data.GetImageToWorldMatrix(ijk_to_ras)
-    return size, np.array(ijk_to_ras.MultiplyPoint([*centre, 1])[:3])
+def _series_state(result: SeriesResult) -> dict[str, Fingerprint]:
+    frames = frames_fingerprint(result.get(INPUT_ROLE))
+    corners_ras = np.reshape(frames["points_mm"][:8], (-1, 3))
+    probes_ras = (corners_ras + corners_ras.sum(0) / 8) / 2  # halfway to the centre, where tissue moves
+    outputs = [node for role in result.reviewed_roles if role != INPUT_ROLE for node in references(result.node, role)]
+    state = {f"output {n}": fingerprint(node, vtk.vtkTransform(), probes_ras) for n, node in enumerate(outputs)}
+    return state | {INPUT_ROLE: frames, "verdicts": made_of([frame.verdict for frame in result.frames])}

@@ -13,7 +13,8 @@ from neuralreg.geometry.transforms import displacement_on
 from neuralreg_slicer.conversion.transforms import sampling_grid
 from neuralreg_slicer.conversion.volumes import add_volume
 from neuralreg_slicer.results.delivered import delivered_image, delivered_transform
-from neuralreg_slicer.results.pair import Output, PairResult
+from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.results.roles import Output
 from neuralreg_slicer.results.scratch import scratch
 from neuralreg_slicer.review import colours
 from neuralreg_slicer.review.colours import Palette

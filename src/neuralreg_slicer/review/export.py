@@ -1,23 +1,42 @@
 """The report of a result in the scene."""
 
 import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 import SimpleITK as sitk
 
 import neuralreg
+from neuralreg.series.folder import FrameSummary
+from neuralreg.series.overview import write_series_page
 from neuralreg_slicer.jobs.torch_setup import ensure_jinja
 from neuralreg_slicer.results.delivered import delivered_maps, delivered_transform
 from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.results.series import SeriesResult
 from neuralreg_slicer.results.snapshot import registered_image
 from neuralreg_slicer.review import landmarks
-from neuralreg_slicer.review.decision import review_of
+from neuralreg_slicer.review.decision import AnyResult, review_of
 
 NOT_UP_TO_DATE = "These errors are the last that could be measured: the point lists or the images have changed since."
 
 
-def export_report(result: PairResult, path: str | os.PathLike[str], case_label: str = "") -> None:
-    """With the landmark errors and the review as the panel shows them."""
+def export_report(result: AnyResult, path: str | os.PathLike[str], case_label: str = "") -> None:
+    """Write the report, with the landmark errors and the decision as the panel shows them."""
     ensure_jinja()
+    write = _series_writer(result) if isinstance(result, SeriesResult) else _backend_result(result).write_report
+    write(path, case_label=case_label.strip() or None, review=review_of(result))
+
+
+def _series_writer(result: SeriesResult) -> Callable[..., None]:
+    frames = tuple(
+        FrameSummary(n, f.index_value, f.verdict, f.reasons, None, f.motion_mm, f.uncertainty_mm, f.error_bound_mm)
+        for n, f in enumerate(result.frames)
+    )
+    return partial(write_series_page, neuralreg.Series(Path(), result.reference, frames, None))
+
+
+def _backend_result(result: PairResult) -> neuralreg.Result:
     transform, measured = delivered_transform(result), landmarks.measure(result)
     fixed, moving = registered_image(result, "fixed"), registered_image(result, "moving")
     uncertainty, error_bound = delivered_maps(result)
@@ -25,7 +44,7 @@ def export_report(result: PairResult, path: str | os.PathLike[str], case_label: 
     if summary and measured.problem:  # which may quote a node's name, and so a patient's
         summary = summary | {"notes": [*summary["notes"], NOT_UP_TO_DATE]}
     record = {key: value for key, value in result.record.items() if key != "case_label"}  # an opened folder's
-    neuralreg.Result(
+    return neuralreg.Result(
         fixed_to_moving=transform,
         moving_to_fixed=sitk.Transform(),  # the report reads neither this nor the warped image
         warped=sitk.Image(),
@@ -35,4 +54,4 @@ def export_report(result: PairResult, path: str | os.PathLike[str], case_label: 
         record=record | {"landmarks": summary},
         fixed=fixed,
         moving=moving,
-    ).write_report(path, case_label=case_label.strip() or None, review=review_of(result))
+    )

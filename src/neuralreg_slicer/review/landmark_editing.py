@@ -90,8 +90,8 @@ class LandmarkEditing(VTKObservationMixin):
         try:
             if present:
                 undo_follow(present[0].result, [markups])
-            for correction in wanted:
-                follow(correction.result, [markups], allow_failed=True)
+            for applied in wanted:
+                follow(applied.result, [markups], allow_failed=True)
         except InputError as error:
             self.refusal = str(error)
         finally:
@@ -101,7 +101,7 @@ class LandmarkEditing(VTKObservationMixin):
 
 @cache
 def editing_in(module_name: str) -> LandmarkEditing:
-    """One for each module, with or without its panel: a run from the console also puts its result on show."""
+    """The module's own watcher. It exists without a panel too, because a run from the console also shows its result."""
     return LandmarkEditing()
 
 
@@ -118,7 +118,7 @@ def _results_of(node: Node, moving: Node) -> list[AppliedResult]:
 
 
 def _results_shown(volume: Node, moving: Node) -> list[AppliedResult] | None:
-    """The corrections with which this volume shows the moving image, or None if it shows something else."""
+    """The results with which this volume shows the moving image, or None if it shows something else."""
     if volume is moving:
         return _results_of(moving, moving)
     made_for, key = scratch.origin(volume)

@@ -9,7 +9,7 @@ from neuralreg.errors import InputError
 from neuralreg.geometry.landmarks import LandmarkErrors, Landmarks, pair_landmarks
 from neuralreg.record import describe_landmarks
 from neuralreg_slicer.conversion.markups import landmarks_from_markups
-from neuralreg_slicer.conversion.tables import fill_landmark_table
+from neuralreg_slicer.conversion.tables import fill_table
 from neuralreg_slicer.jobs.delivery import errors_as_lists, errors_from_lists
 from neuralreg_slicer.results.applied import Onto, results_left
 from neuralreg_slicer.results.delivered import delivered_transform
@@ -30,7 +30,7 @@ class Measured:
 
 
 def measure(result: PairResult) -> Measured:
-    """Also brings the result's table up to date. It touches points only, so it can run on every step of a drag."""
+    """Measure, and update the result's table. It touches points only, so it can run on every step of a drag."""
     try:
         fixed, moving = (_landmarks(result, side) for side in Onto)
         names = result.engine.short_name("fixed"), result.engine.short_name("moving")
@@ -48,8 +48,13 @@ def keep(result: PairResult, errors: LandmarkErrors | None, summary: dict[str, A
     kept = {"errors": errors_as_lists(errors), "summary": summary}
     if kept != result.recall(KEY):
         result.remember(KEY, kept)
-        if result.landmarkTable:
-            fill_landmark_table(result.landmarkTable, errors)
+        columns = (errors.labels, errors.before_mm.round(2), errors.after_mm.round(2)) if errors else ((), (), ())
+        fill_table(result.landmarkTable, dict(zip(column_titles(), columns, strict=True)))
+
+
+def column_titles() -> dict[str, str]:
+    """The columns are named as in `landmarks.csv`, and titled in the user's language."""
+    return {"label": _("Landmark"), "before_mm": _("Before (mm)"), "after_mm": _("After (mm)")}
 
 
 def _landmarks(result: PairResult, side: str) -> Landmarks:

@@ -4,6 +4,7 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
+from neuralreg_slicer.engines import Engine
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review.colours import Palette, add_legend, colour_marks, colour_volume, hide_below
 from neuralreg_slicer.scene import Node, add_node
@@ -19,16 +20,19 @@ def prepare_overlays(result: PairResult) -> None:
 
     That region cannot simply be left clear, because what lies below the threshold is clear too.
     """
-    engine = result.engine
-    for volume, palette, top_mm, title in (
-        (result.uncertaintyVolume, Palette.UNCERTAINTY, engine.uncertainty_scale_mm, _("Uncertainty\n(mm)")),
-        (result.errorBoundVolume, Palette.ERROR_BOUND, engine.error_scale_mm, _("95% error\nbound (mm)")),
-    ):
-        hide_below(colour_volume(volume, palette, 0, top_mm), 0)
-        add_legend(volume, marked_if_failed(result, title))
+    colour_maps(result.uncertaintyVolume, result.errorBoundVolume, result.engine, marked_if_failed(result, ""))
     labels = hatching(slicer.util.arrayFromVolume(result.uncertaintyVolume))
     name = _("{result}: not estimated").format(result=result.name)
     result.set(HATCH_ROLE, add_marks(labels, result.uncertaintyVolume, name))
+
+
+def colour_maps(uncertainty: Node, error_bound: Node, engine: Engine, heading: str = "") -> None:
+    for volume, palette, top_mm, title in (
+        (uncertainty, Palette.UNCERTAINTY, engine.uncertainty_scale_mm, _("Uncertainty\n(mm)")),
+        (error_bound, Palette.ERROR_BOUND, engine.error_scale_mm, _("95% error\nbound (mm)")),
+    ):
+        hide_below(colour_volume(volume, palette, 0, top_mm), 0)
+        add_legend(volume, heading + title)
 
 
 def marked_if_failed(result: PairResult, legend_title: str) -> str:

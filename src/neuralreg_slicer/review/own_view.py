@@ -5,7 +5,7 @@ import json
 import numpy as np
 import slicer
 
-from neuralreg_slicer.scene import Node
+from neuralreg_slicer.scene import Node, add_store, newer_format, nodes_with
 
 ATTRIBUTE = "NeuralRegistration.OwnView"
 LAYERS = ("BackgroundVolumeID", "ForegroundVolumeID", "LabelVolumeID")
@@ -18,16 +18,13 @@ OTHER_NODES = {
 
 def memory() -> Node | None:
     """The node that holds the views. There is one exactly while a review is under way."""
-    nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
-    return next((node for node in nodes if node.GetAttribute(ATTRIBUTE)), None)
+    return None if newer_format() else next(iter(nodes_with(ATTRIBUTE)), None)
 
 
 def keep() -> Node:
     if node := memory():
         return node
-    node = slicer.vtkMRMLScriptedModuleNode()
-    node.SetAttribute(ATTRIBUTE, "true")
-    slicer.mrmlScene.AddNode(node)
+    node = add_store(ATTRIBUTE, "true", "OwnView")
     for name, (layers, plane) in _views().items():
         for layer in LAYERS:
             node.SetNodeReferenceID(f"{name}{layer}", getattr(layers, f"Get{layer}")())

@@ -15,9 +15,9 @@ from neuralreg.geometry.resampling import resample, shrink_to
 from neuralreg.preparation.intensities import Intensities
 from neuralreg_slicer.conversion.coordinates import carry, to_world
 from neuralreg_slicer.conversion.volumes import add_volume, own_ijk_to_ras, share_voxels
-from neuralreg_slicer.engines import BRAIN_SHIFT
 from neuralreg_slicer.results.delivered import delivered_image, delivered_volume
-from neuralreg_slicer.results.pair import Output, PairResult
+from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.results.roles import Output
 from neuralreg_slicer.results.scratch import scratch
 from neuralreg_slicer.results.snapshot import as_registered, registered_image
 from neuralreg_slicer.review import colours
@@ -109,7 +109,7 @@ def _name(result: PairResult, part: str) -> str:
 
 def _dress(result: PairResult, volume: Node, which: str, palette: Palette) -> None:
     colours.display_like(volume, result.get("fixed" if which == "fixed" else "moving"))
-    display, is_sweep = volume.GetDisplayNode(), result.engine is BRAIN_SHIFT and which == "fixed"
+    display, is_sweep = volume.GetDisplayNode(), result.engine.fixed_is_sweep and which == "fixed"
     display.SetAndObserveColorNodeID(palette.table_id())
     sample = slicer.util.arrayFromVolume(volume)[::4, ::4, ::4]
     colours.hide_below(display, 1e-6 if is_sweep else vtk.VTK_FLOAT_MIN)  # the MR should show around the sweep's fan

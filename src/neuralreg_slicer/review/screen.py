@@ -8,7 +8,6 @@ import slicer
 
 from neuralreg.errors import InputError
 from neuralreg_slicer.conversion.coordinates import flip_points
-from neuralreg_slicer.engines import BRAIN_SHIFT
 from neuralreg_slicer.results import scratch
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review import deformation, own_view
@@ -53,9 +52,8 @@ def show(result: PairResult, view: View, before: bool = False) -> None:
 
 
 def show_first(result: PairResult) -> None:
-    """What appears without being asked for. A failed run gets only the fixed image: its overlay might look calm."""
-    wanted = [View.FUSION, View.UNCERTAINTY] if result.engine is BRAIN_SHIFT else [View.UNCERTAINTY, View.IMAGE]
-    for view in [*(wanted if result.verdict != "failed" else ()), View.FIXED]:
+    """Show a result's first view. A failed run gets only the fixed image, because its overlay might look calm."""
+    for view in [*(map(View, result.engine.first_views) if result.verdict != "failed" else ()), View.FIXED]:
         try:
             return show(result, view)
         except InputError:  # an output was not asked for, or an input is gone
@@ -116,7 +114,7 @@ def point_out(point_lps_mm: np.ndarray) -> None:
 
 def _frame(result: PairResult) -> None:
     slicer.app.applicationLogic().FitSliceToAll(False, False)  # without turning the planes to an oblique volume's axes
-    if result.engine is BRAIN_SHIFT:  # the sweep is a small part of the head
+    if result.engine.fixed_is_sweep:
         sweep = result.grid()
         jump_to(sweep.corners_mm().mean(0))
         for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode"):

@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.quality import wording
-from neuralreg_slicer.engines import BRAIN_SHIFT, INR
+from neuralreg_slicer.engines import INR
 from neuralreg_slicer.results.applied import results_left, results_on
 from neuralreg_slicer.results.delivered import delivered_volume
 from neuralreg_slicer.results.pair import PairResult
@@ -46,8 +46,10 @@ class Layers:
 
 
 def is_offered(result: PairResult, view: View) -> bool:
-    """A difference means nothing between modalities."""
-    return view is not View.DIFFERENCE or (result.engine is INR and result.record.get("similarity") == "ncc")
+    """Every view is, except the difference between two modalities, which means nothing."""
+    return view is not View.DIFFERENCE or (
+        not result.engine.fixed_is_sweep and result.record.get("similarity") == "ncc"
+    )
 
 
 def layers_for(result: PairResult, view: View, before: bool) -> Layers:
@@ -59,9 +61,7 @@ def layers_for(result: PairResult, view: View, before: bool) -> Layers:
         case View.IMAGE:
             return Layers(pictures.twin(result, which))
         case View.FUSION:
-            under, over = (
-                (Palette.SLATE, Palette.ORANGE) if result.engine is BRAIN_SHIFT else (Palette.MAGENTA, Palette.GREEN)
-            )
+            under, over = (Palette[name] for name in result.engine.fusion_palettes)
             pair = pictures.twin(result, which, under), pictures.twin(result, "fixed", over)
             return Layers(*pair, opacity=1.0, adds_colours=True)
         case View.CHECKERBOARD:
@@ -84,10 +84,10 @@ def layers_for(result: PairResult, view: View, before: bool) -> Layers:
 
 
 def titles(result: PairResult | None) -> dict[View, str]:
-    is_brain_shift = result is not None and result.engine is BRAIN_SHIFT
+    nouns = (result.engine if result else INR).nouns()
     return {
-        View.IMAGE: _("MR") if is_brain_shift else _("Moving"),
-        View.FIXED: _("Ultrasound") if is_brain_shift else _("Fixed"),
+        View.IMAGE: nouns["moving_button"],
+        View.FIXED: nouns["fixed_button"],
         View.FUSION: _("Fusion"),
         View.CHECKERBOARD: _("Checkerboard"),
         View.FLICKER: _("Flicker"),
@@ -128,11 +128,7 @@ def _meaning(result: PairResult, view: View, before: bool) -> str:
     text = {
         View.FIXED: _("The {fixed} alone."),
         View.IMAGE: _("The {shown} alone."),
-        View.FUSION: _(
-            "The {fixed} in orange over the {shown} in blue. Its bright sulci should fill the MR's dark ones."
-        )
-        if result.engine is BRAIN_SHIFT
-        else _("The {fixed} in green and the {shown} in magenta. Grey is a match; coloured fringes are a mismatch."),
+        View.FUSION: result.engine.fusion_meaning(),
         View.CHECKERBOARD: _("Squares of the {fixed} and the {shown}. Edges should run on from square to square."),
         View.FLICKER: _("The {fixed} and the {shown} in turn. Whatever jumps is not aligned."),
         View.DIFFERENCE: _(
@@ -151,6 +147,6 @@ def _meaning(result: PairResult, view: View, before: bool) -> str:
     )
     if before:
         return _("BEFORE registration: {explanation}").format(explanation=text)
-    if view in COMPARISONS and view is not View.IMAGE and result.engine is INR:
+    if view in COMPARISONS and view is not View.IMAGE and not result.engine.fixed_is_sweep:
         return text + " " + _("Only the registered region must match: Error bound shows its extent.")
     return text

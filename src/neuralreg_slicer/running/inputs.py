@@ -1,14 +1,12 @@
-"""The nodes that go into a registration, and the files that the worker gets for them."""
+"""The nodes that go into the registration of a pair, and the files that the worker gets for them."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import chdir
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import SimpleITK as sitk
-import slicer
 from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
@@ -19,47 +17,30 @@ from neuralreg_slicer.conversion.masks import Mask, chosen_segments, image_from_
 from neuralreg_slicer.conversion.transforms import transform_from_node
 from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.engines import INR, Engine
-from neuralreg_slicer.results import scratch
 from neuralreg_slicer.results.delivered import write_as_earlier
-from neuralreg_slicer.results.pair import RESULT_CLASS, PairResult
+from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.results.roles import (
+    LABELS,
+    LANDMARKS,
+    MASKS,
+    NODE_CLASSES,
+    REGIONS,
+    VOLUMES,
+    Output,
+    shared_roles,
+    side_of,
+)
 from neuralreg_slicer.results.snapshot import registered_image
 from neuralreg_slicer.results.space import Space
+from neuralreg_slicer.running.base import BaseInputs, check_node, write_for_worker
 from neuralreg_slicer.scene import Node
-
-VOLUMES = ("fixed", "moving")
-REGIONS = ("fixed_mask", "moving_mask", "fixed_exclude", "moving_exclude")
-LABELS = ("fixed_labels", "moving_labels")
-MASKS = (*REGIONS, *LABELS, "structures")
-LANDMARKS = ("fixed_landmarks", "moving_landmarks")
-MASK_CLASSES = ("vtkMRMLSegmentationNode", "vtkMRMLScalarVolumeNode")
-NODE_CLASSES = {
-    **dict.fromkeys(VOLUMES, ("vtkMRMLScalarVolumeNode",)),
-    **dict.fromkeys(MASKS, MASK_CLASSES),
-    **dict.fromkeys(LANDMARKS, ("vtkMRMLMarkupsNode",)),
-    "initial": ("vtkMRMLTransformNode",),
-    "earlier_result": (RESULT_CLASS,),
-}
-
-
-def side_of(role: str) -> str:
-    """The image that an input belongs to."""
-    return "fixed" if role.startswith("fixed") else "moving"
-
-
-def check_node(keyword: str, node: Node, classes: Sequence[str]) -> None:
-    is_right_kind = isinstance(node, slicer.vtkMRMLNode) and any(map(node.IsA, classes))
-    if not is_right_kind or not slicer.mrmlScene.IsNodePresent(node):
-        text = _("{keyword} must be a {wanted} in the scene, and this {given} is not.")
-        raise InputError(text.format(keyword=keyword, wanted=" / ".join(classes), given=type(node).__name__))
-    if node.GetAttribute(scratch.KEY_ATTRIBUTE):
-        text = _('"{node}" is only a part of the review. Choose the node that it shows.')
-        raise InputError(text.format(node=node.GetName()))
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """Named as the keywords of `neuralreg.register`. The checks here are quick, so a panel can run them often."""
+class PairInputs(BaseInputs):
+    """Named as the keywords of `neuralreg.register`."""
 
+    OUTPUTS = tuple(Output)
     fixed: Node
     moving: Node
     fixed_mask: Mask | None = None
@@ -78,8 +59,11 @@ class Inputs:
     weights: str | os.PathLike[str] | None = None
     engine: Engine = INR
 
-    def __post_init__(self) -> None:
-        self.check()
+    @classmethod
+    def taken_from(cls, keywords: dict[str, Any], engine: Engine) -> "PairInputs":
+        """Remove the inputs from the keywords of a call to `register`."""
+        roles = *shared_roles(), *engine.own_roles
+        return cls(**{role: keywords.pop(engine.keyword(role), None) for role in roles}, engine=engine)
 
     def check(self) -> None:
         if self.fixed is None or self.moving is None:
@@ -98,16 +82,20 @@ class Inputs:
             raise InputError(_("The earlier result is for this very sweep. Choose the later sweep, or no earlier one."))
 
     def nodes(self) -> dict[str, Node]:
-        """The nodes that were given, by role."""
         given = {role: value for role in NODE_CLASSES if (value := getattr(self, role)) is not None}
         return {role: split_mask(value)[0] if role in MASKS else value for role, value in given.items()}
+
+    def checked_outputs(self, outputs: Iterable[str] | None) -> set[str]:
+        chosen = super().checked_outputs(outputs) - (set() if self.fixed_landmarks else {Output.LANDMARKS})
+        if not chosen:
+            raise InputError(_("Choose at least one output. The landmark table needs landmarks."))
+        return chosen
 
     def spaces(self) -> dict[str, Space]:
         return {"fixed": Space.for_run(self.fixed), "moving": Space.for_run(self.moving, self.engine.restarts)}
 
     def write(self, folder: Path) -> dict[str, Any]:
         """Write everything as it lies in the world now. Returns the worker's `files` and `landmarks` arguments."""
-        self.check()  # again, because a node may have been deleted while torch was being installed
         given, spaces = self.nodes(), self.spaces()
         places = {role: spaces[side_of(role)].to_world(given[role]) for role in given.keys() - {"earlier_result"}}
         landmarks = {role: landmarks_from_markups(given[role], places[role]) for role in LANDMARKS if role in given}
@@ -120,17 +108,14 @@ class Inputs:
             images["earlier_us"] = registered_image(PairResult(self.earlier_result), "fixed")
             files["earlier_result"] = "earlier"
             write_as_earlier(PairResult(self.earlier_result), folder / "earlier")
-        with chdir(folder):  # SimpleITK on Windows may not open a path with non-ASCII characters
-            for role, image in images.items():
-                files[role] = f"{role}.nrrd"
-                sitk.WriteImage(image, files[role])
-            for number, (name, mask) in enumerate(self._named_structures()):
-                files.setdefault("structures", {})[name] = f"structure-{number}.nrrd"
-                sitk.WriteImage(image_from_mask(mask, places["structures"]), files["structures"][name])
-            # A transform that the moving volume already lies under has had its effect, and must not have it twice.
-            if self.initial and self.initial not in spaces["moving"].followed:
-                files["initial"] = "initial.h5"
-                sitk.WriteTransform(transform_from_node(self.initial, Grid.of(images["fixed"])), files["initial"])
+        files |= {role: write_for_worker(image, folder, role) for role, image in images.items()}
+        for number, (name, mask) in enumerate(self._named_structures()):
+            image = image_from_mask(mask, places["structures"])
+            files.setdefault("structures", {})[name] = write_for_worker(image, folder, f"structure-{number}")
+        # A transform that the moving volume already lies under has had its effect, and must not have it twice.
+        if self.initial and self.initial not in spaces["moving"].followed:
+            files["initial"] = "initial.h5"
+            sitk.WriteTransform(transform_from_node(self.initial, Grid.of(images["fixed"])), folder / "initial.h5")
         points = {role: {"points_mm": v.points_mm.tolist(), "labels": v.labels} for role, v in landmarks.items()}
         return {
             "files": {self.engine.keyword(role): name for role, name in files.items()},
@@ -138,7 +123,7 @@ class Inputs:
         }
 
     def label_names(self) -> list[str]:
-        """The segments that both images have, as labels 1, 2, ... None for label maps, which pair by value."""
+        """The segments that both images have, as labels 1, 2, ... Empty for label maps, which pair by value."""
         if self.fixed_labels is None or self.moving_labels is None:
             return []
         fixed, moving = (list(chosen_segments(labels).values()) for labels in (self.fixed_labels, self.moving_labels))
@@ -150,7 +135,7 @@ class Inputs:
         return shared
 
     def _label_image(self, role: str, place: Any, grid: Grid) -> sitk.Image:
-        """On its image's grid: a segmentation's own ends at its segments, which would hide a mismatch beyond them."""
+        """Labels on their image's grid. A segmentation's own grid is cropped, which would hide a mismatch."""
         labels, names = getattr(self, role), self.label_names()
         segments = chosen_segments(labels)
         if len(segments) > 1:

@@ -1,9 +1,9 @@
 """Bringing a result folder into the scene, to review it away from the computer that made it."""
 
 import os
-from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from slicer.i18n import tr as _
 
@@ -11,20 +11,20 @@ import neuralreg
 from neuralreg.io import result_folder
 from neuralreg_slicer.conversion.markups import add_markups
 from neuralreg_slicer.conversion.volumes import image_from_volume
-from neuralreg_slicer.engines import engine_of
+from neuralreg_slicer.engines import ENGINES, INR
 from neuralreg_slicer.jobs.delivery import with_whole_head
 from neuralreg_slicer.results.pair import PairResult
-from neuralreg_slicer.running.inputs import Inputs
+from neuralreg_slicer.running.inputs import PairInputs
 from neuralreg_slicer.running.pair import Delivery, PairRun
 from neuralreg_slicer.scene import Node, all_or_nothing
 
 
-def open_result(module_name: str, folder: str | os.PathLike[str], fixed: Node, moving: Node, show: bool) -> PairResult:
-    """Raises `InputError` unless the volumes are those that the folder was made from, and lie where they did."""
-    inputs = Inputs(fixed, moving, engine=engine_of(result_folder.read_record(folder)))
+def open_result(folder: str | os.PathLike[str], fixed: Node, moving: Node, **choices: Any) -> PairResult:
+    """Raises `InputError` unless the volumes are those that the folder was made from. `choices` are the run's."""
+    inputs = PairInputs(fixed, moving, engine=ENGINES.get(result_folder.read_record(folder)["engine"], INR))
     images = [image_from_volume(space.volume, space.to_world(space.volume)) for space in inputs.spaces().values()]
-    with chdir(folder):  # SimpleITK on Windows may not open a path with non-ASCII characters
-        saved = with_whole_head(neuralreg.load_result(".", *images))
+    saved = neuralreg.load_result(folder, *images)
+    saved = with_whole_head(saved) if inputs.engine.fixed_is_sweep else saved
     name = saved.record.get("case_label") or Path(folder).resolve().name
     with all_or_nothing():
         if errors := saved.landmark_errors:
@@ -37,7 +37,7 @@ def open_result(module_name: str, folder: str | os.PathLike[str], fixed: Node, m
                 for side, points_mm in (("fixed", errors.fixed_mm), ("moving", errors.moving_mm))
             }
             inputs = replace(inputs, **lists)
-        run = PairRun(module_name, inputs, {}, name=name, show=show)
+        run = PairRun(inputs, name=name, **choices)
         run.note_inputs()
         return run.add(
             Delivery(saved.record, saved.fixed_to_moving, saved.warped, saved.uncertainty, saved.error_bound, errors)

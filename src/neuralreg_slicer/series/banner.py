@@ -9,9 +9,9 @@ from slicer.i18n import tr as _
 
 from neuralreg_slicer.conversion.sequences import add_indexed_like, play_in_step, proxy_of
 from neuralreg_slicer.results.series import BANNER_ROLE, INPUT_ROLE, SeriesResult
+from neuralreg_slicer.review.colours import VERDICT_RGB
 from neuralreg_slicer.scene import Node, add_node
 
-VERDICT_RGB = {"ok": (27, 94, 32), "review": (138, 83, 0), "failed": (183, 28, 28), "pending": (80, 80, 80)}
 POSITION = (0.02, 0.92)
 BAR_SIZE = (0.005, 0.005)
 FONT_SIZE = 16

@@ -1,6 +1,7 @@
 """Markups and segmentations, as they were when the run began, and their copies on each frame."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -14,7 +15,7 @@ from neuralreg.geometry.grid import Grid
 from neuralreg_slicer.conversion.coordinates import FLIP, flip_points
 from neuralreg_slicer.conversion.markups import landmarks_from_markups
 from neuralreg_slicer.conversion.masks import BINARY_LABEL_MAP, image_from_segments, segment_names
-from neuralreg_slicer.running.pair import marked
+from neuralreg_slicer.results.stored import marked
 from neuralreg_slicer.scene import Node, add_node
 
 CLOSED_SURFACE = "Closed surface"
@@ -71,25 +72,27 @@ class CarriedSegments(Carried):
         if not segmentation.GetNumberOfSegments() or not segmentation.CreateRepresentation(BINARY_LABEL_MAP):
             raise InputError(_('"{name}" has no segments. Paint one, or do not carry it.').format(name=self.name))
         segmentation.CollapseBinaryLabelmaps(False)
-        self._layers: dict[str, list[str]] = {}
+        self.layers: dict[str, dict[int, str]] = {}
+        """For each label map's file, the segment IDs by label."""
         for segment_id in segmentation.GetSegmentIDs():
             file_name = f"{node.GetID()}-{segmentation.GetLayerIndex(segment_id, BINARY_LABEL_MAP)}.nrrd"
-            self._layers.setdefault(file_name, []).append(segment_id)
+            layer = self.layers.setdefault(file_name, {})
+            layer[len(layer) + 1] = segment_id
         self._place = place
 
-    def write_layers(self) -> dict[str, list[str]]:
-        """Into the working directory. Returns the names of labels 1, 2, ... for each file."""
+    def write_layers(self, folder: Path) -> dict[str, list[str]]:
+        """Write the label maps, and return the names of labels 1, 2, ... for each file."""
         names = segment_names(self._original)
-        for file_name, ids in self._layers.items():
-            sitk.WriteImage(image_from_segments(self._original, ids, self._place), file_name)
-        return {file_name: [names[each] for each in ids] for file_name, ids in self._layers.items()}
+        for file_name, ids in self.layers.items():
+            sitk.WriteImage(image_from_segments(self._original, list(ids.values()), self._place), folder / file_name)
+        return {file_name: [names[each] for each in ids.values()] for file_name, ids in self.layers.items()}
 
-    def on_frame(self) -> Node:
-        """From a frame's files of the same names, in the working directory."""
+    def on_frame(self, folder: Path) -> Node:
+        """The segments on one frame, from the files of the same names in that frame's folder."""
         places: dict[str, tuple[vtk.vtkImageData, int]] = {}
-        for file_name, ids in self._layers.items():
-            voxels = _oriented_voxels(sitk.ReadImage(file_name))
-            places |= {segment_id: (voxels, label) for label, segment_id in enumerate(ids, 1)}
+        for file_name, ids in self.layers.items():
+            voxels = _oriented_voxels(sitk.ReadImage(folder / file_name))
+            places |= {segment_id: (voxels, label) for label, segment_id in ids.items()}
         item, originals = slicer.vtkMRMLSegmentationNode(), self._original.GetSegmentation()
         for segment_id in originals.GetSegmentIDs():
             segment, (voxels, label) = slicer.vtkSegment(), places[segment_id]

@@ -1,6 +1,6 @@
 """The nodes that go into the registration of a series."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -11,10 +11,11 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg_slicer.conversion.masks import Mask, image_from_mask, split_mask
-from neuralreg_slicer.conversion.sequences import SEQUENCE_CLASS, browser_driving, proxy_of, shown_item
+from neuralreg_slicer.conversion.sequences import SEQUENCE_CLASS, browser_driving, items, proxy_of, shown_item
 from neuralreg_slicer.conversion.volumes import image_from_volume
+from neuralreg_slicer.results.roles import MASK_CLASSES, Output
 from neuralreg_slicer.results.space import Space
-from neuralreg_slicer.running.inputs import MASK_CLASSES, check_node
+from neuralreg_slicer.running.base import BaseInputs, check_node
 from neuralreg_slicer.scene import Node
 
 FRAME_CLASSES = ("vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode")
@@ -26,24 +27,23 @@ CARRIED_CLASSES = (
 
 
 @dataclass(frozen=True)
-class SeriesInputs:
-    """All but the sequence lie on the reference frame. The checks here are quick, so a panel can run them often."""
+class SeriesInputs(BaseInputs):
+    """All nodes but the sequence lie on the reference frame."""
 
+    OUTPUTS = Output.TRANSFORM, Output.WARPED, Output.UNCERTAINTY
     sequence: Node
     reference: int = 0
     carry: Sequence[Node] = ()
     mask: Mask | None = None
     exclude: Mask | None = None
-
-    def __post_init__(self) -> None:
-        self.check()
+    seeds: int = 1
 
     def check(self) -> None:
         if self.sequence is None:
             raise InputError(_("Choose a sequence of volumes."))
         check_node("sequence", self.sequence, [SEQUENCE_CLASS])
         count, name = self.sequence.GetNumberOfDataNodes(), self.sequence.GetName()
-        if count < 2 or any(self.sequence.GetNthDataNode(n).GetClassName() not in FRAME_CLASSES for n in range(count)):
+        if count < 2 or any(item.GetClassName() not in FRAME_CLASSES for item in items(self.sequence)):
             raise InputError(_('"{name}" is no sequence of two or more volumes. Choose another.').format(name=name))
         if not isinstance(self.reference, Integral) or not 0 <= self.reference < count:
             text = _('"{name}" has no frame {reference!r}. Choose a reference frame from 0 to {last}.')
@@ -52,9 +52,16 @@ class SeriesInputs:
             check_node("carry", node, CARRIED_CLASSES)
         for role, mask in self.regions().items():
             check_node(role, split_mask(mask)[0], MASK_CLASSES)
+        if self.seeds != 1 and not any(node.IsA("vtkMRMLMarkupsNode") for node in self.carry):
+            raise InputError(_("Seeds are compared at points. Carry a point list or a curve, or use one seed."))
+
+    def checked_outputs(self, outputs: Iterable[str] | None) -> set[str]:
+        if not (chosen := super().checked_outputs(outputs)) and not self.carry:
+            raise InputError(_("Choose at least one output, or something to carry."))
+        return chosen
 
     def refuse_what_varies(self) -> None:
-        """Everything is read once, so it must not depend on the frame that happens to be shown."""
+        """Refuse an input that depends on the frame that happens to be shown, because each is read only once."""
         for node in filter(None, [proxy_of(self.sequence), *self._on_reference()]):
             parent = node
             while parent := parent.GetParentTransformNode():
@@ -68,8 +75,8 @@ class SeriesInputs:
                 text = _('"{name}" changes with the frames. Show the reference frame, {reference}, and start again.')
                 raise InputError(text.format(name=node.GetName(), reference=self.reference))
 
-    def nodes(self) -> list[Node]:
-        return [self.sequence, *self._on_reference()]
+    def nodes(self) -> dict[str, Node]:
+        return {node.GetID(): node for node in (self.sequence, *self._on_reference())}
 
     def regions(self) -> dict[str, Mask]:
         return {role: mask for role in ("mask", "exclude") if (mask := getattr(self, role)) is not None}
@@ -80,12 +87,9 @@ class SeriesInputs:
         return Space.for_run(proxy).to_world(node or proxy)
 
     def frame_images(self) -> Iterator[sitk.Image]:
-        """One at a time, to keep a single copy in memory."""
+        """The frames in the world, one at a time, to keep a single copy in memory."""
         place = self.place()
-        return (
-            image_from_volume(self.sequence.GetNthDataNode(n), place)
-            for n in range(self.sequence.GetNumberOfDataNodes())
-        )
+        return (image_from_volume(item, place) for item in items(self.sequence))
 
     def region_images(self) -> dict[str, sitk.Image]:
         return {role: image_from_mask(mask, self.place(split_mask(mask)[0])) for role, mask in self.regions().items()}

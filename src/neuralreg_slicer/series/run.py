@@ -1,7 +1,5 @@
 """One registration of a series, from input nodes to sequences that fill as the frames finish."""
 
-from collections.abc import Callable, Iterable
-from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,7 @@ import SimpleITK as sitk
 import slicer
 from slicer.i18n import tr as _
 
-from neuralreg.errors import InputError
+from neuralreg.geometry.resampling import shrink_to
 from neuralreg.io import result_folder
 from neuralreg_slicer.conversion.sequences import (
     add_browser,
@@ -22,20 +20,23 @@ from neuralreg_slicer.conversion.sequences import (
     proxy_of,
     put,
 )
+from neuralreg_slicer.conversion.tables import add_table
 from neuralreg_slicer.conversion.transforms import add_transform
 from neuralreg_slicer.conversion.volumes import add_volume
 from neuralreg_slicer.engines import INR
-from neuralreg_slicer.results.pair import ERROR_BOUND_ROLE, Output
+from neuralreg_slicer.jobs.series_task import OUTPUT_FOLDER
+from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
 from neuralreg_slicer.results.series import CARRIED_ROLE, FRAME_TABLE_ROLE, POINT_TABLE_ROLE, FrameResult, SeriesResult
-from neuralreg_slicer.review.colours import Palette, add_legend, colour_volume, display_like, hide_below
-from neuralreg_slicer.running.pair import known_outputs
+from neuralreg_slicer.review.colours import display_like
+from neuralreg_slicer.review.decision import FRAMES_KEY, frames_fingerprint
+from neuralreg_slicer.review.overlay import colour_maps
+from neuralreg_slicer.running.base import BaseRun, write_for_worker
 from neuralreg_slicer.scene import Node, add_node
 from neuralreg_slicer.series import tables, views
 from neuralreg_slicer.series.banner import add_banner, update_banner
 from neuralreg_slicer.series.carried import CarriedPoints, CarriedSegments
 from neuralreg_slicer.series.inputs import SeriesInputs
 
-OUTPUTS = Output.TRANSFORM, Output.WARPED, Output.UNCERTAINTY
 FILES = {
     Output.TRANSFORM: result_folder.TRANSFORM,
     Output.WARPED: result_folder.WARPED,
@@ -43,86 +44,60 @@ FILES = {
     ERROR_BOUND_ROLE: result_folder.ERROR_BOUND,
 }
 VOLUME_CLASS = "vtkMRMLScalarVolumeNode"
+MAP_VOXELS = 2_000_000  # as many as the fields that they describe
 
 
-def check_request(inputs: SeriesInputs, outputs: Iterable[str] | None, seeds: int) -> set[str]:
-    """Returns the outputs."""
-    chosen = known_outputs(outputs, OUTPUTS)
-    if not chosen and not inputs.carry:
-        raise InputError(_("Choose at least one output, or something to carry."))
-    if seeds != 1 and not any(node.IsA("vtkMRMLMarkupsNode") for node in inputs.carry):
-        raise InputError(_("Seeds are compared at points. Carry a point list or a curve, or use one seed."))
-    return chosen
+class SeriesRun(BaseRun[SeriesInputs]):
+    TASK = "neuralreg_slicer.jobs.series_task:register_series"
 
-
-class SeriesRun:
-    """`prepare`, `collect_frame` and `collect` are the ends of a `WorkerJob`."""
-
-    def __init__(
-        self,
-        inputs: SeriesInputs,
-        settings: dict[str, Any],
-        seeds: int = 1,
-        outputs: Iterable[str] | None = None,
-        name: str = "",
-        show: bool = True,
-        on_begun: Callable[[SeriesResult], None] = lambda result: None,
-    ) -> None:
-        self._inputs, self._settings, self._seeds, self._show, self._on_begun = inputs, settings, seeds, show, on_begun
-        self._outputs = check_request(inputs, outputs, seeds)
-        default_name = _("{sequence} to frame {number}").format(
-            sequence=inputs.sequence.GetName(), number=inputs.reference
-        )
-        self._name = name.strip() or default_name
+    def note_inputs(self) -> None:
+        """Note the frames, and copy what is to be carried, as they are now."""
+        inputs = self.inputs
+        inputs.refuse_what_varies()
+        self._order, self._fingerprint = index_values(inputs.sequence), frames_fingerprint(inputs.sequence)
+        self.carried: list[CarriedPoints | CarriedSegments] = [
+            (CarriedPoints if node.IsA("vtkMRMLMarkupsNode") else CarriedSegments)(node, inputs.place(node))
+            for node in dict.fromkeys(inputs.carry)
+        ]
+        self._points = [each for each in self.carried if isinstance(each, CarriedPoints)]
         self._result: SeriesResult | None = None
         self._sequences: dict[CarriedPoints | CarriedSegments, Node] = {}
         self._proxies: dict[Node, Node] = {}
         self._tracks: dict[int, dict[str, np.ndarray]] = {}
 
     def prepare(self, folder: Path) -> dict[str, Any]:
-        inputs = self._inputs
-        inputs.check()  # again, because a node may have been deleted while torch was being installed
-        inputs.refuse_what_varies()
-        self._order = index_values(inputs.sequence)
-        self._carried: list[CarriedPoints | CarriedSegments] = [
-            (CarriedPoints if node.IsA("vtkMRMLMarkupsNode") else CarriedSegments)(node, inputs.place(node))
-            for node in dict.fromkeys(inputs.carry)
-        ]
-        self._points = [each for each in self._carried if isinstance(each, CarriedPoints)]
-        frames, regions = [], {}
-        layers: dict[str, list[str]] = {}
-        with chdir(folder):  # SimpleITK on Windows may not open a path with non-ASCII characters
-            for role, image in inputs.region_images().items():
-                regions[role] = f"{role}.nrrd"
-                sitk.WriteImage(image, regions[role])
-            for each in self._carried:
-                layers |= each.write_layers() if isinstance(each, CarriedSegments) else {}
-            for number, image in enumerate(inputs.frame_images()):
-                frames.append(f"frame-{number}.nrrd")
-                sitk.WriteImage(image, frames[-1])
+        self.note_inputs()
+        inputs, segments = self.inputs, [each for each in self.carried if isinstance(each, CarriedSegments)]
         return {
-            "frames": frames,
-            "regions": regions,
-            "layers": layers,
+            "regions": {role: write_for_worker(image, folder, role) for role, image in inputs.region_images().items()},
+            "layers": {file: names for each in segments for file, names in each.write_layers(folder).items()},
+            "frames": [write_for_worker(image, folder, f"frame-{n}") for n, image in enumerate(inputs.frame_images())],
             "points_mm": [point for each in self._points for point in each.points_mm.tolist()],
-            "settings": self._settings,
+            "settings": self.settings,
             "reference": int(inputs.reference),
-            "seeds": self._seeds,
+            "seeds": inputs.seeds,
         }
 
-    def collect_frame(self, folder: Path, part: dict[str, Any]) -> None:
+    def collect_part(self, folder: Path, part: dict[str, Any]) -> None:
+        self.add_frame(folder / OUTPUT_FOLDER, part)
+        for pattern in ("*.nrrd", "*.h5") if part["folder"] else ():  # or ten CT phases would fill gigabytes
+            for path in (folder / OUTPUT_FOLDER / part["folder"]).glob(pattern):
+                path.unlink()
+
+    def collect(self, folder: Path, value: None) -> SeriesResult:
+        assert self._result is not None  # the reference frame always comes first
+        return self._result
+
+    def add_frame(self, series_folder: Path, part: dict[str, Any]) -> None:
+        """Read one frame, as `describe_frame` gave it, into the scene."""
         result, number = self._result or self._begin(), part["index"]
         frames = result.frames
         frame = frames[number] = replace(frames[number], **part["summary"])
         if frame.has_result:
             if part["points"]:
                 self._tracks[number] = {name: np.array(values) for name, values in part["points"].items()}
-            with chdir(folder / part["folder"]):
-                self._put_outputs(result, frame)
-                self._put_carried(number, frame)
-        for pattern in ("*.nrrd", "*.h5") if part["folder"] else ():  # or ten CT phases would fill gigabytes
-            for path in (folder / part["folder"]).glob(pattern):
-                path.unlink()
+            self._put_outputs(result, frame, series_folder / part["folder"])
+            self._put_carried(number, frame, series_folder / part["folder"])
         result.set_frames(frames)
         update_banner(result, number)
         tables.fill_frame_table(result)
@@ -133,16 +108,14 @@ class SeriesRun:
             self._result = result
             self._present(result)
 
-    def collect(self, folder: Path, value: None) -> SeriesResult:
-        assert self._result is not None  # the reference frame always comes first
-        return self._result
-
     def _begin(self) -> SeriesResult:
-        """Nothing is added before the worker has accepted the inputs."""
-        sequence, reference = self._inputs.sequence, int(self._inputs.reference)
+        """Add the result, still empty. This waits for the first frame, so that a refused input leaves no node."""
+        sequence, reference = self.inputs.sequence, int(self.inputs.reference)
         if browser_of(sequence) is None:
             add_browser(sequence).SetSelectedItemNumber(reference)
-        result = SeriesResult.add(self._name, sequence, reference, list(map(FrameResult, self._order)))
+        name = _("{sequence} to frame {number}").format(sequence=sequence.GetName(), number=reference)
+        result = SeriesResult.add(self.name.strip() or name, sequence, reference, list(map(FrameResult, self._order)))
+        result.remember(FRAMES_KEY, self._fingerprint)
 
         def add_sequence(proxy: Node, part: str) -> Node:
             added = result.own(add_indexed_like(sequence), part)
@@ -158,53 +131,46 @@ class SeriesRun:
             result.set(Output.WARPED, add_sequence(warped := add_node(VOLUME_CLASS, ""), _("motion-corrected")))
             display_like(warped, proxy_of(sequence))
         if Output.UNCERTAINTY in self._outputs:
-            uncertainty = _add_map(Palette.UNCERTAINTY, INR.uncertainty_scale_mm, _("Uncertainty\n(mm)"))
+            colour_maps(uncertainty := add_node(VOLUME_CLASS, ""), error_bound := add_node(VOLUME_CLASS, ""), INR)
             result.set(Output.UNCERTAINTY, add_sequence(uncertainty, _("uncertainty")))
-            error_bound = _add_map(Palette.ERROR_BOUND, INR.error_scale_mm, _("95% error\nbound (mm)"))
             result.set(ERROR_BOUND_ROLE, add_sequence(error_bound, _("error bound")))
-        for each in self._carried:
+        for each in self.carried:
             self._sequences[each] = add_sequence(each.add_proxy(), each.name)
             result.node.AddNodeReferenceID(CARRIED_ROLE, self._sequences[each].GetID())
         add_banner(result, browser_of(sequence))
-        tables.add_table(result, FRAME_TABLE_ROLE, _("frames"))
+        result.set(FRAME_TABLE_ROLE, result.own(add_table(""), _("frames")))
         if self._points:
-            tables.add_table(result, POINT_TABLE_ROLE, _("points"))
-        tables.add_chart(result, with_discrepancy=self._seeds > 1)
+            result.set(POINT_TABLE_ROLE, result.own(add_table(""), _("points")))
+        tables.add_chart(result, with_discrepancy=self.inputs.seeds > 1)
         return result
 
     def _present(self, result: SeriesResult) -> None:
         for sequence, proxy in self._proxies.items():
             play_in_step(result.browser, sequence, proxy)
-        self._on_begun(result)
-        if self._show:
+        self.on_added(result)
+        if self.show:
             views.show_first(result)
             slicer.app.applicationLogic().FitSliceToAll(False, False)
         else:
             views.bring_forward(result)
 
-    def _put_outputs(self, result: SeriesResult, frame: FrameResult) -> None:
+    def _put_outputs(self, result: SeriesResult, frame: FrameResult, folder: Path) -> None:
         for role, file_name in FILES.items():
             if sequence := result.get(role):
                 if role is Output.TRANSFORM:
-                    item = add_transform(sitk.ReadTransform(file_name), "transform")
+                    item = add_transform(sitk.ReadTransform(folder / file_name), "transform")
                 else:
-                    item = add_volume(sitk.ReadImage(file_name), role)
+                    image = sitk.ReadImage(folder / file_name)
+                    item = add_volume(image if role is Output.WARPED else shrink_to(image, MAP_VOXELS), role)
                 put(sequence, item, frame.index_value, self._order)
                 slicer.mrmlScene.RemoveNode(item)
 
-    def _put_carried(self, number: int, frame: FrameResult) -> None:
+    def _put_carried(self, number: int, frame: FrameResult, folder: Path) -> None:
         start = 0
         for each, sequence in self._sequences.items():
             if isinstance(each, CarriedPoints):
                 rows, start = slice(start, start + len(each.points_mm)), start + len(each.points_mm)
                 item = each.on_frame({key: values[rows] for key, values in self._tracks[number].items()}, frame.verdict)
             else:
-                item = each.on_frame()
+                item = each.on_frame(folder)
             put(sequence, item, frame.index_value, self._order)
-
-
-def _add_map(palette: Palette, top_mm: float, title: str) -> Node:
-    volume = add_node(VOLUME_CLASS, "")
-    hide_below(colour_volume(volume, palette, 0, top_mm), 0)
-    add_legend(volume, title)
-    return volume

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-import slicer
-import vtk
 from slicer.i18n import tr as _
 
 from neuralreg_slicer.conversion.coordinates import flip_points
+from neuralreg_slicer.conversion.tables import fill_table
 from neuralreg_slicer.results.series import CHART_ROLE, FRAME_TABLE_ROLE, SeriesResult
-from neuralreg_slicer.scene import Node, add_node
+from neuralreg_slicer.scene import add_node
 
 CURVE_RGB = {
     "motion_mm": (86, 180, 233),
@@ -31,13 +30,6 @@ def curves(result: SeriesResult) -> dict[str, np.ndarray]:
     return {name: each for name, each in values.items() if name != "discrepancy_mm" or np.isfinite(each).any()}
 
 
-def add_table(result: SeriesResult, role: str, part: str) -> None:
-    table = result.own(add_node("vtkMRMLTableNode", ""), part)
-    table.SetUseColumnTitleAsColumnHeader(True)
-    table.SetLocked(True)
-    result.set(role, table)
-
-
 def fill_frame_table(result: SeriesResult) -> None:
     frames = result.frames
     columns: dict[str, Iterable] = {
@@ -47,7 +39,7 @@ def fill_frame_table(result: SeriesResult) -> None:
         **curves(result),
         "reasons": [" ".join(frame.reasons) for frame in frames],
     }
-    _fill(result.get(FRAME_TABLE_ROLE), columns)
+    fill_table(result.frameTable, columns)
 
 
 def fill_point_table(
@@ -68,11 +60,11 @@ def fill_point_table(
         else:
             prefix = "consensus_" if key == "consensus_mm" else ""
             columns |= {prefix + axis: each for axis, each in zip("ras", flip_points(values).T, strict=True)}
-    _fill(result.pointTable, columns)
+    fill_table(result.pointTable, columns)
 
 
 def add_chart(result: SeriesResult, with_discrepancy: bool) -> None:
-    """For Slicer's plot view."""
+    """Add a chart of the table of frames, for Slicer's plot view."""
     chart = result.own(add_node("vtkMRMLPlotChartNode", ""), _("motion and uncertainty"))
     chart.SetXAxisTitle(_("Frame"))
     chart.SetYAxisTitle(_("mm"))
@@ -86,17 +78,3 @@ def add_chart(result: SeriesResult, with_discrepancy: bool) -> None:
             curve.SetColor(*(channel / 255 for channel in CURVE_RGB[name]))
             chart.AddAndObservePlotSeriesNodeID(curve.GetID())
     result.set(CHART_ROLE, chart)
-
-
-def _fill(table: Node | None, columns: Mapping[str, Iterable]) -> None:
-    if table is None:
-        return
-    filled = vtk.vtkTable()
-    for name, values in columns.items():
-        column = vtk.vtkDoubleArray() if isinstance(values, np.ndarray) else vtk.vtkStringArray()
-        column.SetName(name)
-        for value in values.round(3).tolist() if isinstance(values, np.ndarray) else values:
-            column.InsertNextValue(value)
-        filled.AddColumn(column)
-    with slicer.util.NodeModify(table):
-        table.SetAndObserveTable(filled)

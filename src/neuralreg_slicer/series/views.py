@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from neuralreg_slicer.conversion.sequences import proxy_of
-from neuralreg_slicer.results.pair import ERROR_BOUND_ROLE, Output
+from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
 from neuralreg_slicer.results.series import INPUT_ROLE, SeriesResult
 from neuralreg_slicer.review import screen
 from neuralreg_slicer.review.views import Layers

@@ -7,12 +7,14 @@ import ctk
 import qt
 import slicer
 
-from neuralreg_slicer.results.pair import RESULT_CLASS
+from neuralreg.io.charts import Chart
+from neuralreg_slicer.scene import STORE_CLASS
 
 Widget: TypeAlias = Any
 """A PythonQt widget or layout."""
 ROW_HEIGHT = 22
 ROWS_IN_SIGHT = 5
+CHART_WIDTH = 400
 
 
 def section(layout: Widget, title: str, collapsed: bool = False) -> Widget:
@@ -55,6 +57,16 @@ def plain_label() -> Widget:
 def show_text(label: Widget, text: str) -> None:
     label.text = text
     label.visible = bool(text)
+
+
+def show_chart(label: Widget, chart: Chart | None) -> None:
+    """Draw a chart as the reports do."""
+    label.visible = chart is not None
+    if chart and (svg := chart.svg()) != label.property("svg"):
+        pixmap = qt.QPixmap()
+        pixmap.loadFromData(qt.QByteArray(svg.encode()))
+        label.setProperty("svg", svg)
+        label.setPixmap(pixmap)
 
 
 def button(text: str, tool_tip: str, on_click: Callable[[], None]) -> Widget:
@@ -108,8 +120,8 @@ def volume_selector() -> Widget:
 
 
 def result_selector(attribute: str, value: str) -> Widget:
-    selector = node_selector([RESULT_CLASS])
-    selector.addAttribute(RESULT_CLASS, attribute, value)
+    selector = node_selector([STORE_CLASS])
+    selector.addAttribute(STORE_CLASS, attribute, value)
     selector.showHidden = True
     return selector
 

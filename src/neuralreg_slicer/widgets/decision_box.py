@@ -9,8 +9,7 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.quality.review import Review
-from neuralreg_slicer.results.pair import PairResult
-from neuralreg_slicer.review.decision import record_review
+from neuralreg_slicer.review.decision import AnyResult, record_review
 from neuralreg_slicer.review.export import export_report
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
@@ -21,7 +20,7 @@ class DecisionBox:
     """`on_change` is called when a decision has been recorded."""
 
     def __init__(self, layout: Widget, on_change: Callable[[], None]) -> None:
-        self._result: PairResult | None = None
+        self._result: AnyResult | None = None
         self._on_change = on_change
         form = controls.section(layout, _("Decision and report"))
         self.reviewer_edit = controls.add_row(form, _("Reviewer:"), qt.QLineEdit(), _("Your name. It is required."))
@@ -41,10 +40,10 @@ class DecisionBox:
         form.addRow(self.export_button)
         form.addRow(self.status_label)
 
-    def set_result(self, result: PairResult | None, review: Review | None) -> None:
+    def set_result(self, result: AnyResult | None, review: Review | None) -> None:
         if result != self._result:  # one case's words must not slip into another's report
             self.comment_edit.text = review.comment if review else ""
-            self.label_edit.text = (result and result.record.get("case_label")) or ""
+            self.label_edit.text = (result and (result.recall("record") or {}).get("case_label")) or ""
             controls.show_text(self.status_label, "")
         self._result = result
         for button in (self.accept_button, self.reject_button, self.export_button):

@@ -4,7 +4,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
-from neuralreg_slicer.following.follow import follow, followers, undo_follow
+from neuralreg_slicer.following.coverage import NOTE_ATTRIBUTE, follow_and_measure
+from neuralreg_slicer.following.follow import followers, undo_follow
 from neuralreg_slicer.results.applied import Onto
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review.decision import review_of
@@ -56,7 +57,8 @@ class FollowBox:
         if question and not slicer.util.confirmOkCancelDisplay(question + " " + _("Move the nodes anyway?")):
             return
         try:
-            follow(self._result, self.nodes.checkedNodes(), self.direction.currentData, allow_failed=True)
+            with slicer.util.WaitCursor():
+                follow_and_measure(self._result, self.nodes.checkedNodes(), self.direction.currentData, True)
         except InputError as error:
             controls.show_text(self.status_label, str(error))
         else:
@@ -68,7 +70,9 @@ class FollowBox:
         self._refresh()
 
     def _refresh(self) -> None:
-        names = [node.GetName() for node in followers(self._result)] if self._result else []
+        links = followers(self._result) if self._result else {}
+        names = _("Following: {names}").format(names=", ".join(node.GetName() for node in links))
+        notes = filter(None, (link.GetAttribute(NOTE_ATTRIBUTE) for link in links.values()))
         self.follow_button.enabled = self._result is not None and len(self.nodes.checkedNodes()) > 0
-        self.undo_button.enabled = bool(names)
-        controls.show_text(self.status_label, _("Following: {names}").format(names=", ".join(names)) if names else "")
+        self.undo_button.enabled = bool(links)
+        controls.show_text(self.status_label, "\n".join([names, *notes]) if links else "")

@@ -7,17 +7,16 @@ import qt
 from slicer.i18n import tr as _
 
 from neuralreg.geometry.landmarks import LandmarkErrors
+from neuralreg.io.charts import Chart, Line
 from neuralreg.quality import wording
-from neuralreg_slicer.conversion.tables import landmark_titles
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review import screen
 from neuralreg_slicer.review.landmark_editing import editing_in, start_placing
 from neuralreg_slicer.review.landmark_lines import LandmarkLines
-from neuralreg_slicer.review.landmarks import Measured
+from neuralreg_slicer.review.landmarks import Measured, column_titles
 from neuralreg_slicer.review.views import COMPARISONS, View
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
-from neuralreg_slicer.widgets.landmark_plot import plot_errors
 from neuralreg_slicer.widgets.view_box import ViewBox
 
 MOST_ROWS = 500
@@ -38,7 +37,7 @@ class LandmarkBox:
         form = controls.section(layout, _("Landmark errors"))
         self.summary_label, self.refusal_label = controls.plain_label(), controls.plain_label()
         self.plot = qt.QLabel()
-        self.table = controls.table(list(landmark_titles().values()), _("Click a pair to go there."), self._go_to)
+        self.table = controls.table(list(column_titles().values()), _("Click a pair to go there."), self._go_to)
         for widget in (self.summary_label, self.refusal_label, self.plot, self.table):
             form.addRow(widget)
         self.selectors: dict[str, Widget] = {}
@@ -80,15 +79,15 @@ class LandmarkBox:
         self._editing.watch(None)
 
     def _show_errors(self, errors: LandmarkErrors | None) -> None:
-        rows = []
-        if self._result and errors:
+        rows, chart = [], None
+        if errors:
             worst = np.argsort(-errors.after_mm, kind="stable")[:MOST_ROWS]
-            before_mm, after_mm = errors.before_mm[worst], errors.after_mm[worst]
+            before_mm, after_mm, numbers = errors.before_mm[worst], errors.after_mm[worst], np.arange(len(worst)) + 1
             rows = [(errors.labels[at], f"{before_mm[n]:.2f}", f"{after_mm[n]:.2f}") for n, at in enumerate(worst)]
             self._points_mm = errors.fixed_mm[worst]
-            if rows != self._rows:
-                self.plot.setPixmap(plot_errors(before_mm, after_mm, self._result.engine.error_scale_mm))
-        self.plot.visible = bool(rows)
+            lines = [Line(_("After"), numbers, after_mm, False), Line(_("Before"), numbers, before_mm, False)]
+            chart = Chart(_("Landmark error, mm"), _("As in the table, worst first"), lines, controls.CHART_WIDTH, 190)
+        controls.show_chart(self.plot, chart)
         controls.show_rows(self.table, rows, self._rows)
         self._rows = rows
 

@@ -6,28 +6,27 @@ import qt
 from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
-from neuralreg_slicer.engines import Engine
 from neuralreg_slicer.jobs.job import WorkerJob
 from neuralreg_slicer.logic import RESULT_ROLE, RegistrationLogic
-from neuralreg_slicer.results.pair import Output
-from neuralreg_slicer.running.inputs import Inputs
-from neuralreg_slicer.running.pair import checked_outputs
+from neuralreg_slicer.results.roles import Output
+from neuralreg_slicer.running.inputs import PairInputs
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.job_box import JobBox
 from neuralreg_slicer.widgets.mask_selector import MaskSelector
 from neuralreg_slicer.widgets.open_box import OpenBox
+from neuralreg_slicer.widgets.pair_box import PairBox
 from neuralreg_slicer.widgets.parameters import Parameters
-from neuralreg_slicer.widgets.result_box import ResultBox
 
 MAX_SEED = 2**31 - 1
 
 
 class RegistrationPanel:
-    """Inputs are kept by their role in `Inputs`, and settings by their name in `defaults`."""
+    """Inputs are kept by their role in `PairInputs`, and settings by their name."""
 
-    def __init__(self, layout: Widget, logic: RegistrationLogic, engine: Engine, defaults: Any) -> None:
-        self._logic, self._engine, self._defaults, self._nouns = logic, engine, defaults, engine.nouns()
+    def __init__(self, layout: Widget, logic: RegistrationLogic) -> None:
+        self._logic, self._engine = logic, logic.engine
+        self._defaults, self._nouns = logic.engine.settings_class(), logic.engine.nouns()
         self._parameters = Parameters(logic.getParameterNode, self._refresh)
         self.selectors: dict[str, Widget] = {}
         self.masks: dict[str, MaskSelector] = {}
@@ -107,9 +106,10 @@ class RegistrationPanel:
         self._parameters.bind_spin_box("seed", self.seed_box, self._defaults.seed)
 
     def _add_review(self, layout: Widget) -> None:
-        self.result_box = ResultBox(layout, self._logic.moduleName, self._nouns)
+        self.result_box = PairBox(layout, self._logic.moduleName, self._nouns)
         self._parameters.bind_selector(RESULT_ROLE, self.result_box.selector)
-        self.open_box = OpenBox(layout, self._logic, self._nouns)
+        volumes = {side: (self._nouns[side], controls.volume_selector()) for side in ("fixed", "moving")}
+        self.open_box = OpenBox(layout, self._logic.open_result, volumes)
 
     def _add_selector(self, form: Widget, role: str, title: str, selector: Widget, tool_tip: str) -> None:
         self.selectors[role] = controls.add_row(form, title, selector, tool_tip)
@@ -151,7 +151,7 @@ class RegistrationPanel:
         }
 
     def _check_choices(self) -> None:
-        checked_outputs(self._chosen_outputs(), Inputs(**self._chosen_inputs(), engine=self._engine))
+        PairInputs(**self._chosen_inputs(), engine=self._engine).checked_outputs(self._chosen_outputs())
 
     def _refresh(self) -> None:
         try:

@@ -1,23 +1,24 @@
 """Keeping a panel's controls and its module's parameter node alike, so that settings are saved with the scene."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import slicer
 import vtk
 from slicer.util import VTKObservationMixin
 
-from neuralreg_slicer.scene import Node, id_of, references
+from neuralreg_slicer.scene import (
+    FORMAT_ATTRIBUTE,
+    FORMAT_VERSION,
+    Node,
+    id_of,
+    newer_format,
+    references,
+    set_references,
+)
 from neuralreg_slicer.widgets.controls import Widget
 
 AFTER_THE_SELECTORS = -1.0
-
-
-def set_references(node: Node, role: str, targets: Sequence[Node]) -> None:
-    if references(node, role) != list(targets):
-        node.RemoveNodeReferenceIDs(role)
-        for target in targets:
-            node.AddNodeReferenceID(role, target.GetID())
 
 
 class Parameters(VTKObservationMixin):
@@ -83,6 +84,7 @@ class Parameters(VTKObservationMixin):
         if self._node is None or self._is_copying:
             return
         with self._copying(), slicer.util.NodeModify(self._node):
+            self._node.SetAttribute(FORMAT_ATTRIBUTE, str(FORMAT_VERSION))
             for name, selector in self._selectors.items():
                 self._node.SetNodeReferenceID(name, id_of(selector.currentNode()))
             for name, selector in self._checkable_selectors.items():
@@ -118,6 +120,8 @@ class Parameters(VTKObservationMixin):
 
     def _attach(self, *event: object) -> None:
         self._detach()
+        if newer_format():
+            return self._on_change()
         self._node = self._get_node()
         self.addObserver(self._node, vtk.vtkCommand.ModifiedEvent, self._restore)
         self._restore()

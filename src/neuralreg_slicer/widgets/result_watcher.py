@@ -7,8 +7,6 @@ import slicer
 import vtk
 from slicer.util import VTKObservationMixin
 
-from neuralreg_slicer.results.pair import Output, PairResult
-from neuralreg_slicer.review.decision import INPUT_ROLES
 from neuralreg_slicer.scene import Node
 from neuralreg_slicer.widgets.parameters import AFTER_THE_SELECTORS
 
@@ -24,17 +22,17 @@ class ResultWatcher(VTKObservationMixin):
         self._timer.setSingleShot(True)
         self._timer.connect("timeout()", on_change)
 
-    def watch(self, result: PairResult | None) -> None:
-        nodes = set(filter(None, map(result.get, [*INPUT_ROLES, Output.TRANSFORM]))) if result else set()
+    def watch(self, nodes: set[Node]) -> None:
         if nodes == self._nodes:
             return
         self.removeObservers()
         self._nodes = nodes
         scene, markups, segments = slicer.mrmlScene, slicer.vtkMRMLMarkupsNode, slicer.vtkSegmentation
-        self.addObserver(scene, scene.NodeRemovedEvent, self.soon)
+        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent):
+            self.addObserver(scene, event, self.soon)
         self.addObserver(scene, scene.EndBatchProcessEvent, self._now, priority=AFTER_THE_SELECTORS - 1)
         for node in nodes:
-            events = [vtk.vtkCommand.ModifiedEvent, node.TransformModifiedEvent]
+            events = [vtk.vtkCommand.ModifiedEvent, slicer.vtkMRMLTransformableNode.TransformModifiedEvent]
             if node.IsA("vtkMRMLVolumeNode"):
                 events.append(node.ImageDataModifiedEvent)
             elif node.IsA("vtkMRMLSegmentationNode"):

@@ -1,51 +1,48 @@
-"""The review of a series: playing it, with the shown frame's verdict, a plot, and the frames that were flagged."""
+"""The review of a series: playing it, the shown frame's verdict, a chart, the flagged frames and the decision."""
 
 from functools import partial
 
+import numpy as np
 import qt
 import slicer
-import vtk
 from slicer.i18n import tr as _
-from slicer.util import VTKObservationMixin
 
-from neuralreg_slicer.results.series import SERIES_ATTRIBUTE, FrameResult, SeriesResult
+from neuralreg.io.charts import Chart, Line
+from neuralreg_slicer.results.series import INPUT_ROLE, FrameResult, SeriesResult
+from neuralreg_slicer.review.colours import VERDICT_RGB
+from neuralreg_slicer.review.decision import review_of
+from neuralreg_slicer.scene import Node
 from neuralreg_slicer.series import views
-from neuralreg_slicer.series.banner import VERDICT_RGB, verdict_words
+from neuralreg_slicer.series.banner import verdict_words
+from neuralreg_slicer.series.tables import curve_titles, curves
 from neuralreg_slicer.series.views import SeriesView
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
-from neuralreg_slicer.widgets.parameters import AFTER_THE_SELECTORS
-from neuralreg_slicer.widgets.run_selector import RunSelector
-from neuralreg_slicer.widgets.series_plot import plot_series
+from neuralreg_slicer.widgets.decision_box import DecisionBox, describe_review
+from neuralreg_slicer.widgets.review_box import ReviewBox
 
 
-class SeriesBox(VTKObservationMixin):
+class SeriesBox(ReviewBox):
     def __init__(self, layout: Widget, module_name: str, role: str) -> None:
-        super().__init__()
-        form = controls.section(layout, _("Review"))
-        self._runs = RunSelector(form, (SERIES_ATTRIBUTE, "true"), module_name, role, self._on_chosen)
-        self.selector = self._runs.control
-        self.summary_label, self.verdict_label, self.details_label = (controls.plain_label() for _n in range(3))
+        super().__init__(layout, SeriesResult, "true", module_name, role)
+        self.summary_label = controls.plain_label()
         self.players = slicer.qMRMLSequenceBrowserPlayWidget(), slicer.qMRMLSequenceBrowserSeekWidget()
         for player in self.players:
             player.toolTip = _("Plays the input and all its results in step.")
+        map_tip = _("Over the corrected frames. Clear where not estimated.")
         self.buttons = {
-            view: controls.button(title, tool_tip, partial(self._show, view))
+            view: controls.button(title, tool_tip, partial(self._show_view, view))
             for view, title, tool_tip in (
                 (SeriesView.CARRIED, _("Carried"), _("The frames as they are, with what was carried onto them.")),
-                (
-                    SeriesView.CORRECTED,
-                    _("Corrected"),
-                    _("Each frame moved onto the reference. It should stand still."),
-                ),
+                (SeriesView.CORRECTED, _("Corrected"), _("The frames moved onto the reference, to stand still.")),
                 (SeriesView.INPUT, _("Input only"), _("The frames as they are, and nothing of the result.")),
-                (SeriesView.UNCERTAINTY, _("Uncertainty"), _("Over the corrected frames. Clear where not estimated.")),
-                (SeriesView.ERROR_BOUND, _("Error bound"), _("Over the corrected frames. Clear where not estimated.")),
+                (SeriesView.UNCERTAINTY, _("Uncertainty"), map_tip),
+                (SeriesView.ERROR_BOUND, _("Error bound"), map_tip),
             )
         }
         buttons = list(self.buttons.values())
         self.plot_label = qt.QLabel()
-        self.plot_label.toolTip = _("Frame by frame. The band below has each frame's verdict.")
+        self.plot_label.toolTip = _("A line marks the shown frame. Flagged frames are tinted.")
         titles = _("Flagged frame"), _("Verdict"), _("Why")
         self.flagged_table = controls.table(titles, _("Click a row to show that frame."), self._go_to_flagged)
         self._flagged: list[int] = []
@@ -53,72 +50,54 @@ class SeriesBox(VTKObservationMixin):
             *(self.summary_label, controls.side_by_side(*buttons[:3]), controls.side_by_side(*buttons[3:])),
             *(*self.players, self.plot_label, self.verdict_label, self.details_label, self.flagged_table),
         ):
-            form.addRow(row)
+            self._form.addRow(row)
+        self.decision_box = DecisionBox(layout, self.refresh)
+        self._browser: Node | None = None
+        self.refresh()
 
-        self.selector.connect("currentNodeChanged(vtkMRMLNode*)", self._watch)
-        scene = slicer.mrmlScene
-        self.addObserver(scene, scene.EndBatchProcessEvent, self._watch, priority=AFTER_THE_SELECTORS - 1)
-        self.addObserver(scene, scene.NodeRemovedEvent, self._refresh)
-        self._watched: list = []
-        self._watch()
-
-    @property
-    def result(self) -> SeriesResult | None:
-        node = self.selector.currentNode()
-        return SeriesResult(node) if node else None
-
-    def _watch(self, *event: object) -> None:
-        for node in self._watched:
-            self.removeObserver(node, vtk.vtkCommand.ModifiedEvent, self._refresh)
-        browser = self.result and self.result.browser
-        self._watched = list(filter(None, [self.selector.currentNode(), browser]))
-        for node in self._watched:
-            self.addObserver(node, vtk.vtkCommand.ModifiedEvent, self._refresh)
-        for player in self.players:
-            player.setMRMLSequenceBrowserNode(browser)
-        self._refresh()
-
-    def _refresh(self, *event: object) -> None:
-        if slicer.mrmlScene.IsBatchProcessing():
-            return
-        result, words = self.result, verdict_words()
-        frames = result.frames if result else []
+    def _show(self, result: SeriesResult | None) -> None:
+        if (browser := result and result.browser) is not self._browser:
+            self._browser = browser
+            for player in self.players:
+                player.setMRMLSequenceBrowserNode(browser)
         for view, button in self.buttons.items():
             button.enabled = result is not None and views.can_show(result, view)
-        controls.show_text(self.summary_label, _summary(frames))
-        self._flagged = [number for number, frame in enumerate(frames) if frame.verdict in ("review", "failed")]
-        rows = [(str(n), words[frames[n].verdict], " ".join(frames[n].reasons)) for n in self._flagged]
+        frames, number, review = (result.frames, result.shown_frame, review_of(result)) if result else ([], -1, None)
+        words, verdicts = verdict_words(), [frame.verdict for frame in frames]
+        counts = ", ".join(f"{verdicts.count(key)} {word}" for key, word in words.items() if key in verdicts)
+        summary = _("Frames: {counts}.").format(counts=counts) + "\n" + describe_review(review)
+        controls.show_text(self.summary_label, summary if result else "")
+        self._flagged = [n for n, verdict in enumerate(verdicts) if verdict in ("review", "failed")]
+        rows = [(str(n), words[verdicts[n]], " ".join(frames[n].reasons)) for n in self._flagged]
         controls.show_rows(self.flagged_table, rows)
+        controls.show_chart(self.plot_label, _chart(result, number) if result else None)
+        self.decision_box.set_result(result, review)
+        if result and number >= 0:
+            self._show_verdict(result, verdicts[number], _verdict_text(number, frames[number]))
+        else:
+            controls.show_text(self.verdict_label, "")
+        reasons = frames[number].reasons if number >= 0 else ()
+        controls.show_text(self.details_label, "\n".join(f"• {reason}" for reason in reasons))
 
-        number, verdict, details = result.shown_frame if result else -1, "", ""
-        if number >= 0:
-            frame = frames[number]
-            verdict, details = _verdict_text(number, frame), "\n".join(f"• {reason}" for reason in frame.reasons)
-            background = f"rgb{VERDICT_RGB[frame.verdict]}"
-            self.verdict_label.styleSheet = f"background: {background}; color: white; font-weight: bold; padding: 6px"
-        controls.show_text(self.verdict_label, verdict)
-        controls.show_text(self.details_label, details)
-        self.plot_label.visible = result is not None
-        if result:
-            self.plot_label.setPixmap(plot_series(result, number))
+    def _watched(self, result: SeriesResult) -> list[Node]:
+        return [*super()._watched(result), result.node, result.browser, result.proxy(result.get(INPUT_ROLE))]
 
-    def _show(self, view: SeriesView, *signal_arguments: object) -> None:
-        if self.result:
-            views.show(self.result, view)
+    def _take_views(self, result: SeriesResult) -> None:
+        views.show_first(result)
 
-    def _on_chosen(self) -> None:
-        if self.result:
-            views.show_first(self.result)
+    def _show_view(self, view: SeriesView, *signal_arguments: object) -> None:
+        views.show(self.result, view)
 
     def _go_to_flagged(self, row: int) -> None:
-        if self.result:
-            self.result.show_frame(self._flagged[row])
+        self.result.show_frame(self._flagged[row])
 
 
-def _summary(frames: list[FrameResult]) -> str:
-    verdicts = [frame.verdict for frame in frames]
-    counts = [f"{verdicts.count(key)} {word}" for key, word in verdict_words().items() if key in verdicts]
-    return _("Frames: {counts}.").format(counts=", ".join(counts)) if frames else ""
+def _chart(result: SeriesResult, shown: int) -> Chart:
+    verdicts = [frame.verdict for frame in result.frames]
+    lines = [Line(curve_titles()[name], np.arange(len(verdicts)), values) for name, values in curves(result).items()]
+    tints = {number: f"rgb{VERDICT_RGB[verdict]}" for number, verdict in enumerate(verdicts) if verdict != "ok"}
+    title, marked = _("Mean over the registered region, mm"), shown if shown >= 0 else None
+    return Chart(title, _("Frame"), lines, controls.CHART_WIDTH, 240, tints, marked)
 
 
 def _verdict_text(number: int, frame: FrameResult) -> str:

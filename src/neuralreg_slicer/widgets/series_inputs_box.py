@@ -59,6 +59,7 @@ class SeriesInputsBox:
         return {
             "sequence": self.sequence.currentNode(),
             "reference": self.reference_box.value,
+            "seeds": self.seeds_box.value,
             "carry": list(self.carry.checkedNodes()),
             **{role: selector.mask for role, selector in self.masks.items()},
         }
