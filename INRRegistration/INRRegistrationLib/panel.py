@@ -7,17 +7,19 @@ import slicer
 from slicer.i18n import tr as _
 
 from INRRegistrationLib.logic import MODE, PAIR_MODE, SERIES_MODE, SERIES_RESULT_ROLE, INRRegistrationLogic
+from neuralreg.series.run import MOST_SEEDS
 from neuralreg.settings import Preset, Region, Similarity
-from neuralreg_slicer.conversion.sequences import SEQUENCE_CLASS
+from neuralreg_slicer.conversion.sequences import SEQUENCE_CLASS, shown_item
 from neuralreg_slicer.jobs.job import WorkerJob
 from neuralreg_slicer.results.roles import Output
-from neuralreg_slicer.series.inputs import SeriesInputs
+from neuralreg_slicer.series.inputs import CARRIED_CLASSES, SeriesInputs
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.open_box import OpenBox
 from neuralreg_slicer.widgets.panel import RegistrationPanel
 from neuralreg_slicer.widgets.series_box import SeriesBox
-from neuralreg_slicer.widgets.series_inputs_box import SeriesInputsBox
+
+LAST_FRAME = 9999  # not the sequence's own last: that would quietly change a saved choice
 
 
 class Panel(RegistrationPanel):
@@ -29,8 +31,11 @@ class Panel(RegistrationPanel):
 
     def cleanup(self) -> None:
         super().cleanup()
-        self.series_inputs.cleanup()
         self.series_box.cleanup()
+
+    def series_inputs(self) -> dict[str, Any]:
+        numbers = {"reference": self.reference_box.value, "seeds": self.seeds_box.value}
+        return self._chosen_inputs(SeriesInputs) | numbers | {"carry": list(self.carry.checkedNodes())}
 
     def _add_inputs(self, layout: Widget) -> None:
         form = qt.QFormLayout()
@@ -47,9 +52,32 @@ class Panel(RegistrationPanel):
         }
         self._add_choice(form, "preset", _("Preset:"), presets, _("Trades waiting time for accuracy."))
         super()._add_inputs(self._add_page(layout, PAIR_MODE))
-        self.series_inputs = SeriesInputsBox(
-            self._add_page(layout, SERIES_MODE), self._parameters, self._load_series_demo
+        self._add_series_inputs(self._add_page(layout, SERIES_MODE))
+
+    def _add_series_inputs(self, layout: Widget) -> None:
+        form = controls.section(layout, _("Series"))
+        tool_tip = _("Volumes over time, such as a 4DCT or a cine MRI that was loaded as a sequence.")
+        self._add_selector(form, "sequence", _("Sequence:"), controls.node_selector([SEQUENCE_CLASS]), tool_tip)
+        self.reference_box = self._spin_box("reference", 0, LAST_FRAME)
+        self.shown_button = controls.button(_("Use the shown frame"), "", self._take_shown_frame)
+        tool_tip = _("The frame that stays where it is, counted from 0. Choose the one that you drew on.")
+        controls.add_row(
+            form, _("Reference frame:"), controls.side_by_side(self.reference_box, self.shown_button), tool_tip
         )
+        tool_tip = _("Points, curves and segmentations on the reference frame. Each gets a copy that moves with time.")
+        self.carry = controls.add_row(
+            form, _("Carry:"), controls.node_selector(CARRIED_CLASSES, several=True), tool_tip
+        )
+        self._parameters.bind_checkable_selector("carry", self.carry)
+        tool_tip = _("Generate a breathing chest, with lungs and points to carry, and choose it here.")
+        self.demo_button = controls.button(_("Load a demo series"), tool_tip, self._load_series_demo)
+        form.addRow(self.demo_button)
+
+        form = controls.section(layout, _("Masks and seeds"), collapsed=True)
+        self._add_mask(form, "mask", _("Mask:"), _("Match only what lies inside this, on the reference frame."))
+        self._add_mask(form, "exclude", _("Leave out:"), _("Ignore what lies inside this, on the reference frame."))
+        tool_tip = _("Repeat the fits this many times, to see how well they agree on the carried points.")
+        self.seeds_box = controls.add_row(form, _("Number of seeds:"), self._spin_box("seeds", 1, MOST_SEEDS), tool_tip)
 
     def _add_main_inputs(self, form: Widget) -> None:
         for role, title, tool_tip in (
@@ -92,16 +120,19 @@ class Panel(RegistrationPanel):
 
     def _add_page(self, layout: Widget, mode: str) -> Widget:
         """Returns the layout of a part that shows in one mode only."""
-        page = qt.QWidget()
+        layout.addWidget(page := qt.QWidget())
         inner = qt.QVBoxLayout(page)
         inner.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(page)
         self._pages.append((mode, page))
         return inner
 
     def _load_series_demo(self) -> None:
         with slicer.util.WaitCursor():
             self._logic.load_series_demo()
+
+    def _take_shown_frame(self) -> None:
+        if (number := shown_item(self.selectors["sequence"].currentNode())) >= 0:
+            self.reference_box.value = number
 
     def _is_series(self) -> bool:
         return self.mode.currentData == SERIES_MODE
@@ -110,7 +141,10 @@ class Panel(RegistrationPanel):
         for mode, page in self._pages:
             page.visible = mode == self.mode.currentData
         self.outputs[Output.LANDMARKS].visible = not self._is_series()
-        self.series_inputs.refresh()
+        sequence, number, suffix = self.selectors["sequence"].currentNode(), self.reference_box.value, ""
+        if sequence and number < sequence.GetNumberOfDataNodes():
+            suffix = f" ({sequence.GetIndexName()} {sequence.GetNthIndexValue(number)}{sequence.GetIndexUnit()})"
+        self.reference_box.suffix, self.shown_button.enabled = suffix, sequence is not None
         super()._refresh()
 
     def _chosen_outputs(self) -> list[Output]:
@@ -119,9 +153,9 @@ class Panel(RegistrationPanel):
     def _check_choices(self) -> None:
         if not self._is_series():
             return super()._check_choices()
-        SeriesInputs(**self.series_inputs.chosen()).checked_outputs(self._chosen_outputs())
+        SeriesInputs(**self.series_inputs()).checked_outputs(self._chosen_outputs())
 
     def _start_run(self, **callbacks: Any) -> WorkerJob:
         if not self._is_series():
             return super()._start_run(**callbacks)
-        return self._logic.register_series(**self.series_inputs.chosen(), **self._options(), **callbacks)
+        return self._logic.register_series(**self.series_inputs(), **self._options(), **callbacks)

@@ -4,8 +4,8 @@ import ctk
 import qt
 from slicer.i18n import tr as _
 
-from neuralreg.errors import InputError
 from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.scene import Node
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.panel import RegistrationPanel
@@ -43,14 +43,12 @@ class Panel(RegistrationPanel):
         super()._add_advanced(form)
 
     def _load_tag(self) -> None:
-        if not (path := qt.QFileDialog.getOpenFileName(self.tag_button, _("Landmarks"), "", "MNI (*.tag)")):
-            return
-        try:
-            lists = self._logic.load_tag(path, *(self.selectors[side].currentNode() for side in ("moving", "fixed")))
-        except InputError as error:
-            controls.show_text(self.tag_label, str(error))
-            return
-        controls.show_text(self.tag_label, "")
+        if path := qt.QFileDialog.getOpenFileName(self.tag_button, _("Landmarks"), "", "MNI (*.tag)"):
+            with controls.reporting_to(self.tag_label):
+                volumes = (self.selectors[side].currentNode() for side in ("moving", "fixed"))
+                self._choose_lists(self._logic.load_tag(path, *volumes))
+
+    def _choose_lists(self, lists: dict[str, Node]) -> None:
         for role in ("fixed_landmarks", "moving_landmarks"):
             self.selectors[role].setCurrentNode(lists[self._engine.keyword(role)])
         # A result for these volumes that has no landmarks yet is measured at once.

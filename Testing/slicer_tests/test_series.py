@@ -198,7 +198,7 @@ def test_everything_is_taken_where_it_lies_in_the_world(kind):
         image = sitk.ReadImage(folder / arguments["frames"][REFERENCE])
         own_lps = np.array(from_world.TransformPoint((1, 2, 3)))
         assert image.EvaluateAtPhysicalPoint((1, 2, 3)) == pytest.approx(scenes.ramp(own_lps), abs=0.5)
-        mask = sitk.ReadImage(folder / arguments["regions"]["exclude"])
+        mask = sitk.ReadImage(folder / arguments["exclude"])
         inside = scenes.voxel_centres_lps(mask)[sitk.GetArrayViewFromImage(mask) > 0]
         assert inside.mean(0) * scenes.FLIP == pytest.approx(ball_ras, abs=1.5), "half a voxel"
 

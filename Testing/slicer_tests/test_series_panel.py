@@ -24,8 +24,8 @@ def finished_frames(logic):
 
 
 def test_the_demo_is_tracked_and_its_finished_frames_survive_cancel(panel, logic):
-    demo, box = logic.load_series_demo(6.0, 4), panel.series_inputs
-    assert box.chosen()["sequence"] is demo["sequence"] and set(box.chosen()["carry"]) == set(demo["carry"])
+    demo, chosen = logic.load_series_demo(6.0, 4), panel.series_inputs()
+    assert chosen["sequence"] is demo["sequence"] and set(chosen["carry"]) == set(demo["carry"])
     choose(panel.choices["preset"], "fast")
     panel.job_box.apply_button.click()
     scenes.wait_until(lambda: sum(finished_frames(logic)) == 2 or not panel.job_box.job)
@@ -66,24 +66,24 @@ def test_a_series_that_the_worker_refuses_leaves_no_node(logic):
 
 
 def test_the_mode_shows_its_own_controls_and_choices_survive_saving(panel, tmp_path):
-    box = panel.series_inputs
-    assert panel.selectors["fixed"].visible and not box.sequence.visible
+    selector = panel.selectors["sequence"]
+    assert panel.selectors["fixed"].visible and not selector.visible
     choose(panel.mode, "series")
-    assert box.sequence.visible and not panel.selectors["fixed"].visible and not panel.result_box.selector.visible
+    assert selector.visible and not panel.selectors["fixed"].visible and not panel.result_box.selector.visible
     assert panel.job_box.obstacle_label.text == "Choose a sequence of volumes."
-    pick(box.sequence, series_scenes.add_series())
-    box.shown_button.click()
-    assert (box.reference_box.text, panel.job_box.apply_button.enabled) == ("1 (phase 25%)", True)
-    box.seeds_box.value = 3
+    pick(selector, series_scenes.add_series())
+    panel.shown_button.click()
+    assert (panel.reference_box.text, panel.job_box.apply_button.enabled) == ("1 (phase 25%)", True)
+    panel.seeds_box.value = 3
     assert "Carry a point list" in panel.job_box.obstacle_label.text
-    box.carry.check(scenes.add_points())
+    panel.carry.check(scenes.add_points())
     scenes.add_points(name="not chosen")
 
     scenes.save_and_reload(tmp_path)
-    chosen = box.chosen()
-    assert (chosen["sequence"].GetName(), chosen["reference"], box.seeds_box.value) == ("breath", 1, 3)
+    chosen = panel.series_inputs()
+    assert (chosen["sequence"].GetName(), chosen["reference"], panel.seeds_box.value) == ("breath", 1, 3)
     assert [node.GetName() for node in chosen["carry"]] == ["points"]
-    assert box.sequence.visible and panel.job_box.apply_button.enabled
+    assert selector.visible and panel.job_box.apply_button.enabled
 
 
 def test_the_review_follows_the_shown_frame(panel, view, tmp_path):

@@ -29,19 +29,16 @@ POINT_COLUMNS = ("points_mm", "motion_mm", "uncertainty_mm", "error_bound_mm", "
 def register_series(
     channel: Channel,
     frames: list[str],
-    regions: dict[str, str],
     layers: dict[str, list[str]],
     points_mm: list[list[float]],
     settings: dict[str, Any],
     **choices: Any,
 ) -> None:
-    """`layers` has the names of labels 1, 2, ... for each label map's file."""
+    """`layers` has the names of labels 1, 2, ... for each label map's file. `choices` go to the backend."""
     carried = [Layer.read(file_name, names) for file_name, names in layers.items()]
     neuralreg.register_series(
         frames,
         OUTPUT_FOLDER,
-        mask=regions.get("mask"),
-        exclude=regions.get("exclude"),
         points=neuralreg.Landmarks(points_mm) if points_mm else None,
         settings=neuralreg.Settings(**settings),
         compress=False,

@@ -43,23 +43,15 @@ def check_setup(channel: Channel, with_weights: bool, device: str) -> dict[str, 
         from neuralreg.brainshift.weights import SHIPPED, load_generator
 
         load_generator(SHIPPED, torch.device("cpu"))
-    phantom = breathing_phantom(spacing_mm=CHECK_SPACING_MM)
     result = neuralreg.register(
-        phantom.fixed,
-        phantom.moving,
-        fixed_mask=phantom.fixed_mask,
-        moving_mask=phantom.moving_mask,
-        fixed_landmarks=phantom.fixed_landmarks,
-        moving_landmarks=phantom.moving_landmarks,
+        **vars(breathing_phantom(spacing_mm=CHECK_SPACING_MM)),
         settings=neuralreg.Settings(steps=CHECK_STEPS, device=device),
         on_progress=channel.on_progress,
         is_cancelled=channel.is_cancelled,
     )
     result.save(OUTPUT_FOLDER, compress=False)
-    assert result.landmark_errors is not None
     return {
         "torch": result.record["versions"]["torch"],
         "device": result.record["device"],
-        "before_mm": float(result.landmark_errors.before_mm.mean()),
-        "after_mm": float(result.landmark_errors.after_mm.mean()),
+        **result.record["landmarks"],
     }

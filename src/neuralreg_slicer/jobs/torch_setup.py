@@ -28,11 +28,10 @@ def ensure_torch() -> None:
 
 
 def ensure_jinja() -> None:
-    """The report needs it. Torch brings it, but a computer that only reviews results need not have torch."""
+    """Install Jinja2 for the report. Torch brings it, but a computer that only reviews need not have torch."""
     if _installed("jinja2") == Version("0"):
-        if not slicer.util.confirmOkCancelDisplay(
-            _("The report needs the small Python package Jinja2. Install it now?")
-        ):
+        question = _("The report needs the small Python package Jinja2. Install it now?")
+        if not slicer.util.confirmOkCancelDisplay(question):
             raise SetupError(_("The report cannot be written without Jinja2."))
         slicer.util.pip_install("jinja2")
 

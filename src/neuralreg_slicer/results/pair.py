@@ -6,13 +6,17 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.record import described_grid
 from neuralreg_slicer.engines import ENGINES, INR, Engine
 from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output, shared_roles
-from neuralreg_slicer.results.stored import SceneResult
-from neuralreg_slicer.scene import Node
+from neuralreg_slicer.results.stored import SceneResult, node_property
 
 
 class PairResult(SceneResult):
     ATTRIBUTE = "NeuralRegistration.ResultOf"
     """Its value is the name of the module that lists the result."""
+    transformNode = node_property(Output.TRANSFORM, "Moves what lies on the moving image onto the fixed image.")
+    warpedVolume = node_property(Output.WARPED, "The aligned image, or for brain shift the whole corrected MR.")
+    uncertaintyVolume = node_property(Output.UNCERTAINTY, "In mm, and NaN where nothing was estimated.")
+    errorBoundVolume = node_property(ERROR_BOUND_ROLE, "The error should stay under this, in mm, at 95% of points.")
+    landmarkTable = node_property(Output.LANDMARKS)
 
     def grid(self, side: str = "fixed") -> Grid:
         """The voxels of an input image, in the world as it was registered."""
@@ -44,29 +48,3 @@ class PairResult(SceneResult):
     @property
     def reasons(self) -> tuple[str, ...]:
         return tuple(self.record["qc"]["reasons"])
-
-    # These names are typed in Slicer's console, and follow its style.
-
-    @property
-    def transformNode(self) -> Node | None:
-        """Moves what lies on the moving image onto the fixed image, from world to world."""
-        return self.get(Output.TRANSFORM)
-
-    @property
-    def warpedVolume(self) -> Node | None:
-        """The aligned moving image: on the fixed voxels, or for brain shift the whole corrected MR."""
-        return self.get(Output.WARPED)
-
-    @property
-    def uncertaintyVolume(self) -> Node | None:
-        """In mm, and NaN where nothing was estimated."""
-        return self.get(Output.UNCERTAINTY)
-
-    @property
-    def errorBoundVolume(self) -> Node | None:
-        """The distance in mm that the error is expected to stay under at 95% of points."""
-        return self.get(ERROR_BOUND_ROLE)
-
-    @property
-    def landmarkTable(self) -> Node | None:
-        return self.get(Output.LANDMARKS)

@@ -7,7 +7,7 @@ import slicer
 from neuralreg.series.folder import PENDING
 from neuralreg_slicer.conversion.sequences import browser_of, proxy_of, shown_item
 from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
-from neuralreg_slicer.results.stored import SceneResult, marked, unused_name
+from neuralreg_slicer.results.stored import SceneResult, marked, node_property, unused_name
 from neuralreg_slicer.scene import Node, add_store, references
 
 INPUT_ROLE, CARRIED_ROLE, BANNER_ROLE, OWNED_ROLE = "sequence", "carried", "banner", "owned"
@@ -38,6 +38,11 @@ class FrameResult:
 
 class SeriesResult(SceneResult):
     ATTRIBUTE = "NeuralRegistration.SeriesResult"
+    transformSequence = node_property(Output.TRANSFORM, "Each item moves what lies on its frame onto the reference.")
+    warpedSequence = node_property(Output.WARPED, "The motion-corrected frames, on the reference frame's voxels.")
+    uncertaintySequence = node_property(Output.UNCERTAINTY, "In mm, and NaN where nothing was estimated.")
+    errorBoundSequence = node_property(ERROR_BOUND_ROLE)
+    frameTable, pointTable, chartNode = map(node_property, (FRAME_TABLE_ROLE, POINT_TABLE_ROLE, CHART_ROLE))
 
     @classmethod
     def add(cls, name: str, sequence: Node, reference: int, frames: list[FrameResult]) -> "SeriesResult":
@@ -97,40 +102,7 @@ class SeriesResult(SceneResult):
         """The node that shows the current frame of `sequence`, which is the input or one of the results."""
         return proxy_of(sequence)
 
-    # These names are typed in Slicer's console, and follow its style.
-
-    @property
-    def transformSequence(self) -> Node | None:
-        """Each item moves what lies on its frame onto the reference frame, from world to world."""
-        return self.get(Output.TRANSFORM)
-
-    @property
-    def warpedSequence(self) -> Node | None:
-        """The motion-corrected frames, on the reference frame's voxels."""
-        return self.get(Output.WARPED)
-
-    @property
-    def uncertaintySequence(self) -> Node | None:
-        """In mm over the reference frame, and NaN where nothing was estimated."""
-        return self.get(Output.UNCERTAINTY)
-
-    @property
-    def errorBoundSequence(self) -> Node | None:
-        return self.get(ERROR_BOUND_ROLE)
-
     @property
     def carriedSequences(self) -> list[Node]:
         """One for each carried node, in the order given. Each item lies on its own frame."""
         return references(self.node, CARRIED_ROLE)
-
-    @property
-    def frameTable(self) -> Node | None:
-        return self.get(FRAME_TABLE_ROLE)
-
-    @property
-    def pointTable(self) -> Node | None:
-        return self.get(POINT_TABLE_ROLE)
-
-    @property
-    def chartNode(self) -> Node | None:
-        return self.get(CHART_ROLE)

@@ -54,6 +54,11 @@ class SceneResult:
         raise NotImplementedError
 
 
+def node_property(role: str, meaning: str = "") -> Any:
+    """A result's node under a name of Slicer's style, for the console."""
+    return property(lambda result: result.get(role), doc=meaning)
+
+
 def refuse_newer_scene() -> None:
     if version := newer_format():
         text = _(

@@ -1,8 +1,6 @@
 """The report of a result in the scene."""
 
 import os
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -13,7 +11,6 @@ from neuralreg.series.overview import write_series_page
 from neuralreg_slicer.jobs.torch_setup import ensure_jinja
 from neuralreg_slicer.results.delivered import delivered_maps, delivered_transform
 from neuralreg_slicer.results.pair import PairResult
-from neuralreg_slicer.results.series import SeriesResult
 from neuralreg_slicer.results.snapshot import registered_image
 from neuralreg_slicer.review import landmarks
 from neuralreg_slicer.review.decision import AnyResult, review_of
@@ -24,16 +21,14 @@ NOT_UP_TO_DATE = "These errors are the last that could be measured: the point li
 def export_report(result: AnyResult, path: str | os.PathLike[str], case_label: str = "") -> None:
     """Write the report, with the landmark errors and the decision as the panel shows them."""
     ensure_jinja()
-    write = _series_writer(result) if isinstance(result, SeriesResult) else _backend_result(result).write_report
-    write(path, case_label=case_label.strip() or None, review=review_of(result))
-
-
-def _series_writer(result: SeriesResult) -> Callable[..., None]:
+    label, review = case_label.strip() or None, review_of(result)
+    if isinstance(result, PairResult):
+        return _backend_result(result).write_report(path, case_label=label, review=review)
     frames = tuple(
         FrameSummary(n, f.index_value, f.verdict, f.reasons, None, f.motion_mm, f.uncertainty_mm, f.error_bound_mm)
         for n, f in enumerate(result.frames)
     )
-    return partial(write_series_page, neuralreg.Series(Path(), result.reference, frames, None))
+    write_series_page(neuralreg.Series(Path(), result.reference, frames, None), path, case_label=label, review=review)
 
 
 def _backend_result(result: PairResult) -> neuralreg.Result:

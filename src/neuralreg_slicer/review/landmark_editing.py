@@ -17,6 +17,7 @@ from neuralreg_slicer.following.follow import follow, undo_follow
 from neuralreg_slicer.results import scratch
 from neuralreg_slicer.results.applied import AppliedResult, Onto, results_on
 from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.review.own_view import layer_nodes
 from neuralreg_slicer.scene import Node
 
 BEFORE_OTHER_OBSERVERS = 10.0
@@ -68,14 +69,14 @@ class LandmarkEditing(VTKObservationMixin):
     def _on_modified(self, markups: Node, event: str) -> None:
         if self._is_dragging and (index := markups.GetAttribute("Markups.MovingMarkupIndex")):
             name = markups.GetAttribute("Markups.MovingInSliceView")
-            self._put_list_on(markups, int(index), [view for view in _views() if view.GetLayoutName() == name])
+            self._put_list_on(markups, int(index), [view for view in layer_nodes() if view.GetLayoutName() == name])
 
     @vtk.calldata_type(vtk.VTK_INT)
     def _on_placed(self, markups: Node, event: str, index: int = -1) -> None:
         # Slicer associates a clicked point with the volume under it. A point from a script has no such volume.
         index = markups.GetNumberOfControlPoints() - 1 if index < 0 else index  # events in a batch carry none
         if volume_id := markups.GetNthControlPointAssociatedNodeID(index):
-            self._put_list_on(markups, index, [view for view in _views() if volume_id in _volume_ids(view)])
+            self._put_list_on(markups, index, [view for view in layer_nodes() if volume_id in _volume_ids(view)])
 
     def _put_list_on(self, markups: Node, index: int, views: list[Node]) -> None:
         if self._is_moving_list or self._moving is None:
@@ -103,10 +104,6 @@ class LandmarkEditing(VTKObservationMixin):
 def editing_in(module_name: str) -> LandmarkEditing:
     """The module's own watcher. It exists without a panel too, because a run from the console also shows its result."""
     return LandmarkEditing()
-
-
-def _views() -> list[Node]:
-    return slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
 
 
 def _volume_ids(view: Node) -> list[str]:

@@ -40,11 +40,7 @@ def marked_if_failed(result: PairResult, legend_title: str) -> str:
 
 
 def opacity(result: PairResult) -> float:
-    return float(result.node.GetParameter("opacity") or DEFAULT_OPACITY)
-
-
-def set_opacity(result: PairResult, value: float) -> None:
-    result.node.SetParameter("opacity", str(value))
+    return DEFAULT_OPACITY if (chosen := result.recall("opacity")) is None else chosen
 
 
 def hatching(values: np.ndarray) -> np.ndarray:

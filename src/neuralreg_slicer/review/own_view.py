@@ -74,7 +74,11 @@ def set_height_mm(plane: Node, height_mm: float) -> None:
     plane.UpdateMatrices()
 
 
+def layer_nodes() -> list[Node]:
+    return slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+
+
 def _views() -> dict[str, tuple[Node, Node]]:
     planes = {plane.GetLayoutName(): plane for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode")}
-    all_layers = {each.GetLayoutName(): each for each in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")}
+    all_layers = {each.GetLayoutName(): each for each in layer_nodes()}
     return {name: (all_layers[name], plane) for name, plane in planes.items() if name in all_layers}

@@ -13,7 +13,6 @@ from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review import deformation, own_view
 from neuralreg_slicer.review.colours import refresh_legends
 from neuralreg_slicer.review.views import COMPARISONS, Layers, View, layers_for
-from neuralreg_slicer.scene import Node
 
 SWEEP_SHARE_OF_VIEW = 0.8
 listeners: list[Callable[[], None]] = []
@@ -80,14 +79,14 @@ def show_layers(layers: Layers) -> None:
     slicer.util.setSliceViewerLayers(
         layers.background, layers.foreground, layers.label, layers.opacity, layers.label_opacity
     )
-    for view in _layer_nodes():
+    for view in own_view.layer_nodes():
         view.SetCompositing(view.Add if layers.adds_colours else view.Alpha)
     refresh_legends()
 
 
 def flick() -> None:
     """One step of the flicker view. It ends once the user has chosen another foreground."""
-    for view in _layer_nodes():
+    for view in own_view.layer_nodes():
         if slicer.mrmlScene.GetNodeByID(view.GetForegroundVolumeID() or "") in scratch.nodes():
             view.SetForegroundOpacity(float(view.GetForegroundOpacity() < 0.5))
 
@@ -119,10 +118,6 @@ def _frame(result: PairResult) -> None:
         jump_to(sweep.corners_mm().mean(0))
         for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
             own_view.set_height_mm(plane, np.max(sweep.size * sweep.spacing_mm) / SWEEP_SHARE_OF_VIEW)
-
-
-def _layer_nodes() -> list[Node]:
-    return slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
 
 
 def _announce() -> None:

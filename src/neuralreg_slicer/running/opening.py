@@ -26,18 +26,13 @@ def open_result(folder: str | os.PathLike[str], fixed: Node, moving: Node, **cho
     saved = neuralreg.load_result(folder, *images)
     saved = with_whole_head(saved) if inputs.engine.fixed_is_sweep else saved
     name = saved.record.get("case_label") or Path(folder).resolve().name
+    lists = {}
     with all_or_nothing():
         if errors := saved.landmark_errors:
-            lists = {
-                f"{side}_landmarks": add_markups(
-                    neuralreg.Landmarks(points_mm, errors.labels),
-                    _("{result}: {image} landmarks").format(result=name, image=inputs.engine.short_name(side)),
-                    side,
-                )
-                for side, points_mm in (("fixed", errors.fixed_mm), ("moving", errors.moving_mm))
-            }
-            inputs = replace(inputs, **lists)
-        run = PairRun(inputs, name=name, **choices)
+            for side, points_mm in (("fixed", errors.fixed_mm), ("moving", errors.moving_mm)):
+                title = _("{result}: {image} landmarks").format(result=name, image=inputs.engine.short_name(side))
+                lists[f"{side}_landmarks"] = add_markups(neuralreg.Landmarks(points_mm, errors.labels), title, side)
+        run = PairRun(replace(inputs, **lists), name=name, **choices)
         run.note_inputs()
         return run.add(
             Delivery(saved.record, saved.fixed_to_moving, saved.warped, saved.uncertainty, saved.error_bound, errors)

@@ -7,7 +7,7 @@ and is saved like the rest, whether or not this module is open.
 import slicer
 from slicer.i18n import tr as _
 
-from neuralreg_slicer.conversion.sequences import add_indexed_like, play_in_step, proxy_of
+from neuralreg_slicer.conversion.sequences import add_indexed_like, play_in_step
 from neuralreg_slicer.results.series import BANNER_ROLE, INPUT_ROLE, SeriesResult
 from neuralreg_slicer.review.colours import VERDICT_RGB
 from neuralreg_slicer.scene import Node, add_node
@@ -48,12 +48,6 @@ def update_banner(result: SeriesResult, number: int) -> None:
     if legend := sequence and sequence.GetDataNodeAtValue(frame.index_value):
         _write_on(legend, number, frame.verdict)
         sequence.UpdateDataNodeAtValue(legend, frame.index_value)
-
-
-def banner_holder(result: SeriesResult) -> Node | None:
-    """The node whose visibility is the banner's."""
-    legend = proxy_of(result.get(BANNER_ROLE))
-    return legend and legend.GetDisplayableNode()
 
 
 def _write_on(legend: Node, number: int, verdict: str) -> None:

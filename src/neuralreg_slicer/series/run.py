@@ -69,7 +69,7 @@ class SeriesRun(BaseRun[SeriesInputs]):
         self.note_inputs()
         inputs, segments = self.inputs, [each for each in self.carried if isinstance(each, CarriedSegments)]
         return {
-            "regions": {role: write_for_worker(image, folder, role) for role, image in inputs.region_images().items()},
+            **{role: write_for_worker(image, folder, role) for role, image in inputs.region_images().items()},
             "layers": {file: names for each in segments for file, names in each.write_layers(folder).items()},
             "frames": [write_for_worker(image, folder, f"frame-{n}") for n, image in enumerate(inputs.frame_images())],
             "points_mm": [point for each in self._points for point in each.points_mm.tolist()],

@@ -1,13 +1,18 @@
 """Single controls, set up the way every panel wants them."""
 
-from collections.abc import Callable, Mapping, Sequence
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import ctk
 import qt
 import slicer
+from slicer.i18n import tr as _
 
+from neuralreg.errors import Cancelled, InputError
 from neuralreg.io.charts import Chart
+from neuralreg_slicer.errors import SetupError, WorkerError
 from neuralreg_slicer.scene import STORE_CLASS
 
 Widget: TypeAlias = Any
@@ -59,6 +64,24 @@ def show_text(label: Widget, text: str) -> None:
     label.visible = bool(text)
 
 
+def describe_error(error: Exception) -> str:
+    if isinstance(error, Cancelled | InputError | OSError | SetupError | WorkerError):
+        return str(error)
+    logging.error("Unexpected error", exc_info=error)
+    return _("Something went wrong: {cause}. Slicer's error log has the details.").format(cause=repr(error))
+
+
+@contextmanager
+def reporting_to(label: Widget) -> Iterator[None]:
+    """Run a button's work under a wait cursor. An error ends it, and is shown in the label."""
+    show_text(label, "")
+    try:
+        with slicer.util.WaitCursor():
+            yield
+    except Exception as error:
+        show_text(label, describe_error(error))
+
+
 def show_chart(label: Widget, chart: Chart | None) -> None:
     """Draw a chart as the reports do."""
     label.visible = chart is not None
@@ -90,10 +113,9 @@ def choice(titles: Mapping[Any, str]) -> Widget:
     return control
 
 
-def slider(maximum: float, suffix: str, on_change: Callable[[float], None]) -> Widget:
+def slider(suffix: str, on_change: Callable[[float], None]) -> Widget:
     control = ctk.ctkSliderWidget()
-    control.minimum = 0.0
-    control.maximum = maximum
+    control.minimum, control.maximum = 0.0, 1.0
     control.decimals = 2
     control.singleStep = 0.05
     control.pageStep = 0.25

@@ -7,13 +7,11 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from neuralreg.errors import InputError
 from neuralreg.quality.review import Review
 from neuralreg_slicer.review.decision import AnyResult, record_review
 from neuralreg_slicer.review.export import export_report
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
-from neuralreg_slicer.widgets.job_box import describe_error
 
 
 class DecisionBox:
@@ -55,32 +53,19 @@ class DecisionBox:
     def _decide(self, decision: Literal["accepted", "rejected"]) -> None:
         assert self._result
         question = _("The automatic checks say that this registration FAILED. Accept it anyway?")
-        if (
-            decision == "accepted"
-            and self._result.verdict == "failed"
-            and not slicer.util.confirmOkCancelDisplay(question)
-        ):
-            return
-        try:
-            record_review(self._result, decision, self.reviewer_edit.text, self.comment_edit.text)
-        except InputError as error:
-            controls.show_text(self.status_label, str(error))
-        else:
-            controls.show_text(self.status_label, "")
-            self._on_change()
+        is_doubtful = decision == "accepted" and self._result.verdict == "failed"
+        if not is_doubtful or slicer.util.confirmOkCancelDisplay(question):
+            with controls.reporting_to(self.status_label):
+                record_review(self._result, decision, self.reviewer_edit.text, self.comment_edit.text)
+                self._on_change()
 
     def _export(self) -> None:
         assert self._result
         path = qt.QFileDialog.getSaveFileName(self.export_button, _("Export report"), "report.html", "HTML (*.html)")
-        if not path:
-            return
-        try:
-            with slicer.util.WaitCursor():
+        if path:
+            with controls.reporting_to(self.status_label):
                 export_report(self._result, path, self.label_edit.text)
-        except Exception as error:
-            controls.show_text(self.status_label, describe_error(error))
-        else:
-            controls.show_text(self.status_label, _("Written to {path}").format(path=path))
+                controls.show_text(self.status_label, _("Written to {path}").format(path=path))
 
 
 def describe_review(review: Review | None) -> str:

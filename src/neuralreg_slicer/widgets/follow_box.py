@@ -3,7 +3,6 @@
 import slicer
 from slicer.i18n import tr as _
 
-from neuralreg.errors import InputError
 from neuralreg_slicer.following.coverage import NOTE_ATTRIBUTE, follow_and_measure
 from neuralreg_slicer.following.follow import followers, undo_follow
 from neuralreg_slicer.results.applied import Onto
@@ -19,23 +18,16 @@ class FollowBox:
     def __init__(self, layout: Widget, nouns: dict[str, str]) -> None:
         self._result: PairResult | None = None
         form = controls.section(layout, _("Move other nodes with the result"), collapsed=True)
+        tool_tip = _("Tick the contours, tracts, volumes, models or points to move. Their contents are not changed.")
         self.nodes = controls.add_row(
-            form,
-            _("Nodes:"),
-            controls.node_selector(FOLLOWER_CLASSES, several=True),
-            _("Tick the contours, tracts, volumes, models or points to move. Their contents are not changed."),
+            form, _("Nodes:"), controls.node_selector(FOLLOWER_CLASSES, several=True), tool_tip
         )
-        self.direction = controls.add_row(
-            form,
-            _("Direction:"),
-            controls.choice(
-                {
-                    Onto.FIXED: _("From the {moving} onto the {fixed}").format(**nouns),
-                    Onto.MOVING: _("From the {fixed} onto the {moving}").format(**nouns),
-                }
-            ),
-            _("Which image the nodes belong to now, and which they should lie on."),
-        )
+        directions = {
+            Onto.FIXED: _("From the {moving} onto the {fixed}").format(**nouns),
+            Onto.MOVING: _("From the {fixed} onto the {moving}").format(**nouns),
+        }
+        tool_tip = _("Which image the nodes belong to now, and which they should lie on.")
+        self.direction = controls.add_row(form, _("Direction:"), controls.choice(directions), tool_tip)
         self.follow_button = controls.button(_("Follow"), _("Move the ticked nodes with the result."), self._follow)
         self.undo_button = controls.button(_("Undo"), _("Put back every node that follows this result."), self._undo)
         self.status_label = controls.plain_label()
@@ -56,12 +48,8 @@ class FollowBox:
             question = _("This registration was REJECTED in its review.")
         if question and not slicer.util.confirmOkCancelDisplay(question + " " + _("Move the nodes anyway?")):
             return
-        try:
-            with slicer.util.WaitCursor():
-                follow_and_measure(self._result, self.nodes.checkedNodes(), self.direction.currentData, True)
-        except InputError as error:
-            controls.show_text(self.status_label, str(error))
-        else:
+        with controls.reporting_to(self.status_label):
+            follow_and_measure(self._result, self.nodes.checkedNodes(), self.direction.currentData, allow_failed=True)
             self._refresh()
 
     def _undo(self) -> None:

@@ -1,6 +1,5 @@
 """The Apply, Cancel and Check set-up buttons, with the running job's progress and its outcome."""
 
-import logging
 import math
 from collections.abc import Callable
 
@@ -8,14 +7,9 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from neuralreg.errors import Cancelled, InputError
-from neuralreg_slicer.errors import SetupError, WorkerError
 from neuralreg_slicer.jobs.job import JobProgress, WorkerJob
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
-
-EXPLAINED_ERRORS = (Cancelled, InputError, OSError, SetupError, WorkerError)
-logger = logging.getLogger(__name__)
 
 
 class JobBox:
@@ -30,11 +24,8 @@ class JobBox:
         self.apply_button = controls.button(_("Apply"), "", lambda: self._start(start_run))
         tool_tip = _("Stop now. Nothing is kept, but for the finished frames of a series.")
         self.cancel_button = controls.button(_("Cancel"), tool_tip, self.cancel)
-        self.check_button = controls.button(
-            _("Check set-up"),
-            _("Run a tiny registration to see whether this computer is ready. The scene is not changed."),
-            lambda: self._start(start_check),
-        )
+        tool_tip = _("Run a tiny registration to see whether this computer is ready. The scene is not changed.")
+        self.check_button = controls.button(_("Check set-up"), tool_tip, lambda: self._start(start_check))
         self.obstacle_label = controls.plain_label()
         self.progress_bar = qt.QProgressBar()
         self.status_label = controls.plain_label()
@@ -61,7 +52,7 @@ class JobBox:
                 self.job = start(on_progress=self._on_progress, on_done=self._on_done)
         except Exception as error:
             self._is_busy = False
-            self._say(describe_error(error))
+            self._say(controls.describe_error(error))
         self._refresh()
 
     def _on_progress(self, status: JobProgress) -> None:
@@ -74,7 +65,7 @@ class JobBox:
     def _on_done(self, job: WorkerJob) -> None:
         self.job, self._is_busy = None, False
         if job.error:
-            self._say(describe_error(job.error))
+            self._say(controls.describe_error(job.error))
         else:
             outcome = job.result()
             self._say(outcome if isinstance(outcome, str) else "")  # a registration speaks through its verdict
@@ -91,13 +82,6 @@ class JobBox:
         self.check_button.enabled = not self._is_busy
         self.progress_bar.visible = self._is_busy
         controls.show_text(self.obstacle_label, "" if self._is_busy else self._obstacle)
-
-
-def describe_error(error: Exception) -> str:
-    if isinstance(error, EXPLAINED_ERRORS):
-        return str(error)
-    logger.error("Unexpected error", exc_info=error)
-    return _("Something went wrong: {cause}. Slicer's error log has the details.").format(cause=repr(error))
 
 
 def _time_left(seconds: float) -> str:

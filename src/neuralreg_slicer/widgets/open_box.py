@@ -3,12 +3,10 @@
 from collections.abc import Callable
 
 import qt
-import slicer
 from slicer.i18n import tr as _
 
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
-from neuralreg_slicer.widgets.job_box import describe_error
 
 
 class OpenBox:
@@ -37,12 +35,6 @@ class OpenBox:
         controls.show_text(self.status_label, "" if is_ready else request)
 
     def _open(self) -> None:
-        if not (folder := qt.QFileDialog.getExistingDirectory(self.open_button, _("Result folder"))):
-            return
-        try:
-            with slicer.util.WaitCursor():
+        if folder := qt.QFileDialog.getExistingDirectory(self.open_button, _("Result folder")):
+            with controls.reporting_to(self.status_label):
                 self._open_folder(folder, **self._nodes())
-        except Exception as error:
-            controls.show_text(self.status_label, describe_error(error))
-        else:
-            self._refresh()

@@ -19,6 +19,7 @@ from neuralreg_slicer.widgets.view_box import ViewBox
 class PairBox(ReviewBox):
     def __init__(self, layout: Widget, module_name: str, nouns: dict[str, str]) -> None:
         super().__init__(layout, PairResult, module_name, module_name, RESULT_ROLE)
+        self._take_views = screen.show_first
         self._form.addRow(self.verdict_label)
         self._form.addRow(self.details_label)
         self.view_box = ViewBox(self._form)
@@ -58,9 +59,6 @@ class PairBox(ReviewBox):
         self.landmark_box.set_result(result, measured)
         self.decision_box.set_result(result, review)
         self.follow_box.set_result(result)
-
-    def _take_views(self, result: PairResult) -> None:
-        screen.show_first(result)
 
 
 def _findings(result: PairResult, measured: landmarks.Measured) -> list[str]:

@@ -1,5 +1,6 @@
 """What both modules' panels share. A subclass adds its own inputs and settings."""
 
+from dataclasses import fields
 from typing import Any
 
 import qt
@@ -34,7 +35,6 @@ class RegistrationPanel:
         self.choices: dict[str, Widget] = {}
         self.switches: dict[str, Widget] = {}
         self.outputs: dict[Output, Widget] = {}
-
         self._add_inputs(layout)
         self._add_outputs(controls.section(layout, _("Outputs"), collapsed=True))
         self._add_advanced(controls.section(layout, _("Advanced"), collapsed=True))
@@ -101,9 +101,7 @@ class RegistrationPanel:
         tool_tip = _("Automatic takes a graphics card if PyTorch sees one.")
         self._add_choice(form, "device", _("Device:"), devices, tool_tip)
         tool_tip = _("The same seed gives the same result. Try another to see how much is left to chance.")
-        self.seed_box = controls.add_row(form, _("Seed:"), qt.QSpinBox(), tool_tip)
-        self.seed_box.setRange(0, MAX_SEED)
-        self._parameters.bind_spin_box("seed", self.seed_box, self._defaults.seed)
+        self.seed_box = controls.add_row(form, _("Seed:"), self._spin_box("seed", 0, MAX_SEED), tool_tip)
 
     def _add_review(self, layout: Widget) -> None:
         self.result_box = PairBox(layout, self._logic.moduleName, self._nouns)
@@ -132,10 +130,19 @@ class RegistrationPanel:
         form.addRow(self.switches[name])
         self._parameters.bind_check_box(name, self.switches[name], getattr(self._defaults, name))
 
-    def _chosen_inputs(self) -> dict[str, Any]:
+    def _spin_box(self, name: str, lowest: int, highest: int) -> Widget:
+        box = qt.QSpinBox()
+        box.setRange(lowest, highest)
+        self._parameters.bind_value(name, lambda: box.value, lambda text: box.setValue(int(text)), lowest)
+        box.connect("valueChanged(int)", self._parameters.save)
+        return box
+
+    def _chosen_inputs(self, kind: Any = PairInputs) -> dict[str, Any]:
+        """What has been chosen for the fields of one kind of inputs."""
         nodes = {role: selector.currentNode() for role, selector in self.selectors.items()}
         paths = {role: edit.currentPath or None for role, edit in self.paths.items()}
-        return nodes | paths | {role: selector.mask for role, selector in self.masks.items()}
+        chosen = nodes | paths | {role: selector.mask for role, selector in self.masks.items()}
+        return {field.name: chosen[field.name] for field in fields(kind) if field.name in chosen}
 
     def _chosen_outputs(self) -> list[Output]:
         return [output for output, box in self.outputs.items() if box.checked]

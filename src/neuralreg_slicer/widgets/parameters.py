@@ -57,10 +57,6 @@ class Parameters(VTKObservationMixin):
         self.bind_value(name, lambda: box.checked, lambda text: box.setChecked(text == "True"), default)
         box.connect("toggled(bool)", self.save)
 
-    def bind_spin_box(self, name: str, box: Widget, default: int) -> None:
-        self.bind_value(name, lambda: box.value, lambda text: box.setValue(int(text)), default)
-        box.connect("valueChanged(int)", self.save)
-
     def bind_line_edit(self, name: str, edit: Widget) -> None:
         self.bind_value(name, lambda: edit.text, edit.setText, "")
         edit.connect("textChanged(QString)", self.save)

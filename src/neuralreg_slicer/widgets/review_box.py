@@ -1,9 +1,13 @@
 """What the reviews of a pair and of a series share: choosing a run, its verdict, and keeping all of it up to date."""
 
+from collections.abc import Callable
 from typing import Any
 
+import qt
 import slicer
+import vtk
 from slicer.i18n import tr as _
+from slicer.util import VTKObservationMixin
 
 from neuralreg.errors import InputError
 from neuralreg_slicer.review.colours import VERDICT_RGB
@@ -11,17 +15,24 @@ from neuralreg_slicer.review.decision import AnyResult, refuse_if_changed
 from neuralreg_slicer.scene import STORE_CLASS, Node, newer_format, references
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
-from neuralreg_slicer.widgets.result_watcher import ResultWatcher
+from neuralreg_slicer.widgets.parameters import AFTER_THE_SELECTORS
 
 
-class ReviewBox:
+class ReviewBox(VTKObservationMixin):
     """Lists the results of one `kind` whose attribute has this `value`. The parameter node has the choice as `role`."""
 
+    _take_views: Callable[[Any], None]
+    """Shows a result that the user has chosen."""
+
     def __init__(self, layout: Widget, kind: type[AnyResult], value: str, module_name: str, role: str) -> None:
+        super().__init__()
         self._kind, self._module_name, self._role = kind, module_name, role
         self._selected: Node | None = None
         self._is_restoring = self._is_refreshing = False
-        self._form, self._watcher = controls.section(layout, _("Review")), ResultWatcher(self.refresh)
+        self._nodes: set[Node] | None = None
+        self._form, self._timer = controls.section(layout, _("Review")), qt.QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", self.refresh)
         self.verdict_label, self.details_label = controls.plain_label(), controls.plain_label()
         self.selector = controls.result_selector(kind.ATTRIBUTE, value)
         tool_tip = _("Every run keeps its own result. Choose one to show it.")
@@ -34,27 +45,49 @@ class ReviewBox:
         node = self.selector.currentNode()
         return self._kind(node) if node and not newer_format() else None
 
-    def refresh(self) -> None:
+    def refresh(self, *event: object) -> None:
         if self._is_refreshing or slicer.mrmlScene.IsBatchProcessing():
             return
         self._is_refreshing, result = True, self.result
         try:
             self._show(result)
-            self._watcher.watch(set(filter(None, self._watched(result) if result else ())))
+            self._watch(set(filter(None, self._watched(result) if result else ())))
         finally:
             self._is_refreshing = False
 
     def cleanup(self) -> None:
-        self._watcher.stop()
+        self._timer.stop()
+        self.removeObservers()
 
     def _show(self, result: Any) -> None:
         raise NotImplementedError
 
-    def _take_views(self, result: Any) -> None:
-        raise NotImplementedError
-
     def _watched(self, result: Any) -> list[Node]:
         return [node for role in result.reviewed_roles for node in references(result.node, role)]
+
+    def _watch(self, nodes: set[Node]) -> None:
+        if nodes == self._nodes:
+            return
+        self.removeObservers()
+        self._nodes = nodes
+        scene, markups, segments = slicer.mrmlScene, slicer.vtkMRMLMarkupsNode, slicer.vtkSegmentation
+        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent):
+            self.addObserver(scene, event, self._refresh_soon)
+        self.addObserver(scene, scene.EndBatchProcessEvent, self.refresh, priority=AFTER_THE_SELECTORS - 1)
+        for node in nodes:
+            events = [vtk.vtkCommand.ModifiedEvent, slicer.vtkMRMLTransformableNode.TransformModifiedEvent]
+            if node.IsA("vtkMRMLVolumeNode"):
+                events.append(node.ImageDataModifiedEvent)
+            elif node.IsA("vtkMRMLSegmentationNode"):
+                events += [segments.SourceRepresentationModified, segments.SegmentAdded, segments.SegmentRemoved]
+            elif node.IsA("vtkMRMLMarkupsNode"):
+                events += [markups.PointAddedEvent, markups.PointRemovedEvent, markups.PointModifiedEvent]
+            for event in events:
+                self.addObserver(node, event, self._refresh_soon)
+
+    def _refresh_soon(self, *event: object) -> None:
+        """Changes come in bursts, with states between that mean nothing, so wait until the burst is over."""
+        self._timer.start(0)
 
     def _show_verdict(self, result: AnyResult, verdict: str, text: str) -> None:
         try:

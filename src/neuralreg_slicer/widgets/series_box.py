@@ -15,7 +15,6 @@ from neuralreg_slicer.scene import Node
 from neuralreg_slicer.series import views
 from neuralreg_slicer.series.banner import verdict_words
 from neuralreg_slicer.series.tables import curve_titles, curves
-from neuralreg_slicer.series.views import SeriesView
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.decision_box import DecisionBox, describe_review
@@ -25,7 +24,7 @@ from neuralreg_slicer.widgets.review_box import ReviewBox
 class SeriesBox(ReviewBox):
     def __init__(self, layout: Widget, module_name: str, role: str) -> None:
         super().__init__(layout, SeriesResult, "true", module_name, role)
-        self.summary_label = controls.plain_label()
+        self._take_views, self.summary_label = views.show_first, controls.plain_label()
         self.players = slicer.qMRMLSequenceBrowserPlayWidget(), slicer.qMRMLSequenceBrowserSeekWidget()
         for player in self.players:
             player.toolTip = _("Plays the input and all its results in step.")
@@ -33,11 +32,11 @@ class SeriesBox(ReviewBox):
         self.buttons = {
             view: controls.button(title, tool_tip, partial(self._show_view, view))
             for view, title, tool_tip in (
-                (SeriesView.CARRIED, _("Carried"), _("The frames as they are, with what was carried onto them.")),
-                (SeriesView.CORRECTED, _("Corrected"), _("The frames moved onto the reference, to stand still.")),
-                (SeriesView.INPUT, _("Input only"), _("The frames as they are, and nothing of the result.")),
-                (SeriesView.UNCERTAINTY, _("Uncertainty"), map_tip),
-                (SeriesView.ERROR_BOUND, _("Error bound"), map_tip),
+                ("carried", _("Carried"), _("The frames as they are, with what was carried onto them.")),
+                ("corrected", _("Corrected"), _("The frames moved onto the reference, to stand still.")),
+                ("input", _("Input only"), _("The frames as they are, and nothing of the result.")),
+                ("uncertainty", _("Uncertainty"), map_tip),
+                ("error_bound", _("Error bound"), map_tip),
             )
         }
         buttons = list(self.buttons.values())
@@ -82,10 +81,7 @@ class SeriesBox(ReviewBox):
     def _watched(self, result: SeriesResult) -> list[Node]:
         return [*super()._watched(result), result.node, result.browser, result.proxy(result.get(INPUT_ROLE))]
 
-    def _take_views(self, result: SeriesResult) -> None:
-        views.show_first(result)
-
-    def _show_view(self, view: SeriesView, *signal_arguments: object) -> None:
+    def _show_view(self, view: str, *signal_arguments: object) -> None:
         views.show(self.result, view)
 
     def _go_to_flagged(self, row: int) -> None:

@@ -41,19 +41,16 @@ class ViewBox:
         self.explanation_label = controls.plain_label()
         form.addRow(self.explanation_label)
         self.opacity_slider = controls.add_row(
-            form, _("Opacity:"), controls.slider(1.0, "", self._set_opacity), _("How strongly a map covers the image.")
+            form, _("Opacity:"), controls.slider("", self._set_opacity), _("How strongly a map covers the image.")
         )
-        self.threshold_slider = controls.add_row(
-            form,
-            _("Threshold:"),
-            controls.slider(1.0, _(" mm"), self._set_threshold),
-            _("Colour only where the error bound or the uncertainty is at least this."),
-        )
+        tool_tip = _("Colour only where the error bound or the uncertainty is at least this.")
+        slider = controls.slider(_(" mm"), self._set_threshold)
+        self.threshold_slider = controls.add_row(form, _("Threshold:"), slider, tool_tip)
         self.regions = controls.table(
             [_("Least certain at"), _("Error bound"), _("Size")], _("Click a region to go there."), self._go_to_region
         )
-        self.regions.horizontalHeader().setSectionResizeMode(1, qt.QHeaderView.ResizeToContents)
-        self.regions.horizontalHeader().setSectionResizeMode(2, qt.QHeaderView.ResizeToContents)
+        for column in (1, 2):
+            self.regions.horizontalHeader().setSectionResizeMode(column, qt.QHeaderView.ResizeToContents)
         self.regions_label = controls.plain_label()
         form.addRow(self.regions)
         form.addRow(self.regions_label)
@@ -146,7 +143,7 @@ class ViewBox:
 
     def _set_opacity(self, value: float) -> None:
         if (shown := self.shown) and not self._is_refreshing:
-            overlay.set_opacity(shown.result, value)
+            shown.result.remember("opacity", value)
             screen.show_layers(views.layers_for(shown.result, shown.view, shown.before))
 
     def _set_threshold(self, value_mm: float) -> None:
