@@ -29,7 +29,8 @@ def distances_mm(demo):
     return np.linalg.norm(fixed - moving, axis=1)
 
 
-def test_nodes_give_what_the_python_api_gives(logic, demo):
+def test_nodes_give_what_the_python_api_gives(logic, demo, monkeypatch):
+    monkeypatch.delattr("os.chdir")  # Slicer's working directory is not ours to change
     phantom = breathing_phantom(SPACING_MM)
     expected = neuralreg.register(**{key: getattr(phantom, key) for key in demo}, settings=neuralreg.Settings(**QUICK))
     modified = [node.GetMTime() for node in demo.values()]

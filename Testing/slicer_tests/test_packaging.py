@@ -75,7 +75,7 @@ def test_a_built_extension_runs_its_own_packages(built_modules, tmp_path):
     assert Path(in_slicer) == Path(in_worker) == built_modules / "neuralreg/__init__.py"
 
 
-def test_start_up_imports_no_backend_and_the_panel_no_torch(tmp_path):
+def test_start_up_imports_no_backend_the_panel_no_torch_and_nothing_freezes_the_collector(tmp_path):
     script = (
         "import sys\n"
         "from standins.application import open_panel\n"
@@ -83,8 +83,13 @@ def test_start_up_imports_no_backend_and_the_panel_no_torch(tmp_path):
         "open_panel('INRRegistration'), open_panel('MRUSBrainShift')\n"
         "INRRegistrationLogic().load_demo(10.0)\n"
         "print('torch' in sys.modules)\n"
+        "import gc, neuralreg\n"
+        "from neuralreg.phantoms.breathing import breathing_phantom\n"
+        "pair = breathing_phantom(10.0)\n"
+        "neuralreg.register(pair.fixed, pair.moving, settings=neuralreg.Settings(preset='fast', steps=2))\n"
+        "print(gc.get_freeze_count())\n"
     )
-    assert run_script(tmp_path, script) == ["[]", "False"]
+    assert run_script(tmp_path, script) == ["[]", "False", "0"]
 
 
 @pytest.mark.parametrize("module_name", ["INRRegistration", "MRUSBrainShift"])

@@ -1,6 +1,5 @@
 """A series' decision and report, and opening the folder of one."""
 
-import os
 import shutil
 
 import numpy as np
@@ -95,7 +94,7 @@ def folder(tmp_path_factory):
 
 def test_a_folder_opens_with_its_points_and_labels(panel, folder, monkeypatch):
     files, box = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}, panel.open_series_box
-    monkeypatch.delattr(os, "chdir")  # Slicer's working directory is not ours to change
+    monkeypatch.delattr("os.chdir")  # Slicer's working directory is not ours to change
     choose(panel.mode, "series")
     pick(box.selectors["sequence"], sequence := add_series())
     widgets.QFileDialog.answers.append(folder)
