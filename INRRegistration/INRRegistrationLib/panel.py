@@ -96,6 +96,7 @@ class Panel(RegistrationPanel):
         self._add_choice(form, "similarity", _("Similarity:"), similarities, tool_tip)
         regions = {
             Region.AUTO: _("Automatic"),
+            Region.CHEST: _("Chest, with sliding lungs"),
             Region.LUNGS: _("Lungs"),
             Region.BODY: _("Body"),
             Region.WHOLE: _("Whole volume"),

@@ -1,15 +1,17 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from backend.helpers import BAREST, QUICK, chest_error, mapped, with_voxels
+from backend.helpers import BAREST, QUICK, mapped, placed_by, with_voxels
 from neuralreg import InputError, Landmarks, register
 from neuralreg.geometry.grid import Grid
 from neuralreg.quality.anatomy import compare_labels, measure_structure
+from neuralreg.quality.checks import label_checks, landmark_checks
 from neuralreg.quality.maps import worst_regions
-from neuralreg.quality.verdict import Check, judge
+from neuralreg.quality.verdict import Threshold, judge
 
 GRID = Grid((40, 40, 30), np.array([1.0, 1, 2]), np.zeros(3), np.eye(3))
 
@@ -20,9 +22,34 @@ def ball(centre_mm, radius_mm, grid=GRID):
 
 
 def test_the_worst_check_decides_and_comes_first():
-    checks = [Check(0.6, 0.5, 1, "high"), Check(0.1, 0.5, 1, "fine"), Check(0.2, 0.7, 0.3, "low")]
+    high, low = Threshold(0.5, 1, "high"), Threshold(0.7, 0.3, "low")
+    checks = [high.check(0.6), high.check(0.1), low.check(0.2)]
     assert judge(checks) == ("failed", ("low", "high"))
     assert judge(checks[1:2]) == ("ok", ())
+    assert high.check(np.nan).verdict == "failed"
+
+
+def test_landmarks_that_end_worse_than_they_began_are_never_ok():
+    def verdict(before_mm, after_mm):
+        errors = SimpleNamespace(before_mm=np.array(before_mm), after_mm=np.array(after_mm))
+        return judge(landmark_checks(errors, tolerance_mm=2))[0]
+
+    assert verdict([0.5] * 9, [1.5] * 9) == "review"
+    assert verdict([9] * 8 + [0.5] * 2, [0.5] * 8 + [6] * 2) == "review"  # the ribs, among the lungs' points
+    assert verdict([1.1] * 9, [1.3] * 9) == verdict([0] * 9, [0.2] * 9) == verdict([9] * 9, [1.5] * 9) == "ok"
+
+
+def test_labels_that_end_worse_than_they_began_are_never_ok():
+    def judged(*dice):
+        return judge(
+            label_checks([{"label": n, "dice_before": a, "dice_after": b} for n, (a, b) in enumerate(dice, 1)])
+        )
+
+    assert judged((0.96, 0.29))[0] == "failed" and judged((0.96, 0.94), (0.2, 0.5))[0] == "ok"
+    assert judged((0.3, 0.99), (0.96, 0.4)) == (
+        "review",
+        ("Label 2 overlaps less than it did: Dice 0.96 fell to 0.40.",),
+    )
 
 
 def test_dice_matches_simpleitk_and_a_known_shift_is_undone():
@@ -54,7 +81,9 @@ def test_regions_are_separate_and_worst_first():
 
 def test_the_bound_covers_the_true_error(chest, chest_result):
     errors = chest_result.landmark_errors
-    assert np.mean(errors.after_mm <= chest_result.error_bound_at(errors.fixed_mm)) > 0.9
+    bounds_mm = chest_result.error_bound_at(errors.fixed_mm)
+    assert np.mean(errors.after_mm <= bounds_mm) > 0.9
+    assert np.median(bounds_mm) < np.median(errors.before_mm)  # or it would cover doing nothing, too
 
 
 def test_a_lesion_in_one_image_raises_the_bound_and_is_listed(chest, chest_result):
@@ -68,7 +97,7 @@ def test_a_lesion_in_one_image_raises_the_bound_and_is_listed(chest, chest_resul
 
 
 def test_what_is_only_measured_changes_the_verdict_but_not_the_transform(chest, chest_result):
-    outside_lungs = with_voxels(chest.moving, (sitk.GetArrayViewFromImage(chest.moving) > 200).view(np.uint8))
+    outside_body = with_voxels(chest.moving, (sitk.GetArrayViewFromImage(chest.moving) < -970).view(np.uint8))
     result = register(
         chest.fixed,
         chest.moving,
@@ -76,13 +105,13 @@ def test_what_is_only_measured_changes_the_verdict_but_not_the_transform(chest, 
         moving_landmarks=Landmarks(chest.moving_landmarks.points_mm + 9, chest.moving_landmarks.labels),
         fixed_labels=chest.fixed_mask,
         moving_labels=chest.moving_mask,
-        structures={"the bones": outside_lungs},
+        structures={"the air": outside_body},
         settings=QUICK,
     )
     points = chest.fixed_landmarks.points_mm
     assert np.array_equal(mapped(result.fixed_to_moving, points), mapped(chest_result.fixed_to_moving, points))
     assert result.verdict == "failed" and not result.record["retried"]
-    assert "landmarks" in result.reasons[0] and "the bones lies outside" in result.reasons[1]
+    assert "landmarks" in result.reasons[0] and "the air lies outside" in result.reasons[1]
     assert result.record["qc"]["labels"][0]["dice_after"] > result.record["qc"]["labels"][0]["dice_before"]
     with pytest.raises(InputError, match="fixed labels: it is no label map"):
         register(chest.fixed, chest.moving, fixed_labels=chest.fixed, moving_labels=chest.moving_mask)
@@ -96,7 +125,14 @@ def test_a_chest_ct_against_an_mr_asks_for_a_look_at_the_lungs(chest):
 
 def test_an_unfinished_fit_is_never_ok(chest):
     result = register(chest.fixed, chest.moving, settings=BAREST)
-    assert chest_error(result, chest) > 2 and result.verdict != "ok"
+    assert "5 steps are too few for the fit to settle." in result.reasons
+
+
+def test_a_fit_that_went_nowhere_is_caught_by_the_images_and_not_by_its_step_count(chest, monkeypatch):
+    monkeypatch.setattr("neuralreg.fields.optimisers.Adam.step", lambda *_: None)
+    moving = placed_by(chest.moving, sitk.Euler3DTransform((0, 0, 0), 0, 0, 0, (9, -9, 9)))
+    result = register(chest.fixed, moving, settings=replace(QUICK, steps=60, prealign=False))
+    assert result.verdict != "ok" and all("do not line up" in reason for reason in result.reasons)
 
 
 def test_a_failed_fit_is_tried_again(chest):

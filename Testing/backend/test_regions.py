@@ -7,15 +7,21 @@ from neuralreg import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample_mask
 from neuralreg.preparation.intensities import Intensities
-from neuralreg.preparation.scans import Source, prepare_pair
+from neuralreg.preparation.parts import prepare_pair
+from neuralreg.preparation.scans import Source
 from neuralreg.preparation.survey import Survey
 from neuralreg.settings import Region
 
 
-def found_region(image, region=Region.AUTO, **masks):
+def found_parts(image, region=Region.AUTO, as_published=False, **masks):
     sources = Source("fixed", image, **masks), Source("moving", image)
-    scans = prepare_pair(sources, (Survey(image), Survey(image)), region, 4_000_000, window=True)
-    return [scan.region_name for scan in scans], resample_mask(scans[0].region, Grid.of(image))
+    return prepare_pair(sources, (Survey(image), Survey(image)), region, 4_000_000, as_published=as_published).parts
+
+
+def found_region(image, *choices, **masks):
+    """The names and the fixed region of the innermost part."""
+    part = found_parts(image, *choices, **masks)[-1]
+    return [part.fixed.region_name, part.moving.region_name], resample_mask(part.fixed.region, Grid.of(image))
 
 
 def dice(first, second):
@@ -62,6 +68,27 @@ def test_a_tumour_on_the_chest_wall_belongs_to_the_lung(chest, lungs):
     assert found_region(grid.image(voxels))[1][tumour].mean() > 0.95
 
 
+def test_a_chest_is_two_parts_that_leave_no_gap(chest):
+    voxels, grid = sitk.GetArrayFromImage(chest.fixed), Grid.of(chest.fixed)
+    body, lungs = (resample_mask(part.fixed.region, grid) for part in found_parts(chest.fixed))
+    assert (body | lungs)[(voxels > -200) | resample_mask(chest.fixed_mask, grid)].mean() > 0.995
+    assert body[voxels > 300].mean() > 0.98 and body[lungs].mean() < 0.4 and not body[:, 0, 0].any()
+
+
+def test_lungs_slide_within_a_mask_too_but_not_when_left_out(chest):
+    grid = Grid.of(chest.fixed)
+    mask = np.ones(grid.shape, np.uint8)
+    mask[-15:] = 0
+    parts = found_parts(chest.fixed, mask=grid.image(mask * (sitk.GetArrayViewFromImage(chest.fixed) > -950)))
+    assert len(parts) == 2 and not any(resample_mask(part.fixed.region, grid)[-15:].any() for part in parts)
+    assert found_region(chest.fixed, exclude=chest.fixed_mask)[0] == ["body", "body"]
+
+
+def test_the_paper_s_preset_and_the_choice_of_lungs_fit_them_alone(chest):
+    for parts in found_parts(chest.fixed, as_published=True), found_parts(chest.fixed, Region.LUNGS):
+        assert [part.fixed.region_name for part in parts] == ["lungs"]
+
+
 def test_other_scans_get_their_body(chest):
     voxels = sitk.GetArrayFromImage(chest.fixed)
     names, region = found_region(with_voxels(chest.fixed, (voxels + 1000).clip(0) / 7))
@@ -101,5 +128,5 @@ def test_lungs_that_only_one_image_shows_as_a_ct_does_are_noted(chest, region):
     like_an_mr = sitk.Clamp(chest.moving, lowerBound=-900, upperBound=200) / 4 + 225
     for moving, unmatched in (chest.moving, False), (like_an_mr, True):
         sources = Source("fixed", chest.fixed), Source("moving", moving)
-        fixed, _ = prepare_pair(sources, [Survey(each.image) for each in sources], region, 10**6, window=True)
-        assert fixed.has_unmatched_lungs == unmatched
+        pair = prepare_pair(sources, [Survey(each.image) for each in sources], region, 10**6, as_published=False)
+        assert pair.has_unmatched_lungs == unmatched

@@ -14,7 +14,9 @@ from hypothesis import strategies as st
 
 from backend.helpers import BAREST, QUICK, mapped, run_command, with_voxels
 from neuralreg import Cancelled, InputError, Landmarks, load_result, load_series, register_series
+from neuralreg.case import SideInputs
 from neuralreg.io.landmarks import load_landmarks, write_landmarks
+from neuralreg.series.reference import Reference
 from neuralreg.series.tracks import Tracks
 
 REFERENCE, NOISE, BLANK = 1, 3, 4
@@ -135,7 +137,7 @@ def test_small_maps_hold_the_same_values(frames, inputs, tmp_path):
     found = []
     for full_size in True, False:
         folder = tmp_path / str(full_size)
-        register_series(frames[1:3], folder, settings=BAREST, full_size_maps=full_size)
+        register_series(frames[1:3], folder, settings=replace(BAREST, region="lungs"), full_size_maps=full_size)
         found.append(load_result(folder / "frame-001", *frames[1:3]))
     assert found[0].error_bound.GetSize() == frames[1].GetSize() != found[1].error_bound.GetSize()
     full, small = (result.error_bound_at(inputs["points"].points_mm) for result in found)
@@ -280,8 +282,16 @@ def test_the_command_takes_a_4d_file_and_several_seeds(frames, chest, tmp_path, 
 
 def test_labels_outside_the_registered_region_ask_for_review(frames, chest, tmp_path):
     wall = sitk.BinaryErode(chest.fixed > -100, [1, 1, 1]) & (chest.fixed_mask == 0)
-    found = register_series(frames[1:3], tmp_path, labels=wall * 2, settings=BAREST, report=False)
+    found = register_series(
+        frames[1:3], tmp_path, labels=wall * 2, settings=replace(BAREST, region="lungs"), report=False
+    )
     assert any("of label 2 lies outside" in reason for reason in found.frames[1].reasons)
+
+
+def test_labels_are_checked_on_frames_of_a_clinical_size():
+    frame = sitk.GaussianSource(sitk.sitkInt16, [512, 512, 1], [90.0] * 3, [256.0] * 3, 500)
+    frame, labels = sitk.Expand(frame, [1, 1, 150], sitk.sitkNearestNeighbor), sitk.Image([9] * 3, sitk.sitkUInt8) + 1
+    assert Reference.load(SideInputs("reference", frame), None, None, labels).labels is not None
 
 
 @settings(max_examples=20, deadline=None, derandomize=True, database=None)

@@ -16,15 +16,16 @@ COVERAGE = 0.95
 def observe(pair):
     """For each landmark set: the evidence (n, feature), the errors, the raw uncertainty and the bound's unit."""
     found = fit_networks(pair, Settings())
-    evidence, errors = error_bound.evidence(found), pair.errors_mm(found.deformation.fixed_to_moving())
+    (part,) = found.parts
+    evidence, errors = error_bound.evidence(part), pair.errors_mm(found.deformation.fixed_to_moving())
     sets = {}
     for name, (fixed, _) in pair.landmarks.items():
         points = torch.tensor(fixed).float()
         sets[name] = {
             "evidence": evidence.sample(points).T.double().numpy(),
             "errors": errors[name],
-            "uncertainty": found.uncertainty_mm.sample(points)[0].numpy(),
-            "unit": error_bound.unit_mm(found.scale.voxel_mm),
+            "uncertainty": part.uncertainty_mm.sample(points)[0].numpy(),
+            "unit": error_bound.unit_mm(part.fit.scale.voxel_mm),
         }
     return sets
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 
 from neuralreg.case import SideInputs
 from neuralreg.geometry.transforms import map_points
 from neuralreg.inr.engine import estimate
 from neuralreg.inr.recipes import recipe_for
 from neuralreg.io.landmarks import load_landmarks, load_tag_pair
-from neuralreg.preparation.scans import prepare_pair
+from neuralreg.preparation.parts import prepare_pair
 from neuralreg.preparation.survey import Survey
 from neuralreg.progress import Reporter
 
@@ -31,14 +32,23 @@ class Pair:
             for name, (fixed, moving) in self.landmarks.items()
         }
 
+    def bone_dice(self, fixed_to_moving):
+        """Of a chest CT with a lung mask: the overlap of all that is denser than 150 HU, outside the lungs."""
+        fixed, moving, lungs = (sitk.ReadImage(self.files[role]) for role in ("fixed", "moving", "fixed_mask"))
+        warped = sitk.Resample(moving, fixed, fixed_to_moving, sitk.sitkLinear, -1000, sitk.sitkFloat32)
+        outside = sitk.BinaryDilate(lungs > 0, [1, 1, 1]) == 0
+        overlap = sitk.LabelOverlapMeasuresImageFilter()
+        overlap.Execute((fixed > 150) & outside, (warped > 150) & outside)
+        return overlap.GetDiceCoefficient()
+
 
 def fit_networks(pair, settings):
-    """The engine's own estimate, for benchmarks that look inside it."""
+    """The engine's own estimate, for benchmarks that look inside it. A lung pair needs its masks."""
     files, recipe = pair.files, recipe_for(settings)
     sources = [SideInputs(side, files[side], mask=files.get(f"{side}_mask")).load() for side in ("fixed", "moving")]
     surveys = [Survey(source.image) for source in sources]
-    scans = prepare_pair(sources, surveys, settings.region, recipe.working_voxels, window=True)
-    return estimate(scans, np.eye(4), settings, recipe, Reporter())
+    (part,) = prepare_pair(sources, surveys, settings.region, recipe.working_voxels, as_published=False).parts
+    return estimate([part], [np.eye(4)], settings, recipe, Reporter())
 
 
 def read_pairs(folder):

@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -43,10 +44,13 @@ def main():
     parser.add_argument("folder")
     parser.add_argument("pairs", nargs="+", metavar="PAIR:STRANGER", help="a pair, and one of another patient")
     parser.add_argument("--measurements", action="store_true", help="print them too")
+    parser.add_argument("--unmasked", action="store_true", help="leave out the masks, so a chest is registered whole")
     arguments = parser.parse_args()
     pairs, tally = read_pairs(arguments.folder), Counter()
     for names in arguments.pairs:
         pair, stranger = (pairs[name] for name in names.split(":"))
+        if arguments.unmasked:
+            pair = replace(pair, files={side: pair.files[side] for side in ("fixed", "moving")})
         for name, changes, has_answer in runs_for(pair, stranger):
             try:
                 result = register(**{**pair.files, **changes})

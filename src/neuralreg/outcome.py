@@ -12,8 +12,9 @@ from neuralreg.case import Case
 from neuralreg.geometry.resampling import resample
 from neuralreg.io.result_folder import FORMAT_VERSION
 from neuralreg.progress import Reporter
-from neuralreg.quality import anatomy, maps
-from neuralreg.quality.verdict import Check, Verdict, judge, landmark_check, structure_check
+from neuralreg.quality import anatomy, maps, thresholds
+from neuralreg.quality.checks import label_checks, landmark_checks
+from neuralreg.quality.verdict import Check, Verdict, judge
 from neuralreg.result import Result
 from neuralreg.settings import BrainShiftSettings, Settings
 from neuralreg.warping import Content, warp_image
@@ -37,8 +38,8 @@ class Outcome:
     checks: list[Check]
     details: dict[str, Any]
     """The engine's name and its choices, for the top level of the record."""
-    warm_start: "WarmStart | None" = None
-    """What an INR fit can hand to the next frame of a series."""
+    warm_starts: "tuple[WarmStart, ...]" = ()
+    """What an INR fit can hand to the next frame of a series: one for each part."""
 
     @property
     def verdict(self) -> Verdict:
@@ -77,8 +78,15 @@ def conclude(
             anatomy.measure_structure(name, mask, outcome.moving_to_fixed, outcome.error_bound_mm)
             for name, mask in case.structures.items()
         ]
-        checks = [*outcome.checks, *(structure_check(each["name"], each["outside_share"]) for each in structures)]
-        verdict, reasons = judge([*checks, landmark_check(errors, outcome.tolerance_mm)] if errors else checks)
+        labels = anatomy.compare_labels(*case.labels, transform, case.fixed_grid) if case.labels else None
+        verdict, reasons = judge(
+            [
+                *outcome.checks,
+                *(thresholds.OUTSIDE.check(each["outside_share"], name=each["name"]) for each in structures),
+                *(landmark_checks(errors, outcome.tolerance_mm) if errors else []),
+                *(label_checks(labels) if labels else []),
+            ]
+        )
         qc = {
             "verdict": str(verdict),
             "reasons": list(reasons),
@@ -86,7 +94,7 @@ def conclude(
             **maps.summarise(outcome.error_bound_mm, "error_bound_mm"),
             **outcome.measurements,
             "uncertain_regions": maps.worst_regions(outcome.error_bound_mm),
-            "labels": anatomy.compare_labels(*case.labels, transform, case.fixed_grid) if case.labels else None,
+            "labels": labels,
             "structures": structures,
         }
     summary = {

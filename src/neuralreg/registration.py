@@ -1,6 +1,7 @@
 """`register`: the one function that the panel, the console and the command line all reach."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 from neuralreg.case import SideInputs, load_case
 from neuralreg.devices import choose_device
@@ -9,7 +10,8 @@ from neuralreg.io.images import ImageSource
 from neuralreg.io.landmarks import LandmarkSource
 from neuralreg.io.transforms import TransformSource
 from neuralreg.outcome import conclude
-from neuralreg.preparation.scans import prepare_pair
+from neuralreg.preparation.parts import PreparedPair, prepare_pair
+from neuralreg.preparation.scans import Source
 from neuralreg.preparation.survey import Survey
 from neuralreg.progress import Progress, Reporter
 from neuralreg.record import Timings
@@ -53,13 +55,19 @@ def register(
             landmark_space,
             structures,
         )
+    with ThreadPoolExecutor(1) as pool:  # preparing needs no torch, and takes about as long as importing it
+        preparing = pool.submit(_prepare, sources, settings, timings)
+        del sources
+        with timings.of("importing_torch"):
+            report = Reporter(on_progress, is_cancelled, choose_device(settings.device))
+            from neuralreg.inr.pair import fit_pair
+        pair = preparing.result()
+    with timings.of("fitting"):
+        outcome = fit_pair(pair, case.fixed_grid, case.initial, settings, report.begin("Preparing", 0, 0.9))
+    return conclude(case, outcome, settings, timings, report.begin("Warping", 0.9, 1))
+
+
+def _prepare(sources: tuple[Source, Source], settings: Settings, timings: Timings) -> PreparedPair:
     with timings.of("preparing"):
         recipe, surveys = recipe_for(settings), (Survey(sources[0].image), Survey(sources[1].image))
-        scans = prepare_pair(sources, surveys, settings.region, recipe.working_voxels, window=not recipe.as_published)
-        del sources, surveys
-    with timings.of("importing_torch"):
-        report = Reporter(on_progress, is_cancelled, choose_device(settings.device))
-        from neuralreg.inr.assessment import fit_pair
-    with timings.of("fitting"):
-        outcome = fit_pair(scans, case.fixed_grid, case.initial, settings, report.begin("Preparing", 0, 0.9))
-    return conclude(case, outcome, settings, timings, report.begin("Warping", 0.9, 1))
+        return prepare_pair(sources, surveys, settings.region, recipe.working_voxels, as_published=recipe.as_published)

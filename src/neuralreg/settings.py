@@ -26,6 +26,8 @@ class Similarity(StrEnum):
 
 class Region(StrEnum):
     AUTO = "auto"
+    CHEST = "chest"
+    """The body, with the lungs as a part of their own that slides along the wall."""
     LUNGS = "lungs"
     BODY = "body"
     WHOLE = "whole"

@@ -1,9 +1,12 @@
 """How work is spread over the CPU's cores. Imports without torch."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from threading import Event
 from typing import Any, Self, TypeVar
+
+from neuralreg.progress import Reporter
 
 T = TypeVar("T")
 _ITEMS_AHEAD = 3
@@ -36,6 +39,27 @@ def made_ahead(items: Iterable[T]) -> Iterator[T]:
             yield item
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(tasks: Sequence[Callable[[Reporter], T]], report: Reporter) -> list[T]:
+    """Each task's result. Only the last reports its progress, on the caller's thread, as callbacks may touch a GUI."""
+    import torch
+
+    *others, last = tasks
+    if not others or report.device != "cpu" or torch.get_num_threads() == 1:
+        count = len(tasks)
+        return [task(report.begin(report.stage, n / count, (n + 1) / count)) for n, task in enumerate(tasks)]
+    stop = Event()
+    silent = Reporter(is_cancelled=stop.is_set, device=report.device)
+    with torch_threads(1), ThreadPoolExecutor(len(others)) as pool:
+        futures = [pool.submit(task, silent) for task in others]
+        try:
+            result = last(report)
+            while wait(futures, timeout=0.1).not_done:
+                report(1)
+            return [*(future.result() for future in futures), result]
+        finally:
+            stop.set()
 
 
 class Helper:

@@ -22,8 +22,9 @@ from neuralreg.outcome import Outcome, retried_if_failed
 from neuralreg.preparation.scans import Scan
 from neuralreg.preparation.sweeps import VOXEL_MM
 from neuralreg.progress import Reporter
+from neuralreg.quality import thresholds
+from neuralreg.quality.checks import transform_checks
 from neuralreg.quality.measuring import map_in, measure_edges, measure_transform, sample_points
-from neuralreg.quality.verdict import Check, transform_checks
 from neuralreg.settings import BrainShiftSettings
 
 BOUND_PER_UNCERTAINTY = 2.0
@@ -34,7 +35,6 @@ error in 3D whose mean is 2 mm, which is about what methods reach on real scans.
 NOTE = "Calibrated on simulated sweeps with a margin for real ones, and checked on only three patients. A rough guide."
 _FIELD_SPACING_MM = 2.0
 _FADE_MM = 12.0
-_TOLERANCE_MM = 3.0
 
 
 def fit_sweep(
@@ -98,15 +98,10 @@ def assess(
         "error_bound_note": NOTE,
     }
     checks = [
-        Check(found.lead, 1.35, 1.12, "Another position of the sweep fits the MR almost as well."),
-        Check(found.agreement, 0.29, 0.15, "The sweep shows little that can be found in the MR."),
-        Check(
-            shift_mm,
-            0.9 * SEARCH_REACH_MM,
-            2 * SEARCH_REACH_MM,
-            f"The sweep moved {shift_mm:.0f} mm, to the edge of the search.",
-        ),
-        Check(overlap, 0.5, 0.2, f"Only {overlap:.0%} of the sweep lies within the MR."),
+        thresholds.POSE_LEAD.check(found.lead),
+        thresholds.FEATURE_AGREEMENT.check(found.agreement),
+        thresholds.SHIFT.check(shift_mm / SEARCH_REACH_MM, mm=shift_mm),
+        thresholds.SWEEP_OVERLAP.check(overlap),
         *transform_checks(measurements),
     ]
     # What a rigid result leaves out is part of its error.
@@ -119,7 +114,7 @@ def assess(
         if rigid_only
         else (deformation.fixed_to_moving(), deformation.moving_to_fixed())
     )
-    return Outcome(*transforms, next(maps), next(maps), _TOLERANCE_MM, measurements, checks, details)
+    return Outcome(*transforms, next(maps), next(maps), thresholds.SWEEP_TOLERANCE_MM, measurements, checks, details)
 
 
 def measure_shift(deformation: Deformation, start: np.ndarray, points_mm: Tensor) -> dict[str, Any]:

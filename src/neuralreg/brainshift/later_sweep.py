@@ -14,10 +14,13 @@ from neuralreg.inr.assessment import assess
 from neuralreg.inr.engine import estimate
 from neuralreg.inr.recipes import Recipe, more_robust
 from neuralreg.outcome import Outcome, retried_if_failed
+from neuralreg.preparation.parts import Part, PreparedPair
+from neuralreg.preparation.profiles import GENERAL
 from neuralreg.preparation.scans import Scan
 from neuralreg.progress import Reporter
+from neuralreg.quality import thresholds
 from neuralreg.quality.measuring import sample_points
-from neuralreg.quality.verdict import Check, Verdict
+from neuralreg.quality.verdict import Verdict
 from neuralreg.saved import Earlier
 from neuralreg.settings import BrainShiftSettings, Settings, Similarity
 
@@ -31,27 +34,27 @@ _FIELD_SPACING_MM = 1.5
 def fit_later_sweep(
     later: Scan, earlier_sweep: Scan, earlier: Earlier, settings: BrainShiftSettings, report: Reporter
 ) -> Outcome:
-    scans = later, earlier_sweep
+    pair = PreparedPair((Part(later, earlier_sweep, GENERAL),))
     outcome = retried_if_failed(
-        _attempt(scans, earlier, settings.seed, _RECIPE, report.begin("Preparing", 0, 0.9)),
-        lambda: _attempt(scans, earlier, settings.seed ^ 1, more_robust(_RECIPE), report.begin("Trying again", 0.9, 1)),
+        _attempt(pair, earlier, settings.seed, _RECIPE, report.begin("Preparing", 0, 0.9)),
+        lambda: _attempt(pair, earlier, settings.seed ^ 1, more_robust(_RECIPE), report.begin("Trying again", 0.9, 1)),
     )
     # This check comes last, because trying again cannot mend the earlier result.
     severity = Verdict(earlier.record["qc"]["verdict"]).severity
-    inherited = Check(severity, 0, 2, "The earlier sweep's result, on which this builds, was not ok.")
+    inherited = thresholds.EARLIER_VERDICT.check(severity)
     return replace(outcome, checks=[*outcome.checks, inherited])
 
 
-def _attempt(scans: tuple[Scan, Scan], earlier: Earlier, seed: int, recipe: Recipe, report: Reporter) -> Outcome:
+def _attempt(pair: PreparedPair, earlier: Earlier, seed: int, recipe: Recipe, report: Reporter) -> Outcome:
     settings = Settings(similarity=Similarity.NCC, seed=seed)
-    found = estimate(scans, np.eye(4), settings, recipe, report.begin("Preparing", 0, 0.9))
+    found = estimate(pair.parts, [np.eye(4)], settings, recipe, report.begin("Preparing", 0, 0.9))
     to_earlier = found.deformation.fixed_to_moving()
     linear = far_field_matrix(earlier.fixed_to_moving) @ found.deformation.linear
-    grids = [Grid.of(scan.region) for scan in scans]
+    grids = [Grid.of(scan.region) for scan in (pair.parts[0].fixed, pair.parts[0].moving)]
     domain = Grid.around(np.concatenate([grid.corners_mm() for grid in grids]), 2, grids[0].direction, 0)
     both = chain(to_earlier, earlier.fixed_to_moving)
     whole = Deformation.approximating(both, linear, domain, _FIELD_SPACING_MM, report.begin("Merging", 0.9, 1))
-    outcome = assess(found, replace(whole, repair_mm=found.deformation.repair_mm), np.eye(4), scans, recipe)
+    outcome = assess(found, replace(whole, repair_mm=found.deformation.repair_mm), np.eye(4), pair)
 
     def combined(own: sitk.Image, inherited: sitk.Image) -> sitk.Image:
         carried = resample(inherited, Grid.of(own), to_earlier, fill=np.nan, nearest=True)
@@ -59,7 +62,7 @@ def _attempt(scans: tuple[Scan, Scan], earlier: Earlier, seed: int, recipe: Reci
 
     measurements = {
         **outcome.measurements,
-        **measure_shift(whole, earlier.start, sample_points(found.estimated)),
+        **measure_shift(whole, earlier.start, sample_points(found.parts[0].estimated)),
         "error_bound_note": f"{NOTE} No real later sweep has been tested.",
     }
     return replace(

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from neuralreg.fields.volume import Volume
-from neuralreg.inr.engine import Estimate
+from neuralreg.inr.engine import PartEstimate
 
 WEIGHTS = {"constant": 0.58, "uncertainty": 0.54, "mismatch": 1.12, "strain": 1.04, "nearness_to_edge": 0.3}
 NOTE = "Calibrated on landmarks in lung CT and liver MR. For other scans it is a guide only."
@@ -15,11 +15,11 @@ _REFERENCE_VOXEL_MM = 2.0
 _VOXEL_EXPONENT = 0.5
 
 
-def error_bound_mm(estimate: Estimate) -> Volume:
+def error_bound_mm(estimate: PartEstimate) -> Volume:
     found = evidence(estimate)
     weights = found.values.new_tensor(list(WEIGHTS.values()))
     return found.holding(
-        unit_mm(estimate.scale.voxel_mm) * torch.einsum("f,fkji->kji", weights, found.values)[None].exp()
+        unit_mm(estimate.fit.scale.voxel_mm) * torch.einsum("f,fkji->kji", weights, found.values)[None].exp()
     )
 
 
@@ -29,12 +29,12 @@ def unit_mm(voxel_mm: float) -> float:
     return _REFERENCE_VOXEL_MM * max(ratio, ratio**_VOXEL_EXPONENT)
 
 
-def evidence(estimate: Estimate) -> Volume:
+def evidence(estimate: PartEstimate) -> Volume:
     """One channel for each of `WEIGHTS`, on a coarse grid."""
-    voxel_mm, region, field = estimate.scale.voxel_mm, estimate.estimated, estimate.deformation.field
+    voxel_mm, region, field = estimate.fit.scale.voxel_mm, estimate.estimated, estimate.field
     points = region.points_where_set()
-    first = region.gathered(estimate.contrasts[0].values)[0]
-    second = estimate.contrasts[1].sample(field.displace(points))[0]
+    first = region.gathered(estimate.fit.contrasts[0].values)[0]
+    second = estimate.fit.contrasts[1].sample(field.displace(points))[0]
 
     def neighbourhood_sum(values: Tensor) -> Volume:
         return region.scattered(values[None]).blurred(2.5 * voxel_mm, decimate=True)

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from neuralreg.preparation.profiles import Profile
+from neuralreg.quality import thresholds
 from neuralreg.settings import Preset, Settings
-
-FEWEST_TRUSTED_STEPS = 60
 
 
 @dataclass(frozen=True)
@@ -80,17 +80,23 @@ def recipe_for(settings: Settings) -> Recipe:
     return replace(recipe, steps=settings.steps or recipe.steps, cycle_weight=cycle_weight)
 
 
-def warmed(recipe: Recipe, *, in_lungs: bool) -> Recipe:
-    """For networks that already fit a neighbouring frame.
-
-    A lung changes smoothly from phase to phase, so it needs fewer steps, and roughness handed on is only noise.
-    """
-    share, stiffening = (0.3, 2.5) if in_lungs else (0.4, 1)
+def adapted(recipe: Recipe, profile: Profile) -> Recipe:
+    """For one kind of anatomy."""
     return replace(
         recipe,
-        steps=min(recipe.steps, max(round(share * recipe.steps), FEWEST_TRUSTED_STEPS)),
-        diffusion_weight=stiffening * recipe.diffusion_weight,
-        cycle_weight=stiffening * recipe.cycle_weight,
+        steps=_share_of_steps(recipe, profile.step_share),
+        points=round(profile.point_share * recipe.points),
+        focus=recipe.focus * profile.focuses,
+    )
+
+
+def warmed(recipe: Recipe, profile: Profile) -> Recipe:
+    """For networks that already fit a neighbouring frame."""
+    return replace(
+        recipe,
+        steps=_share_of_steps(recipe, profile.warm_step_share),
+        diffusion_weight=profile.warm_stiffening * recipe.diffusion_weight,
+        cycle_weight=profile.warm_stiffening * recipe.cycle_weight,
         learning_rate=recipe.learning_rate / 2,
         warm_up_steps=5,
         blurs_per_extent=recipe.blurs_per_extent[1:],
@@ -107,3 +113,7 @@ def more_robust(recipe: Recipe) -> Recipe:
         jacobian_weight=3 * recipe.jacobian_weight,
         cycle_weight=2 * recipe.cycle_weight,
     )
+
+
+def _share_of_steps(recipe: Recipe, share: float) -> int:
+    return min(recipe.steps, max(round(share * recipe.steps), int(thresholds.STEPS.review_at)))

@@ -1,6 +1,6 @@
 """What one fit hands to the next frame of a series, which differs little from its own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,16 +19,33 @@ class WarmStart:
     """4 × 4: the part of the map that the networks leave out."""
     similarity: Similarity
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        tensors = {name: getattr(self.networks, name) for name in _FRAMING}
-        tensors |= {f"layer{index}": layer for index, layer in enumerate(self.networks.layers)}
-        words = {"activation": str(self.networks.activation), "similarity": str(self.similarity)}
-        arrays = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
-        return {**arrays, **{name: np.array(word) for name, word in words.items()}, "linear": self.linear}
 
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], device: str) -> "WarmStart":
-        names = [f"layer{index}" for index in range(sum(name.startswith("layer") for name in arrays))]
-        centre, to_input, to_mm, *layers = (torch.tensor(arrays[name], device=device) for name in (*_FRAMING, *names))
-        networks = NetworkPair(layers, centre, to_input, to_mm, Activation(arrays["activation"].item()))
-        return cls(networks, arrays["linear"], Similarity(arrays["similarity"].item()))
+def to_arrays(starts: Sequence[WarmStart]) -> dict[str, np.ndarray]:
+    """The starts of all parts, for an `.npz` file."""
+    arrays: dict[str, np.ndarray] = {}
+    for part, start in enumerate(starts):
+        tensors = {name: getattr(start.networks, name) for name in _FRAMING}
+        tensors |= {f"layer{index}": layer for index, layer in enumerate(start.networks.layers)}
+        own = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+        own |= {
+            "activation": str(start.networks.activation),
+            "similarity": str(start.similarity),
+            "linear": start.linear,
+        }
+        arrays |= {_prefix(part) + name: np.asarray(value) for name, value in own.items()}
+    return arrays
+
+
+def from_arrays(arrays: Mapping[str, np.ndarray], device: str) -> tuple[WarmStart, ...]:
+    starts = []
+    for prefix in map(_prefix, range(sum(name.endswith("linear") for name in arrays))):
+        own = {name.removeprefix(prefix): value for name, value in arrays.items() if name.startswith(prefix)}
+        names = [f"layer{index}" for index in range(sum(name.startswith("layer") for name in own))]
+        centre, to_input, to_mm, *layers = (torch.tensor(own[name], device=device) for name in (*_FRAMING, *names))
+        networks = NetworkPair(layers, centre, to_input, to_mm, Activation(own["activation"].item()))
+        starts.append(WarmStart(networks, own["linear"], Similarity(own["similarity"].item())))
+    return tuple(starts)
+
+
+def _prefix(part: int) -> str:
+    return f"part{part}." if part else ""

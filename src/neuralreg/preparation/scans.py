@@ -1,6 +1,6 @@
 """Each image reduced to what is fitted: its region, at a working resolution."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
@@ -11,9 +11,6 @@ from neuralreg.geometry.resampling import crop, mask_corners_mm, resample, resam
 from neuralreg.preparation.survey import Survey
 from neuralreg.settings import Region
 
-_LUNG_WINDOW_HU = (-1000, -100)
-"""Flattens the chest wall, which slides along the lung."""
-_BODY_WINDOW_HU = (-1000, 1000)
 _LUNG_EDGE_HU = -300
 _CROP_MARGIN = 0.06
 _FEWEST_VOXELS = 500
@@ -38,9 +35,6 @@ class Scan:
     valid: sitk.Image
     region_name: str
     """"mask", or the `Region` that was found."""
-    in_lungs: bool = False
-    has_unmatched_lungs: bool = False
-    """The pair shows lungs, but only one image in a way that can be registered, as with CT against MR."""
 
     def through(self, transform: sitk.Transform, grid: Grid) -> "Scan":
         """This scan pulled onto a grid by a transform from the grid's points to its own."""
@@ -48,9 +42,7 @@ class Scan:
         region, valid = (
             grid.image(resample_mask(mask, grid, transform).view(np.uint8)) for mask in (self.region, self.valid)
         )
-        return Scan(
-            resample(self.intensity, grid, transform, fill=lowest), region, valid, self.region_name, self.in_lungs
-        )
+        return Scan(resample(self.intensity, grid, transform, fill=lowest), region, valid, self.region_name)
 
 
 @dataclass(frozen=True)
@@ -68,30 +60,10 @@ class Scale:
         return cls(voxel_mm, max(extent_mm, 60 * voxel_mm))
 
 
-def prepare_pair(
-    sources: tuple[Source, Source], surveys: tuple[Survey, Survey], region: Region, most_voxels: int, *, window: bool
-) -> tuple[Scan, Scan]:
-    """With `window`, intensities are clipped to the range that matters in the region."""
-    pairs = list(zip(sources, surveys, strict=True))
-    masks_are_lung = [survey.is_mostly_lung(source.mask) for source, survey in pairs if source.mask is not None]
-    if region is Region.AUTO:
-        in_lungs = all(masks_are_lung) if masks_are_lung else any(survey.is_chest_ct for survey in surveys)
-        found = in_lungs and all(survey.lungs[0].any() for source, survey in pairs if source.mask is None)
-        region = Region.LUNGS if found else Region.BODY
-    unmatched = not masks_are_lung and region is not Region.LUNGS and _only_one_shows_lungs(surveys)
-    lung_window = all(masks_are_lung) and (region is Region.LUNGS or len(masks_are_lung) == 2)
-    ct_window = _LUNG_WINDOW_HU if lung_window else _BODY_WINDOW_HU
-    fixed, moving = (_prepare(*pair, region, most_voxels, ct_window if window else None) for pair in pairs)
-    return replace(fixed, in_lungs=lung_window, has_unmatched_lungs=unmatched), replace(moving, in_lungs=lung_window)
-
-
-def _only_one_shows_lungs(surveys: tuple[Survey, Survey]) -> bool:
-    return any(survey.is_chest_ct and not other.lungs[0].any() for survey, other in (surveys, surveys[::-1]))
-
-
-def _prepare(
+def prepare_scan(
     source: Source, survey: Survey, region: Region, most_voxels: int, ct_window: tuple[int, int] | None
 ) -> Scan:
+    """The source's mask decides the region, if it has one. With a window, intensities are clipped."""
     outline = _outline(source, survey, region)
     corners_mm = mask_corners_mm(outline)
     cropped = crop(survey.image, corners_mm, _CROP_MARGIN * _longest_edge_mm(corners_mm))
@@ -123,6 +95,8 @@ def _outline(source: Source, survey: Survey, region: Region) -> sitk.Image:
         return source.mask
     if region is Region.LUNGS:
         found = survey.lungs[0] | survey.lungs[1]
+    elif region is Region.CHEST:
+        found = survey.body | survey.lungs[0] | survey.lungs[1]
     else:
         found = survey.body if region is Region.BODY else np.ones(survey.grid.shape, bool)
     if not found.any():

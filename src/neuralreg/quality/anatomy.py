@@ -10,7 +10,8 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import map_points
 from neuralreg.quality.maps import values_at
-from neuralreg.quality.verdict import Check, structure_check
+from neuralreg.quality.thresholds import OUTSIDE
+from neuralreg.quality.verdict import Check
 from neuralreg.warping import Content, content_of
 
 _STRUCTURE_POINTS = 4000
@@ -92,7 +93,7 @@ def label_samples_mm(labels: sitk.Image, most_in_all: int = 1_000_000) -> dict[i
 
 def outside_check(name: str, error_bound_mm: sitk.Image, fixed_points_mm: np.ndarray) -> Check:
     """Asks for review if most of the points (n, 3) of the thing called `name` lie where `error_bound_mm` is NaN."""
-    return structure_check(name, float(np.isnan(values_at(error_bound_mm, fixed_points_mm)).mean()))
+    return OUTSIDE.check(float(np.isnan(values_at(error_bound_mm, fixed_points_mm)).mean()), name=name)
 
 
 def measure_structure(

@@ -13,7 +13,8 @@ from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.io.frames import Frame
 from neuralreg.outcome import Outcome, conclude
-from neuralreg.preparation.scans import Scan, Source
+from neuralreg.preparation.parts import PreparedPair
+from neuralreg.preparation.scans import Source
 from neuralreg.preparation.survey import Survey
 from neuralreg.progress import Reporter
 from neuralreg.record import Timings
@@ -30,7 +31,7 @@ class _UnreadableError(InputError):
 
 class _Prepared(NamedTuple):
     case: Case
-    scans: tuple[Scan, Scan]
+    pair: PreparedPair
     timings: Timings
 
 
@@ -86,16 +87,16 @@ class FrameLoop:
                 raise _UnreadableError(str(error)) from None
             case = self.fixed.paired_with(image)
         with timings.of("preparing"):
-            scans = self.fixed.prepared_with(Source(f"frame {index}", image), Survey(image), self.settings)
-        return _Prepared(case, scans, timings)
+            pair = self.fixed.prepared_with(Source(f"frame {index}", image), Survey(image), self.settings)
+        return _Prepared(case, pair, timings)
 
     def _fit(self, index: int, read: Future[_Prepared], chains: list[Chain], progress: Reporter) -> None:
         try:
-            case, scans, timings = read.result()
+            case, pair, timings = read.result()
             with timings.of("fitting"):
                 spans = np.linspace(0, 1, len(chains) + 1).tolist()
                 outcomes = [
-                    chain.fit(index, scans, progress.begin("Preparing", *spans[n : n + 2]))
+                    chain.fit(index, pair, progress.begin("Preparing", *spans[n : n + 2]))
                     for n, chain in enumerate(chains)
                 ]
         except (InputError, FloatingPointError) as error:

@@ -20,7 +20,8 @@ from neuralreg.inr.recipes import recipe_for
 from neuralreg.io.images import ImageSource, load_image, write_image
 from neuralreg.io.landmarks import LandmarkSource, load_landmarks, write_landmarks
 from neuralreg.outcome import Outcome
-from neuralreg.preparation.scans import Scan, Source, prepare_pair
+from neuralreg.preparation.parts import PreparedPair, prepare_pair
+from neuralreg.preparation.scans import Source
 from neuralreg.preparation.survey import Survey
 from neuralreg.quality.anatomy import label_samples_mm, label_values, outside_check
 from neuralreg.quality.maps import values_at
@@ -52,7 +53,7 @@ class Reference:
         if labels is not None:
             labels = load_image(labels, "labels", allow_constant=True)  # a box, cropped to itself
             label_values(labels, "labels")
-            if not sitk.GetArrayViewFromImage(resample(labels, case.fixed_grid, fill=0, nearest=True)).any():
+            if not sitk.GetArrayFromImage(resample(labels, case.fixed_grid, fill=0, nearest=True)).any():
                 raise InputError("labels: none lies in the reference frame; give that frame's own label map")
         return cls(case, source, Survey(source.image), points, labels)
 
@@ -72,9 +73,9 @@ class Reference:
         description = {**self.case.description, "moving": record.describe_image(frame)}
         return replace(self.case, moving=frame, description=description)
 
-    def prepared_with(self, frame: Source, survey: Survey, settings: Settings) -> tuple[Scan, Scan]:
+    def prepared_with(self, frame: Source, survey: Survey, settings: Settings) -> PreparedPair:
         recipe, sources, surveys = recipe_for(settings), (self.source, frame), (self.survey, survey)
-        return prepare_pair(sources, surveys, settings.region, recipe.working_voxels, window=not recipe.as_published)
+        return prepare_pair(sources, surveys, settings.region, recipe.working_voxels, as_published=recipe.as_published)
 
     def at_rest(self) -> Outcome:
         """The reference against itself, which needs no fit."""

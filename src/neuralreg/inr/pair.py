@@ -1,0 +1,81 @@
+"""Fitting a pair, and trying once more if the fit failed."""
+
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from neuralreg.errors import InputError
+from neuralreg.fields.deformation import Deformation
+from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.transforms import chain, fit_affine
+from neuralreg.inr.assessment import assess
+from neuralreg.inr.engine import PartEstimate, estimate
+from neuralreg.inr.recipes import Recipe, more_robust, recipe_for
+from neuralreg.inr.warm_start import WarmStart
+from neuralreg.outcome import Outcome, retried_if_failed
+from neuralreg.preparation.parts import Part, PreparedPair
+from neuralreg.progress import Reporter
+from neuralreg.quality.measuring import sample_points
+from neuralreg.settings import Settings
+
+
+def fit_pair(
+    pair: PreparedPair, fixed_grid: Grid, initial: sitk.Transform | None, settings: Settings, report: Reporter
+) -> Outcome:
+    recipe = recipe_for(settings)
+    first = _attempt(pair, fixed_grid, initial, settings, recipe, report.begin("Preparing", 0, 0.95))
+    if recipe.as_published:
+        return first
+    other_seed, robust = replace(settings, seed=settings.seed ^ 1), more_robust(recipe)
+    return retried_if_failed(
+        first, lambda: _attempt(pair, fixed_grid, initial, other_seed, robust, report.begin("Trying again", 0.95, 1))
+    )
+
+
+def fit_from(starts: tuple[WarmStart, ...], pair: PreparedPair, settings: Settings, report: Reporter) -> Outcome | None:
+    """A short fit that goes on from a neighbouring frame's. None if that start is of no use here."""
+    if len(starts) != len(pair.parts):
+        return None
+    try:
+        found = estimate(pair.parts, starts, settings, recipe_for(settings), report)
+    except (InputError, FloatingPointError):
+        return None
+    return None if any(map(_went_far, found.parts, starts)) else assess(found, found.deformation, np.eye(4), pair)
+
+
+def _went_far(part: PartEstimate, start: WarmStart) -> bool:
+    """A short fit can get further than its widest blur, but then ends less accurate than a whole one."""
+    fit, points = part.fit, sample_points(part.estimated).expand(2, -1, -1)
+    change_mm = (fit.state.networks.displacement(points) - start.networks.displacement(points))[0].norm(dim=1).mean()
+    return bool(change_mm > fit.recipe.blurs_per_extent[0] * fit.scale.extent_mm)
+
+
+def _attempt(
+    pair: PreparedPair,
+    fixed_grid: Grid,
+    initial: sitk.Transform | None,
+    settings: Settings,
+    recipe: Recipe,
+    report: Reporter,
+) -> Outcome:
+    linear = np.eye(4) if initial is None else fit_affine(initial, fixed_grid)
+    if not 1e-3 < abs(np.linalg.det(linear)) < 1e3:
+        raise InputError("initial transform: it flattens or blows up the image; check that it belongs to this pair")
+    if initial is None or initial.IsLinear():
+        found = estimate(pair.parts, [linear] * len(pair.parts), settings, recipe, report)
+        return assess(found, found.deformation, linear, pair)
+
+    # The networks start from the moving scan as the initial transform shows it, and the two maps are then merged.
+    spacing_mm = 2 * float(np.prod(fixed_grid.spacing_mm)) ** (1 / 3)
+    start = Deformation.approximating(initial, linear, fixed_grid, spacing_mm, report).fixed_to_moving()
+    parts = [_seen_through(start, part) for part in pair.parts]
+    found = estimate(parts, [np.eye(4)] * len(parts), settings, recipe, report)
+    both, linear = chain(found.deformation.fixed_to_moving(), start), linear @ found.deformation.linear
+    whole = Deformation.approximating(both, linear, fixed_grid, spacing_mm, report.begin("Merging", 1, 1))
+    return assess(found, replace(whole, repair_mm=found.deformation.repair_mm), np.eye(4), pair)
+
+
+def _seen_through(start: sitk.Transform, part: Part) -> Part:
+    working = Grid.of(part.fixed.intensity)
+    return replace(part, moving=part.moving.through(start, working.padded(np.array(working.size) // 8)))

@@ -1,0 +1,38 @@
+"""How each kind of anatomy is fitted. The thresholds of its verdict are in `quality.thresholds`."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    """In messages, as in "half of the lungs"."""
+    ct_window_hu: tuple[int, int] = (-1000, 1000)
+    focuses: bool = True
+    """Whether more of a fit's points go where the two scans differ."""
+    step_share: float = 1.0
+    """Of the preset's steps."""
+    point_share: float = 1.0
+    """Of the preset's points."""
+    voxel_share: float = 1.0
+    """Of the preset's working voxels."""
+    field_stride: int = 1
+    """The networks are evaluated at every n-th voxel of the delivered field."""
+    warm_step_share: float = 0.4
+    """Of those steps, for a fit that starts from a neighbouring frame's."""
+    warm_stiffening: float = 1.0
+
+
+GENERAL = Profile("the region")
+
+LUNGS = Profile(
+    "the lungs",
+    ct_window_hu=(-1000, -100),  # flattens the chest wall, which slides along the lung
+    focuses=False,  # all of a lung moves, and its faint parts need as many points as the rest
+    # A lung changes smoothly from phase to phase, so it needs fewer steps, and roughness handed on is only noise.
+    warm_step_share=0.3,
+    warm_stiffening=2.5,
+)
+
+# Wall, heart and liver move smoothly, and a longer or finer fit lines them up no better.
+AROUND_LUNGS = Profile("the body around the lungs", step_share=0.5, point_share=0.75, voxel_share=0.25, field_stride=2)

@@ -1,0 +1,65 @@
+"""Every threshold of the verdict, with the evidence for it. Imports without torch.
+
+"The spoiled runs" are those of `Testing/benchmarks/verdicts.py` and `brain_shift.py verdicts`, beside the benchmark
+pairs as they are. Shares run from 0 to 1.
+"""
+
+from dataclasses import dataclass
+from math import inf
+
+from neuralreg.preparation.profiles import AROUND_LUNGS, GENERAL, LUNGS
+from neuralreg.quality.verdict import Threshold
+
+_DISAGREE = "The two directions of the fit disagree by {mm:.1f} mm on average in {part}."
+_MISMATCH = "Structures do not line up in {value:.0%} of {part}."
+
+
+@dataclass(frozen=True)
+class ProfileThresholds:
+    uncertainty: Threshold
+    """The mean raw uncertainty, in voxels."""
+    finest_voxel_mm: float
+    """Finer voxels make a fit no surer, so they count as this size."""
+    mismatch: Threshold
+    """The share of neighbourhoods whose edges do not line up."""
+    tolerance_voxels: float
+    """The mean landmark error that a good result stays under, in voxels of at least 2 mm."""
+
+
+# Set between the good and the wrong among the spoiled runs. A lung deforms smoothly and is full of detail. Elsewhere
+# organs slide, and even a good fit is less sure: the liver of one subject lies at these limits.
+_SLIDING_ORGANS = ProfileThresholds(Threshold(0.8, 1.1, _DISAGREE), 1.5, Threshold(0.2, 0.45, _MISMATCH), 1.5)
+FOR_PROFILE = {
+    LUNGS: ProfileThresholds(Threshold(0.33, 0.8, _DISAGREE), 2.0, Threshold(0.1, 0.45, _MISMATCH), 1.0),
+    AROUND_LUNGS: _SLIDING_ORGANS,
+    GENERAL: _SLIDING_ORGANS,
+}
+
+# Any INR fit.
+OVERLAP = Threshold(0.75, 0.25, "Only {value:.0%} of {part} lies within the moving image.")  # the spoiled runs
+STEPS = Threshold(60, 0, "{value} steps are too few for the fit to settle.")  # the spoiled runs
+# A chest CT against a copy made to look like an MR passed every other check, with 3.8 mm left in the lungs.
+UNMATCHED_LUNGS = Threshold(0, inf, "Only one image shows lungs as a CT does, so they may not line up.")
+
+# Brain shift. The first three and the overlap were set on the spoiled runs, which come from three patients.
+POSE_LEAD = Threshold(1.35, 1.12, "Another position of the sweep fits the MR almost as well.")
+FEATURE_AGREEMENT = Threshold(0.29, 0.15, "The sweep shows little that can be found in the MR.")
+SHIFT = Threshold(0.9, 2, "The sweep moved {mm:.0f} mm, to the edge of the search.")  # in reaches of the search
+SWEEP_OVERLAP = Threshold(0.5, 0.2, "Only {value:.0%} of the sweep lies within the MR.")
+EARLIER_VERDICT = Threshold(0, 2, "The earlier sweep's result, on which this builds, was not ok.")  # its severity
+SWEEP_TOLERANCE_MM = 3.0  # the benchmark pairs end at 1.3 to 2.8 mm
+
+# Any transform. The first was set on the spoiled runs; the others are what a result promises.
+REPAIRED = Threshold(0.03, 0.1, "The fit folded tissue, and was smoothed in {value:.0%} of the region.")
+FOLDED = Threshold(0, 1e-9, "The transform folds tissue onto itself.")
+INVERSE_MM = Threshold(0.1, 1, "The inverse transform is off by {value:.1f} mm on average.")
+
+# What the user gave to measure with. These are judgements, not fits to data. Distances are in tolerances.
+OUTSIDE = Threshold(0.5, inf, "{value:.0%} of {name} lies outside the region that was registered.")
+LANDMARK_ERROR = Threshold(1, 2, "The landmarks remain {mm:.1f} mm apart on average.")
+LANDMARK_LOSS = Threshold(0.25, inf, "The landmarks went from {before:.1f} mm apart on average to {after:.1f} mm.")
+LANDMARKS_SPOILED = Threshold(
+    0.1, inf, "{value:.0%} of the landmarks end over {mm:.0f} mm further apart than they began."
+)
+MEAN_DICE_LOSS = Threshold(0.05, 0.3, "The labels overlap less than they did: Dice {before:.2f} fell to {after:.2f}.")
+DICE_LOSS = Threshold(0.1, inf, "Label {label} overlaps less than it did: Dice {before:.2f} fell to {after:.2f}.")
