@@ -10,7 +10,7 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import Landmarks
 from neuralreg.geometry.transforms import field_transform
 from neuralreg.phantoms.breathing import breathing_phantom
-from neuralreg.warping import Content, warp_image
+from neuralreg.preparation.warping import Content, warp_image
 from neuralreg_slicer.conversion.markups import add_markups
 from neuralreg_slicer.conversion.masks import LABEL_MAP_CLASS, add_segmentation
 from neuralreg_slicer.conversion.sequences import SEQUENCE_CLASS, add_browser, proxy_of

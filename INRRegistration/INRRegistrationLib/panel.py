@@ -7,8 +7,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from INRRegistrationLib.logic import MODE, PAIR_MODE, SERIES_MODE, SERIES_RESULT_ROLE, INRRegistrationLogic
-from neuralreg.series.run import MOST_SEEDS
 from neuralreg.settings import Preset, Region, Similarity
+from neuralreg.workflows.series.run import MOST_SEEDS
 from neuralreg_slicer.conversion.sequences import SEQUENCE_CLASS, shown_item
 from neuralreg_slicer.jobs.job import WorkerJob
 from neuralreg_slicer.results.roles import Output

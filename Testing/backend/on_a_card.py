@@ -10,17 +10,18 @@ import torch
 
 from backend.helpers import BAREST, mapped
 from backend.test_training import label_map
-from neuralreg import correction, registration
 from neuralreg.brainshift import later_sweep
-from neuralreg.brainshift.simulation.anatomy import Head
-from neuralreg.brainshift.simulation.sweep_template import SweepTemplate
-from neuralreg.brainshift.training import trainer
-from neuralreg.brainshift.training.datasets import Dataset
-from neuralreg.brainshift.training.plan import Plan
 from neuralreg.brainshift.weights import read_tensors
 from neuralreg.phantoms.brain import brain_shift_phantom
 from neuralreg.phantoms.breathing import breathing_phantom
-from neuralreg.series import run
+from neuralreg.research.simulation.anatomy import Head
+from neuralreg.research.simulation.sweep_template import SweepTemplate
+from neuralreg.research.training import trainer
+from neuralreg.research.training.datasets import Dataset
+from neuralreg.research.training.plan import Plan
+from neuralreg.workflows import brain_shift as correction
+from neuralreg.workflows import pair as registration
+from neuralreg.workflows.series import run
 from standins import graphics_card
 
 

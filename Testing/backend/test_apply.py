@@ -15,8 +15,8 @@ from backend.helpers import mapped, run_command
 from neuralreg import InputError, Landmarks, apply_to_image, apply_to_points
 from neuralreg.geometry.grid import Grid
 from neuralreg.io.landmarks import load_landmarks, write_landmarks
+from neuralreg.preparation.warping import Content, content_of
 from neuralreg.quality.anatomy import compare_labels, label_values
-from neuralreg.warping import Content, content_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(outside the region|land on no voxel)")
 

@@ -21,10 +21,10 @@ from hypothesis import strategies as st
 from backend.helpers import run_command
 from backend.test_images_dicom import write_series
 from neuralreg import BrainShiftSettings, Cancelled, InputError, Settings, load_result, run_batch
-from neuralreg.cohort import job
-from neuralreg.cohort.manifest import BadRow, read_manifest
-from neuralreg.io.result_folder import FILES
 from neuralreg.phantoms.breathing import breathing_phantom
+from neuralreg.results.folder import FILES
+from neuralreg.workflows.cohort import job
+from neuralreg.workflows.cohort.manifest import BadRow, read_manifest
 
 HEADER = "id,fixed,moving,steps,preset,prealign"
 
@@ -171,7 +171,9 @@ def test_a_copy_without_its_hidden_notes_goes_on_and_a_cut_file_is_noticed(study
         assert summary(output)["a"]["message"].startswith("result folder: its transform.h5 is damaged")
 
 
-@pytest.mark.parametrize("where", ["neuralreg.cohort.job.fingerprint", "neuralreg.cohort.job.Ending"])
+@pytest.mark.parametrize(
+    "where", ["neuralreg.workflows.cohort.job.fingerprint", "neuralreg.workflows.cohort.job.Ending"]
+)
 def test_ctrl_c_never_reports_a_finished_case_as_unfinished(study, tmp_path, registrations, monkeypatch, where):
     """While a finished case is checked, and just after a changed one was saved."""
 
@@ -281,7 +283,7 @@ def test_a_case_that_kills_its_workers_takes_no_other_along_and_their_loss_is_an
     script = """if True:
         import os, time
         from distributed.cli.dask_worker import main
-        from neuralreg.cohort import job
+        from neuralreg.workflows.cohort import job
         fingerprint = job.fingerprint
         def fatal(case):
             if case.id != "killer":

@@ -12,8 +12,8 @@ import SimpleITK as sitk
 from backend.helpers import mapped, mean_error, run_command
 from neuralreg import InputError, Landmarks, apply_to_image, apply_to_points
 from neuralreg.geometry.grid import Grid
-from neuralreg.io import result_folder
 from neuralreg.io.landmarks import load_landmarks, write_landmarks
+from neuralreg.results import folder as result_folder
 
 
 @pytest.fixture(scope="module")

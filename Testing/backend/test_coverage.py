@@ -5,8 +5,8 @@ import pytest
 import SimpleITK as sitk
 
 from neuralreg.geometry.grid import Grid
+from neuralreg.preparation.warping import Content
 from neuralreg.quality.coverage import bounds_at, image_coverage, point_coverage
-from neuralreg.warping import Content
 
 GRID = Grid((40, 40, 20), np.full(3, 5.0), np.zeros(3), np.eye(3))
 BODY = np.s_[:, 10:30, 10:30]

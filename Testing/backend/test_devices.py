@@ -13,7 +13,7 @@ import torch
 
 from backend.helpers import BAREST, QUICK, chest_error
 from neuralreg import Cancelled, register
-from neuralreg.threads import Helper, made_ahead, torch_threads
+from neuralreg.runtime.threads import Helper, made_ahead, torch_threads
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")

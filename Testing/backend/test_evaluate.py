@@ -8,12 +8,12 @@ import SimpleITK as sitk
 from scipy.io import netcdf_file
 
 from backend.helpers import mapped, run_command
-from neuralreg.evaluation import published
-from neuralreg.evaluation.tables import FILES, earlier_files
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import RAS_TO_LPS
-from neuralreg.io import dirlab
+from neuralreg.io.volumes import dirlab
 from neuralreg.phantoms.brain import brain_shift_phantom
+from neuralreg.research.evaluation import published
+from neuralreg.research.evaluation.tables import FILES, earlier_files
 
 
 def table(path):

@@ -15,7 +15,7 @@ from neuralreg.fields.displacement import jacobian_determinants
 from neuralreg.fields.volume import Volume
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import displacement_on
-from neuralreg.progress import Reporter
+from neuralreg.runtime.progress import Reporter
 
 quick = settings(max_examples=12, deadline=None, derandomize=True, database=None)
 CPU = torch.device("cpu")

@@ -6,7 +6,7 @@ import pytest
 
 from backend.test_images_dicom import EVEN, assert_slices_at, write_series
 from neuralreg.errors import InputError
-from neuralreg.io.dicom_phases import phase_in
+from neuralreg.io.dicom.phases import phase_in
 from neuralreg.io.frames import find_frames
 from neuralreg.io.images import load_image
 

@@ -10,9 +10,9 @@ import pytest
 import SimpleITK as sitk
 
 from neuralreg.errors import InputError
-from neuralreg.io import dicom_slices
+from neuralreg.io.dicom import slices as dicom_slices
 from neuralreg.io.images import load_image
-from neuralreg.warping import Content, content_of
+from neuralreg.preparation.warping import Content, content_of
 
 SAMPLE = Path(__file__).parents[3] / "shared" / "data" / "formats" / "dicom-ct"
 CT_CLASS = "1.2.840.10008.5.1.4.1.1.2"

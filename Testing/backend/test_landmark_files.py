@@ -15,8 +15,7 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import Landmarks
 from neuralreg.io.atomic import atomic_write
 from neuralreg.io.landmarks import load_landmarks, load_tag_pair, write_landmarks
-from neuralreg.io.point_list import MAX_FILE_BYTES
-from neuralreg.io.tables import write_csv
+from neuralreg.io.text import MAX_FILE_BYTES, write_csv
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 POINTS = [[1.5, -2.0, 1204.25], [-4.0, 5.125, 6.0]]

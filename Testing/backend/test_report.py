@@ -24,7 +24,7 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import pair_landmarks
 from neuralreg.quality.review import Review
 from neuralreg.quality.wording import describe_direction, describe_position, describe_shift, measurement_rows
-from neuralreg.record import describe_landmarks
+from neuralreg.results.recording import describe_landmarks
 
 BALL_MM = np.array([16.0, -10.0, 13.0])
 """Left, anterior and superior."""

@@ -16,7 +16,7 @@ from neuralreg import InputError
 from neuralreg.cli import main
 from neuralreg.errors import shareable
 from neuralreg.io.atomic import atomic_write
-from neuralreg.record import without_list_names
+from neuralreg.results.recording import without_list_names
 
 
 def test_overwrite_deletes_what_the_old_result_lists_and_nothing_else(chest_result, tmp_path, capsys):

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 from backend.helpers import BAREST, QUICK, mapped, run_command, with_voxels
 from neuralreg import Cancelled, InputError, Landmarks, load_result, load_series, register_series
-from neuralreg.case import SideInputs
 from neuralreg.io.landmarks import load_landmarks, write_landmarks
-from neuralreg.series.reference import Reference
-from neuralreg.series.tracks import Tracks
+from neuralreg.workflows.case import SideInputs
+from neuralreg.workflows.series.reference import Reference
+from neuralreg.workflows.series.tracks import Tracks
 
 REFERENCE, NOISE, BLANK = 1, 3, 4
 STRETCHES = (-0.03, 0, 0.03, None, None, 0.06)

@@ -6,11 +6,11 @@ import torch
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from neuralreg.brainshift.simulation.anatomy import Head
-from neuralreg.brainshift.simulation.sweep_template import SweepTemplate
 from neuralreg.geometry.grid import Grid
 from neuralreg.preparation.scans import Source
 from neuralreg.preparation.sweeps import prepare_sweep
+from neuralreg.research.simulation.anatomy import Head
+from neuralreg.research.simulation.sweep_template import SweepTemplate
 
 CENTRE_MM, TUMOUR_MM = np.array([12.0, -30, 45]), np.array([22.0, 0, 0])
 OBLIQUE = Rotation.from_rotvec([0.3, -0.5, 0.2]).as_matrix() * [1, -1, 1]

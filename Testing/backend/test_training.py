@@ -6,19 +6,19 @@ import torch
 from backend.helpers import run_command
 from neuralreg.brainshift.generator import Generator, window_likelihoods
 from neuralreg.brainshift.posterior import SmoothPrior
-from neuralreg.brainshift.simulation.anatomy import Head
-from neuralreg.brainshift.simulation.pairs import AlignedPair
-from neuralreg.brainshift.simulation.random_source import RandomSource
-from neuralreg.brainshift.simulation.sweep_template import SweepTemplate
-from neuralreg.brainshift.training import trainer
-from neuralreg.brainshift.training.datasets import Dataset, split
-from neuralreg.brainshift.training.examples import CUBE_VOXELS, ReplayBuffer, warp
-from neuralreg.brainshift.training.gan import GAN
-from neuralreg.brainshift.training.losses import contrastive_loss
-from neuralreg.brainshift.training.plan import Plan
 from neuralreg.brainshift.weights import SHIPPED, load_generator, read_tensors
 from neuralreg.geometry.grid import Grid
 from neuralreg.phantoms.brain import brain_shift_phantom
+from neuralreg.research.simulation.anatomy import Head
+from neuralreg.research.simulation.pairs import AlignedPair
+from neuralreg.research.simulation.random_source import RandomSource
+from neuralreg.research.simulation.sweep_template import SweepTemplate
+from neuralreg.research.training import trainer
+from neuralreg.research.training.datasets import Dataset, split
+from neuralreg.research.training.examples import CUBE_VOXELS, ReplayBuffer, warp
+from neuralreg.research.training.gan import GAN
+from neuralreg.research.training.losses import contrastive_loss
+from neuralreg.research.training.plan import Plan
 
 CPU = torch.device("cpu")
 

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
-from neuralreg.io.transforms import load_transform
+from neuralreg.io.transforms.files import load_transform
 
 FLIP = np.array([-1, -1, 1])
 INDEX_TO_RAS = nibabel.affines.from_matvec(Rotation.from_rotvec([0.1, 0.2, 0.3]).as_matrix() * [2, 3, 4], [5, 6, 7])

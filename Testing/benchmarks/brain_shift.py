@@ -14,14 +14,14 @@ from pair_list import read_pairs
 from neuralreg import InputError, correct_brain_shift
 from neuralreg.brainshift.engine import Masked, Method, align
 from neuralreg.brainshift.generator import Generator
-from neuralreg.brainshift.simulation.random_source import RandomSource
-from neuralreg.brainshift.training import datasets
 from neuralreg.brainshift.weights import SHIPPED, load_generator
 from neuralreg.geometry.grid import Grid, apply_affine
 from neuralreg.geometry.transforms import map_points
 from neuralreg.preparation.scans import Source
 from neuralreg.preparation.sweeps import prepare_mr, prepare_sweep
-from neuralreg.progress import Reporter
+from neuralreg.research.simulation.random_source import RandomSource
+from neuralreg.research.training import datasets
+from neuralreg.runtime.progress import Reporter
 
 CPU = torch.device("cpu")
 WRONG_ABOVE_MM = 4

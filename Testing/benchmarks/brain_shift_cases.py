@@ -8,11 +8,11 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from neuralreg.brainshift.generator import voxel_volume
-from neuralreg.brainshift.simulation import rendering
-from neuralreg.brainshift.simulation.pairs import Placement
 from neuralreg.fields.volume import Volume, transform_points
 from neuralreg.geometry.grid import Grid, apply_affine
 from neuralreg.geometry.resampling import resample
+from neuralreg.research.simulation import rendering
+from neuralreg.research.simulation.pairs import Placement
 
 
 class SweepCase(NamedTuple):

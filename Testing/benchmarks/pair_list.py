@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from neuralreg.case import SideInputs
 from neuralreg.geometry.transforms import map_points
 from neuralreg.inr.engine import estimate
 from neuralreg.inr.recipes import recipe_for
 from neuralreg.io.landmarks import load_landmarks, load_tag_pair
 from neuralreg.preparation.parts import prepare_pair
 from neuralreg.preparation.survey import Survey
-from neuralreg.progress import Reporter
+from neuralreg.runtime.progress import Reporter
+from neuralreg.workflows.case import SideInputs
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import vtk
 from scipy.spatial.transform import Rotation
 
 from neuralreg.geometry.landmarks import LandmarkErrors
-from neuralreg.record import describe_image, summarise_errors
+from neuralreg.results.recording import describe_image, summarise_errors
 from neuralreg_slicer.engines import INR
 from neuralreg_slicer.running.inputs import PairInputs
 from neuralreg_slicer.running.pair import Delivery, PairRun

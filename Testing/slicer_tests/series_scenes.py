@@ -14,8 +14,8 @@ import slicer
 
 from neuralreg.errors import Cancelled, InputError
 from neuralreg.quality.verdict import Check
-from neuralreg.series.frame_fitting import Chain
-from neuralreg.series.reference import Reference
+from neuralreg.workflows.series.frame_fitting import Chain
+from neuralreg.workflows.series.reference import Reference
 from neuralreg_slicer.jobs import series_task
 from neuralreg_slicer.results.series import SeriesResult
 from neuralreg_slicer.series.inputs import SeriesInputs

@@ -10,7 +10,7 @@ import numpy as np
 
 import neuralreg
 from neuralreg.errors import InputError
-from neuralreg.progress import Progress
+from neuralreg.runtime.progress import Progress
 
 
 def hang(channel):

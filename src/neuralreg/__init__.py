@@ -3,19 +3,19 @@
 Importing this package does not import torch; starting a registration does.
 """
 
-from neuralreg.apply import apply_to_image, apply_to_points
-from neuralreg.cohort.batch import run_batch
-from neuralreg.correction import correct_brain_shift
 from neuralreg.errors import Cancelled, InputError
 from neuralreg.geometry.landmarks import Landmarks
-from neuralreg.progress import Progress
-from neuralreg.registration import register
-from neuralreg.result import Result
-from neuralreg.saved import load_result
-from neuralreg.series.folder import Series, load_series
-from neuralreg.series.run import register_series
+from neuralreg.results.apply import apply_to_image, apply_to_points
+from neuralreg.results.result import Result
+from neuralreg.results.saved import load_result
+from neuralreg.runtime.progress import Progress
 from neuralreg.settings import BrainShiftSettings, Settings
 from neuralreg.version import __version__
+from neuralreg.workflows.brain_shift import correct_brain_shift
+from neuralreg.workflows.cohort.batch import run_batch
+from neuralreg.workflows.pair import register
+from neuralreg.workflows.series.folder import Series, load_series
+from neuralreg.workflows.series.run import register_series
 
 __all__ = [
     "BrainShiftSettings",

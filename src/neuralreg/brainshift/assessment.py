@@ -17,14 +17,14 @@ from neuralreg.fields.displacement import extended
 from neuralreg.fields.volume import Volume, transform_points
 from neuralreg.geometry.resampling import mask_corners_mm
 from neuralreg.geometry.transforms import affine_transform
-from neuralreg.io.result_folder import file_sha256
-from neuralreg.outcome import Outcome, retried_if_failed
 from neuralreg.preparation.scans import Scan
 from neuralreg.preparation.sweeps import VOXEL_MM
-from neuralreg.progress import Reporter
 from neuralreg.quality import thresholds
 from neuralreg.quality.checks import transform_checks
 from neuralreg.quality.measuring import map_in, measure_edges, measure_transform, sample_points
+from neuralreg.quality.outcome import Outcome, retried_if_failed
+from neuralreg.results.folder import file_sha256
+from neuralreg.runtime.progress import Reporter
 from neuralreg.settings import BrainShiftSettings
 
 BOUND_PER_UNCERTAINTY = 2.0

@@ -14,7 +14,7 @@ from neuralreg.brainshift.self_similarity import self_similarity
 from neuralreg.fields.volume import Volume, every
 from neuralreg.geometry.grid import Grid
 from neuralreg.preparation.scans import Scan
-from neuralreg.progress import Reporter
+from neuralreg.runtime.progress import Reporter
 
 SEARCH_REACH_MM = 32
 _MARGIN_MM = 8

@@ -13,15 +13,15 @@ from neuralreg.geometry.transforms import chain, far_field_matrix
 from neuralreg.inr.assessment import assess
 from neuralreg.inr.engine import estimate
 from neuralreg.inr.recipes import Recipe, more_robust
-from neuralreg.outcome import Outcome, retried_if_failed
 from neuralreg.preparation.parts import Part, PreparedPair
 from neuralreg.preparation.profiles import GENERAL
 from neuralreg.preparation.scans import Scan
-from neuralreg.progress import Reporter
 from neuralreg.quality import thresholds
 from neuralreg.quality.measuring import sample_points
+from neuralreg.quality.outcome import Outcome, retried_if_failed
 from neuralreg.quality.verdict import Verdict
-from neuralreg.saved import Earlier
+from neuralreg.results.saved import Earlier
+from neuralreg.runtime.progress import Reporter
 from neuralreg.settings import BrainShiftSettings, Settings, Similarity
 
 _RECIPE = Recipe(

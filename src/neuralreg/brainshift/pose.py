@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import max_pool3d, pad
 
-from neuralreg.fields.poses import PoseFrame, climb
+from neuralreg.fields.poses import PoseFrame, gradient_ascent
 from neuralreg.fields.volume import Volume
-from neuralreg.progress import Reporter
+from neuralreg.runtime.progress import Reporter
 
 _TURN_RAD = 0.17
 _CANDIDATES = 10
@@ -39,7 +39,7 @@ class Matcher:
 
     def search(self, report: Reporter, *, thorough: bool) -> Pose:
         """Over every shift that keeps the sweep's grid inside the MR's."""
-        poses = climb(lambda each: self._scores(each, 1024), self._peaks(thorough, report), 25, 0.04, report)
+        poses = gradient_ascent(lambda each: self._scores(each, 1024), self._peaks(thorough, report), 25, 0.04, report)
         scores = self._scores(poses, 8192)
         best = scores.argmax()
         places = self._frame.apply(poses, self._points[:: len(self._points) // 256 + 1])
@@ -49,7 +49,7 @@ class Matcher:
 
     def refine(self, report: Reporter) -> np.ndarray:
         """The best pose near the identity."""
-        pose = climb(lambda each: self._scores(each, 4096), self._points.new_zeros(1, 6), 30, 0.015, report)
+        pose = gradient_ascent(lambda each: self._scores(each, 4096), self._points.new_zeros(1, 6), 30, 0.015, report)
         return self._frame.matrix(pose[0])
 
     def _scores(self, poses: Tensor, count: int) -> Tensor:

@@ -5,17 +5,17 @@ from typing import Annotated
 
 import typer
 
-from neuralreg.apply import Side, carry_image, carry_points
 from neuralreg.cli import options
 from neuralreg.cli.terminal import EXIT_FAILED, say_error
 from neuralreg.errors import InputError
-from neuralreg.io import result_folder
 from neuralreg.io.images import check_image_path, write_image
 from neuralreg.io.landmarks import write_landmarks
 from neuralreg.io.refusals import refuse_to_replace_inputs
-from neuralreg.io.segmentation import is_segmentation
+from neuralreg.io.volumes.segmentation import is_segmentation
+from neuralreg.preparation.warping import Content
 from neuralreg.quality.verdict import Verdict
-from neuralreg.warping import Content
+from neuralreg.results import folder as result_folder
+from neuralreg.results.apply import Side, carry_image, carry_points
 
 _POINT_SUFFIXES = (".csv", ".tsv", ".txt", ".fcsv", ".json", ".tag", ".pts")
 

@@ -7,11 +7,11 @@ import typer
 
 from neuralreg.cli import options
 from neuralreg.cli.terminal import EXIT_ERROR, EXIT_FAILED, EXIT_REFUSED
-from neuralreg.cohort.batch import run_batch
-from neuralreg.cohort.folder import INDEX_PAGE, CaseStatus
-from neuralreg.cohort.summary import describe_counts
 from neuralreg.quality.verdict import Verdict
 from neuralreg.settings import Settings
+from neuralreg.workflows.cohort.batch import run_batch
+from neuralreg.workflows.cohort.folder import INDEX_PAGE, CaseStatus
+from neuralreg.workflows.cohort.summary import describe_counts
 
 _EXIT_STATUSES = {
     CaseStatus.ERROR: EXIT_ERROR,

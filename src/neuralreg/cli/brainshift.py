@@ -7,9 +7,9 @@ import typer
 
 from neuralreg.cli import options
 from neuralreg.cli.terminal import conclude, progress_bar
-from neuralreg.correction import correct_brain_shift
-from neuralreg.io import result_folder
+from neuralreg.results import folder as result_folder
 from neuralreg.settings import BrainShiftSettings
+from neuralreg.workflows.brain_shift import correct_brain_shift
 
 
 def run(

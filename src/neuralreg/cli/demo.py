@@ -11,14 +11,14 @@ import typer
 
 from neuralreg.cli import options
 from neuralreg.cli.terminal import conclude, progress_bar
-from neuralreg.correction import correct_brain_shift
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import map_points
-from neuralreg.io import result_folder
 from neuralreg.phantoms.brain import brain_shift_phantom
 from neuralreg.phantoms.breathing import breathing_phantom
-from neuralreg.registration import register
+from neuralreg.results import folder as result_folder
 from neuralreg.settings import BrainShiftSettings, Settings
+from neuralreg.workflows.brain_shift import correct_brain_shift
+from neuralreg.workflows.pair import register
 
 
 class Phantom(StrEnum):

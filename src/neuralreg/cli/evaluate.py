@@ -8,10 +8,10 @@ import typer
 
 from neuralreg.cli import options
 from neuralreg.cli.terminal import EXIT_REFUSED
-from neuralreg.evaluation.brains import Contrast, evaluate_bite, evaluate_resect
-from neuralreg.evaluation.lungs import evaluate_dirlab
-from neuralreg.evaluation.study import Study
-from neuralreg.evaluation.tables import Evaluation
+from neuralreg.research.evaluation.brains import Contrast, evaluate_bite, evaluate_resect
+from neuralreg.research.evaluation.lungs import evaluate_dirlab
+from neuralreg.research.evaluation.study import Study
+from neuralreg.research.evaluation.tables import Evaluation
 from neuralreg.settings import BrainShiftSettings, Region, Settings
 
 app = typer.Typer(help="Make a paper's table again from its public data set.", no_args_is_help=True)

@@ -7,9 +7,9 @@ import typer
 
 from neuralreg.cli import options
 from neuralreg.cli.terminal import conclude, progress_bar
-from neuralreg.io.result_folder import check_destination
-from neuralreg.registration import register
+from neuralreg.results.folder import check_destination
 from neuralreg.settings import Settings
+from neuralreg.workflows.pair import register
 
 
 def run(

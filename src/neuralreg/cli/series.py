@@ -10,10 +10,10 @@ from neuralreg.cli import options
 from neuralreg.cli.terminal import EXIT_FAILED, progress_bar
 from neuralreg.quality.verdict import Verdict
 from neuralreg.quality.wording import filled
-from neuralreg.series.folder import INDEX_PAGE, FrameSummary
-from neuralreg.series.run import register_series
-from neuralreg.series.tracks import known_mean
 from neuralreg.settings import Settings
+from neuralreg.workflows.series.folder import INDEX_PAGE, FrameSummary
+from neuralreg.workflows.series.run import register_series
+from neuralreg.workflows.series.tracks import known_mean
 
 
 def run(

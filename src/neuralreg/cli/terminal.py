@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import typer
 
-from neuralreg.progress import Progress
 from neuralreg.quality.verdict import Verdict
 from neuralreg.quality.wording import describe_shift, filled
-from neuralreg.result import Result
+from neuralreg.results.result import Result
+from neuralreg.runtime.progress import Progress
 
 EXIT_ERROR = 1
 EXIT_REFUSED = 2

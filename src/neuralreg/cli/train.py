@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from neuralreg.brainshift.training.plan import LossSet, Plan
 from neuralreg.cli import options
+from neuralreg.research.training.plan import LossSet, Plan
 
 
 def run(
@@ -40,6 +40,6 @@ def run(
         mixed_precision,
         seed,
     )
-    from neuralreg.brainshift.training.trainer import train  # imports torch
+    from neuralreg.research.training.trainer import train  # imports torch
 
     typer.echo(f"The best weights are in {train(plan, output, device, typer.echo)}.")

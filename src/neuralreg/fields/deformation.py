@@ -12,7 +12,7 @@ from neuralreg.fields import displacement
 from neuralreg.fields.volume import Volume
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import affine_transform, chain, displacement_on, field_transform
-from neuralreg.progress import Reporter
+from neuralreg.runtime.progress import Reporter
 
 _COARSEST_SPACING_MM = 3.0
 _MOST_VOXELS = 2_000_000

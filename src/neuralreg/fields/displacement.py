@@ -6,7 +6,7 @@ from torch.nn.functional import avg_pool3d, interpolate, pad
 
 from neuralreg.fields.volume import Volume, transform_points, upsampled
 from neuralreg.geometry.grid import Grid
-from neuralreg.progress import Reporter
+from neuralreg.runtime.progress import Reporter
 
 _SAFE_DETERMINANT = 0.05
 _INVERSE_TOLERANCE_MM = 0.02

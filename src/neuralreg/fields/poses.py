@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from neuralreg.fields.optimisers import Adam, cosine_decay
-from neuralreg.progress import Reporter
-from neuralreg.threads import torch_threads
+from neuralreg.runtime.progress import Reporter
+from neuralreg.runtime.threads import torch_threads
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class PoseFrame:
         return matrix
 
 
-def climb(
+def gradient_ascent(
     score: Callable[[Tensor], Tensor], starts: Tensor, steps: int, learning_rate: float, report: Reporter
 ) -> Tensor:
     """Move each of the poses (pose, 6) uphill on its own score."""

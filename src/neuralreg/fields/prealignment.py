@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from neuralreg.fields.contrast import ScanTensors
-from neuralreg.fields.poses import PoseFrame, climb
+from neuralreg.fields.poses import PoseFrame, gradient_ascent
 from neuralreg.fields.similarity import normalised_mutual_information
 from neuralreg.fields.volume import Volume
-from neuralreg.progress import Reporter
+from neuralreg.runtime.progress import Reporter
 
 _START_ANGLE_RAD = 0.5
 _SEARCH_STEPS = 40
@@ -69,7 +69,7 @@ class _PoseSearch:
         return poses
 
     def refine(self, starts: Tensor, steps: int, learning_rate: float, count: int, report: Reporter) -> Tensor:
-        return climb(lambda poses: self.scores(poses, count), starts, steps, learning_rate, report)
+        return gradient_ascent(lambda poses: self.scores(poses, count), starts, steps, learning_rate, report)
 
     def scores(self, poses: Tensor, count: int) -> Tensor:
         device = poses.device

@@ -10,11 +10,11 @@ from neuralreg.fields.volume import Volume, transform_points
 from neuralreg.inr import error_bound
 from neuralreg.inr.engine import Estimate, PartEstimate
 from neuralreg.inr.losses import cycle_error
-from neuralreg.outcome import Outcome
 from neuralreg.preparation.parts import PreparedPair
 from neuralreg.quality import thresholds
 from neuralreg.quality.checks import transform_checks
 from neuralreg.quality.measuring import measure_edges, measure_transform, sample_points
+from neuralreg.quality.outcome import Outcome
 from neuralreg.quality.verdict import Check
 
 

@@ -19,9 +19,9 @@ from neuralreg.inr.part_fit import FAR_APART, PartFit, fit_part
 from neuralreg.inr.recipes import Recipe
 from neuralreg.inr.warm_start import WarmStart
 from neuralreg.preparation.parts import Part
-from neuralreg.progress import Reporter
+from neuralreg.runtime.progress import Reporter
+from neuralreg.runtime.threads import side_by_side
 from neuralreg.settings import Settings
-from neuralreg.threads import side_by_side
 
 _FIELD_CELLS_PER_EXTENT = 90
 

@@ -14,9 +14,9 @@ from neuralreg.fields.volume import Volume
 from neuralreg.inr import losses
 from neuralreg.inr.batches import Batch, Batches, patches
 from neuralreg.inr.networks import NetworkPair
-from neuralreg.progress import Reporter
+from neuralreg.runtime.progress import Reporter
+from neuralreg.runtime.threads import made_ahead, torch_threads
 from neuralreg.settings import Activation, Regulariser, Similarity
-from neuralreg.threads import made_ahead, torch_threads
 
 _MOST_ACTIVATIONS_FOR_ONE_THREAD = 100_000
 _INFORMATION_WEIGHT = 3.0

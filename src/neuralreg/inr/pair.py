@@ -13,10 +13,10 @@ from neuralreg.inr.assessment import assess
 from neuralreg.inr.engine import PartEstimate, estimate
 from neuralreg.inr.recipes import Recipe, more_robust, recipe_for
 from neuralreg.inr.warm_start import WarmStart
-from neuralreg.outcome import Outcome, retried_if_failed
 from neuralreg.preparation.parts import Part, PreparedPair
-from neuralreg.progress import Reporter
 from neuralreg.quality.measuring import sample_points
+from neuralreg.quality.outcome import Outcome, retried_if_failed
+from neuralreg.runtime.progress import Reporter
 from neuralreg.settings import Settings
 
 

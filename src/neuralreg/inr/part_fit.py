@@ -17,7 +17,7 @@ from neuralreg.inr.warm_start import WarmStart
 from neuralreg.preparation.parts import Part
 from neuralreg.preparation.profiles import Profile
 from neuralreg.preparation.scans import Scale
-from neuralreg.progress import Reporter
+from neuralreg.runtime.progress import Reporter
 from neuralreg.settings import Settings, Similarity
 
 FAR_APART = "fixed and moving image: their regions do not overlap; allow pre-alignment, or give an initial transform"

@@ -12,14 +12,14 @@ from typing import TypeAlias
 import SimpleITK as sitk
 
 from neuralreg.errors import InputError
-from neuralreg.io.dicom_frames import dicom_volumes
+from neuralreg.io.dicom.frames import dicom_volumes
 from neuralreg.io.images import ImageSource, check_image_source, load_image, reader_for
-from neuralreg.io.metaimage import read_metaimage
-from neuralreg.io.nifti import nifti_volumes
-from neuralreg.io.nrrd_sequence import nrrd_volumes
 from neuralreg.io.refusals import naming_input
-from neuralreg.io.stored_volumes import StoredVolume, image_volumes
-from neuralreg.io.voxel_limits import check_frame_count, count_frames
+from neuralreg.io.volumes.metaimage import read_metaimage
+from neuralreg.io.volumes.nifti import nifti_volumes
+from neuralreg.io.volumes.nrrd_sequence import nrrd_volumes
+from neuralreg.io.volumes.stored_volumes import StoredVolume, image_volumes
+from neuralreg.io.volumes.voxel_limits import check_frame_count, count_frames
 
 FramesSource: TypeAlias = ImageSource | Sequence[ImageSource]
 

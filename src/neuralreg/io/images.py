@@ -11,14 +11,14 @@ import SimpleITK as sitk
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.io.atomic import atomic_write
-from neuralreg.io.dicom import read_dicom_folder
-from neuralreg.io.dicom_slices import is_dicom
-from neuralreg.io.metaimage import read_metaimage
-from neuralreg.io.minc import read_minc
-from neuralreg.io.nifti import is_sheared, read_nifti
-from neuralreg.io.nrrd import read_nrrd
+from neuralreg.io.dicom.folder import read_dicom_folder
+from neuralreg.io.dicom.slices import is_dicom
 from neuralreg.io.refusals import naming_input
-from neuralreg.io.voxel_limits import SERIES_HINT, check_size
+from neuralreg.io.volumes.metaimage import read_metaimage
+from neuralreg.io.volumes.minc import read_minc
+from neuralreg.io.volumes.nifti import is_sheared, read_nifti
+from neuralreg.io.volumes.nrrd import read_nrrd
+from neuralreg.io.volumes.voxel_limits import SERIES_HINT, check_size
 
 ImageSource: TypeAlias = sitk.Image | str | os.PathLike[str]
 _Reader = TypeVar("_Reader")

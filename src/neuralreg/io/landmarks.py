@@ -9,13 +9,14 @@ import numpy as np
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import Landmarks
-from neuralreg.io.elastix_points import is_elastix, parse_elastix
-from neuralreg.io.fcsv import is_fcsv, parse_fcsv, write_fcsv
-from neuralreg.io.markups_json import parse_markups, write_markups
-from neuralreg.io.mni_tag import parse_tag
-from neuralreg.io.point_list import SPACES, PointList, read_text
-from neuralreg.io.point_table import parse_table, write_table
+from neuralreg.io.points.elastix import is_elastix, parse_elastix
+from neuralreg.io.points.fcsv import is_fcsv, parse_fcsv, write_fcsv
+from neuralreg.io.points.markups_json import parse_markups, write_markups
+from neuralreg.io.points.mni_tag import parse_tag
+from neuralreg.io.points.point_list import SPACES, PointList
+from neuralreg.io.points.point_table import parse_table, write_table
 from neuralreg.io.refusals import naming_input
+from neuralreg.io.text import read_text
 
 LandmarkSource = Landmarks | str | os.PathLike[str]
 

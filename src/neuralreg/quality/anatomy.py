@@ -9,10 +9,10 @@ from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import map_points
+from neuralreg.preparation.warping import Content, content_of
 from neuralreg.quality.maps import values_at
 from neuralreg.quality.thresholds import OUTSIDE
 from neuralreg.quality.verdict import Check
-from neuralreg.warping import Content, content_of
 
 _STRUCTURE_POINTS = 4000
 

@@ -12,9 +12,9 @@ import SimpleITK as sitk
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import map_points
 from neuralreg.preparation.survey import Survey
+from neuralreg.preparation.warping import Content
 from neuralreg.quality.anatomy import label_samples_mm, samples_mm
 from neuralreg.quality.maps import values_at
-from neuralreg.warping import Content
 
 _LOW_DOSE = 0.1
 """As a share of the maximum. It is the usual cut-off when doses are compared."""

@@ -11,9 +11,9 @@ from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
 from neuralreg.errors import InputError
+from neuralreg.preparation.warping import Content
 from neuralreg.quality.anatomy import label_samples_mm
 from neuralreg.quality.coverage import Coverage, bounds_at, content_samples_mm, point_coverage
-from neuralreg.warping import Content
 from neuralreg_slicer.conversion.coordinates import carry, flip_points, to_world
 from neuralreg_slicer.conversion.markups import landmarks_from_markups
 from neuralreg_slicer.conversion.masks import LABEL_MAP_CLASS, segment_names, segments_of

@@ -10,7 +10,7 @@ from neuralreg.geometry.grid import Grid, apply_affine
 from neuralreg.geometry.landmarks import LandmarkErrors
 from neuralreg.geometry.resampling import crop
 from neuralreg.geometry.transforms import far_field_matrix
-from neuralreg.warping import Content, warp_image
+from neuralreg.preparation.warping import Content, warp_image
 
 
 def errors_as_lists(errors: LandmarkErrors | None) -> dict[str, list] | None:

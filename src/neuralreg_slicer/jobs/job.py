@@ -18,7 +18,7 @@ import vtk
 from slicer.i18n import tr as _
 
 from neuralreg.errors import Cancelled, InputError
-from neuralreg.progress import Progress
+from neuralreg.runtime.progress import Progress
 from neuralreg_slicer.errors import WorkerError
 from neuralreg_slicer.jobs.process import OUTPUT_FILE, end_worker, start_worker
 from neuralreg_slicer.jobs.worker import MESSAGES_FILE, REQUEST_FILE

@@ -12,13 +12,13 @@ import neuralreg
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import crop, mask_corners_mm
 from neuralreg.geometry.transforms import map_points
-from neuralreg.io import result_folder
+from neuralreg.preparation.warping import Content, warp_image
 from neuralreg.quality.anatomy import label_samples_mm, outside_check
 from neuralreg.quality.verdict import Check, Verdict, judge
-from neuralreg.record import described_grid
-from neuralreg.series.folder import FrameSummary, SeriesFolder
-from neuralreg.series.tracks import known_mean
-from neuralreg.warping import Content, warp_image
+from neuralreg.results import folder as result_folder
+from neuralreg.results.recording import described_grid
+from neuralreg.workflows.series.folder import FrameSummary, SeriesFolder
+from neuralreg.workflows.series.tracks import known_mean
 from neuralreg_slicer.jobs.worker import Channel
 
 OUTPUT_FOLDER = "series"

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
-    from neuralreg.progress import Progress
+    from neuralreg.runtime.progress import Progress
 
 REQUEST_FILE = "request.json"
 MESSAGES_FILE = "messages.jsonl"

@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.transforms import map_points
-from neuralreg.io import result_folder
+from neuralreg.results import folder as result_folder
 from neuralreg_slicer.conversion.transforms import exact_transform
 from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.results.applied import results_left

@@ -3,7 +3,7 @@
 from typing import Any
 
 from neuralreg.geometry.grid import Grid
-from neuralreg.record import described_grid
+from neuralreg.results.recording import described_grid
 from neuralreg_slicer.engines import ENGINES, INR, Engine
 from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output, shared_roles
 from neuralreg_slicer.results.stored import SceneResult, node_property

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 
 import slicer
 
-from neuralreg.series.folder import PENDING
+from neuralreg.workflows.series.folder import PENDING
 from neuralreg_slicer.conversion.sequences import browser_of, proxy_of, shown_item
 from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
 from neuralreg_slicer.results.stored import SceneResult, marked, node_property, unused_name

@@ -6,8 +6,8 @@ from pathlib import Path
 import SimpleITK as sitk
 
 import neuralreg
-from neuralreg.series.folder import FrameSummary
-from neuralreg.series.overview import write_series_page
+from neuralreg.workflows.series.folder import FrameSummary
+from neuralreg.workflows.series.overview import write_series_page
 from neuralreg_slicer.jobs.torch_setup import ensure_jinja
 from neuralreg_slicer.results.delivered import delivered_maps, delivered_transform
 from neuralreg_slicer.results.pair import PairResult

@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.landmarks import LandmarkErrors, Landmarks, pair_landmarks
-from neuralreg.record import describe_landmarks
+from neuralreg.results.recording import describe_landmarks
 from neuralreg_slicer.conversion.markups import landmarks_from_markups
 from neuralreg_slicer.conversion.tables import fill_table
 from neuralreg_slicer.jobs.delivery import errors_as_lists, errors_from_lists

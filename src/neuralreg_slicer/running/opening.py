@@ -8,7 +8,7 @@ from typing import Any
 from slicer.i18n import tr as _
 
 import neuralreg
-from neuralreg.io import result_folder
+from neuralreg.results import folder as result_folder
 from neuralreg_slicer.conversion.markups import add_markups
 from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.engines import ENGINES, INR

@@ -10,7 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from neuralreg.geometry.landmarks import LandmarkErrors
-from neuralreg.io import result_folder
+from neuralreg.results import folder as result_folder
 from neuralreg_slicer.conversion.tables import add_table
 from neuralreg_slicer.conversion.transforms import add_transform
 from neuralreg_slicer.conversion.volumes import add_volume

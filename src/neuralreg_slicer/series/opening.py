@@ -10,8 +10,8 @@ from slicer.i18n import tr as _
 
 from neuralreg import InputError, Landmarks
 from neuralreg.io.images import load_image
-from neuralreg.record import is_same_image
-from neuralreg.series.folder import LABELS, SeriesFolder
+from neuralreg.results.recording import is_same_image
+from neuralreg.workflows.series.folder import LABELS, SeriesFolder
 from neuralreg_slicer.conversion.markups import add_markups
 from neuralreg_slicer.conversion.masks import add_segmentation, segments_of
 from neuralreg_slicer.jobs.series_task import describe_frame

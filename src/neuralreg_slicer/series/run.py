@@ -10,7 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from neuralreg.geometry.resampling import shrink_to
-from neuralreg.io import result_folder
+from neuralreg.results import folder as result_folder
 from neuralreg_slicer.conversion.sequences import (
     add_browser,
     add_indexed_like,

@@ -11,7 +11,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from neuralreg.errors import Cancelled, InputError
-from neuralreg.io.charts import Chart
+from neuralreg.report.charts import Chart
 from neuralreg_slicer.errors import SetupError, WorkerError
 from neuralreg_slicer.scene import STORE_CLASS
 

@@ -7,8 +7,8 @@ import qt
 from slicer.i18n import tr as _
 
 from neuralreg.geometry.landmarks import LandmarkErrors
-from neuralreg.io.charts import Chart, Line
 from neuralreg.quality import wording
+from neuralreg.report.charts import Chart, Line
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review import screen
 from neuralreg_slicer.review.landmark_editing import editing_in, start_placing

@@ -7,7 +7,7 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from neuralreg.io.charts import Chart, Line
+from neuralreg.report.charts import Chart, Line
 from neuralreg_slicer.results.series import INPUT_ROLE, FrameResult, SeriesResult
 from neuralreg_slicer.review.colours import VERDICT_RGB
 from neuralreg_slicer.review.decision import review_of

@@ -1,0 +1,1 @@
+"""DICOM folders, as one volume or as frames over time."""

@@ -1,0 +1,99 @@
+"""Putting in order the volumes of a DICOM series that visits each position several times."""
+
+import itertools
+import re
+from collections.abc import Callable
+from datetime import date
+from statistics import median
+from typing import NamedTuple, TypeVar
+
+from neuralreg.errors import InputError
+from neuralreg.io.dicom.phases import Phase, stated_phase
+from neuralreg.io.dicom.slices import Slice, by_tag, grouped
+
+_Order = TypeVar("_Order", Phase, float)
+
+
+class Moment(NamedTuple):
+    """The slices of one frame."""
+
+    slices: list[Slice]
+    label: str
+    evidence: str
+    """What gave it its place in the order."""
+
+
+def split_in_time(slices: list[Slice]) -> list[Moment]:
+    """Sort the `slices` of one series into whole volumes, in order of phase or time."""
+    stacks = list(by_tag(slices, "position").values())
+    contrasts = [name for name in ("echo", "image type", "b value") if len(by_tag(slices, name)) > 1]
+    if contrasts or "DIFFUSION" in slices[0].tags["image type"]:
+        raise InputError(f"its volumes differ in {(contrasts or ['b value'])[0]}, and so not in time alone")
+    if phases := _sorted_by(stacks, stated_phase):
+        return [Moment(part, phase.label, f"phase {phase.label}") for phase, part in phases]
+    for name in "temporal position", "trigger time", "acquisition number":
+        if parts := _sorted_by(stacks, _number_reader(name)):
+            volumes = [part for _, part in parts]
+            labels = _trigger_labels(volumes) or _elapsed_labels(volumes) or [""] * len(parts)
+            return [Moment(part, label, f"{name} {at:g}") for (at, part), label in zip(parts, labels, strict=True)]
+    # Each slice of a cine MR has heartbeats, and so trigger times, of its own.
+    if slices[0].tags["modality"] == "MR":
+        volumes = _ranked_by(stacks, _number_reader("trigger time"))
+        if labels := _trigger_labels(volumes):
+            return [Moment(part, label, f"trigger time {label}") for part, label in zip(volumes, labels, strict=True)]
+    if moments := in_order_of_acquisition(_ranked_by(stacks, _acquired_s)):
+        return moments
+    raise InputError("it repeats its slice positions, but no phase or time sorts them into whole volumes")
+
+
+def in_order_of_acquisition(volumes: list[list[Slice]]) -> list[Moment]:
+    """The `volumes` in the order in which they were acquired. Empty if they overlap in time, as in cine CT."""
+    volumes = sorted(volumes, key=lambda volume: _acquired_s(volume[0]) or 0)
+    labels = _elapsed_labels(volumes)
+    return [Moment(volume, label, f"acquired at {label}") for volume, label in zip(volumes, labels, strict=False)]
+
+
+def _elapsed_labels(volumes: list[list[Slice]]) -> list[str]:
+    times = [[time for each in volume if (time := _acquired_s(each)) is not None] for volume in volumes]
+    if not all(times) or any(max(earlier) >= min(later) for earlier, later in itertools.pairwise(times)):
+        return []
+    return [f"{round(min(each) - min(times[0]), 3):g} s" for each in times]
+
+
+def _trigger_labels(volumes: list[list[Slice]]) -> list[str]:
+    read = _number_reader("trigger time")
+    times = [median(read(each) or 0 for each in volume) for volume in volumes]
+    rising = all(earlier < later for earlier, later in itertools.pairwise(times))
+    return [f"{round(time, 1):g} ms" for time in times] if rising else []
+
+
+def _sorted_by(stacks: list[list[Slice]], value: Callable[[Slice], _Order | None]) -> list[tuple[_Order, list[Slice]]]:
+    """One volume for each value, if there are as many as the fullest position has slices. A volume may lack some."""
+    parts = grouped(itertools.chain(*stacks), value)
+    known = {key: part for key, part in parts.items() if key is not None}
+    one_each = all(len(by_tag(part, "position")) == len(part) for part in parts.values())
+    return sorted(known.items()) if one_each and len(known) == len(parts) == max(map(len, stacks)) else []
+
+
+def _ranked_by(stacks: list[list[Slice]], value: Callable[[Slice], float | None]) -> list[list[Slice]]:
+    """Volume n takes the n-th slice at each position. A lost slice would shift all later ones, so none may be."""
+    if any(len({value(each) for each in stack} - {None}) != max(map(len, stacks)) for stack in stacks):
+        return []
+    in_order = [sorted(stack, key=lambda each: value(each) or 0) for stack in stacks]
+    return [list(volume) for volume in zip(*in_order, strict=True)]
+
+
+def _number_reader(name: str) -> Callable[[Slice], float | None]:
+    return lambda image: image.number(name)
+
+
+def _acquired_s(image: Slice) -> float | None:
+    """Counted from a day far back, if the date is given, so that a series may run past midnight."""
+    time = re.fullmatch(r"(\d\d):?(\d\d):?(\d\d(?:\.\d*)?)", image.tags["acquisition time"])
+    if not time:
+        return None
+    try:
+        days = (date.fromisoformat(image.tags["acquisition date"]) - date(2000, 1, 1)).days
+    except ValueError:
+        days = 0
+    return ((days * 24 + int(time[1])) * 60 + int(time[2])) * 60 + float(time[3])

@@ -1,0 +1,1 @@
+"""Transforms from and to files."""

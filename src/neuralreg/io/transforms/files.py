@@ -1,0 +1,69 @@
+"""Transforms from and to files."""
+
+import os
+import re
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import SimpleITK as sitk
+
+from neuralreg.errors import InputError
+from neuralreg.io.refusals import naming_input
+from neuralreg.io.text import read_text
+from neuralreg.io.transforms.displacement_field import FIELD_SUFFIXES, read_field
+from neuralreg.io.transforms.mni_xfm import parse_xfm
+
+TransformSource: TypeAlias = sitk.Transform | str | os.PathLike[str]
+_HDF5_IN_USE = threading.Lock()
+"""ITK builds that library without thread safety."""
+
+
+def load_transform(source: TransformSource, role: str) -> sitk.Transform:
+    """Read a 3D transform into LPS mm.
+
+    Args:
+        source: A SimpleITK transform, an ITK or Slicer transform file, an MNI `.xfm`, or a displacement field.
+        role: What the transform is, such as "initial transform". It starts each `InputError`.
+    """
+    with naming_input(role, source):
+        transform = source if isinstance(source, sitk.Transform) else _read(Path(source))
+        if transform.GetDimension() != 3:
+            raise InputError(f"it has {transform.GetDimension()} dimensions; give a 3D transform")
+        if not np.isfinite(transform.TransformPoint((0.0, 0.0, 0.0))).all():
+            raise InputError("it holds values that are not numbers; save it again")
+        return transform
+
+
+def parts_of(transform: sitk.Transform) -> Iterator[sitk.Transform]:
+    """The single transforms that make up `transform`, in ITK's order: the last is applied first."""
+    composite = sitk.CompositeTransform(transform)
+    composite.FlattenTransform()
+    return (composite.GetNthTransform(number) for number in range(composite.GetNumberOfTransforms()))
+
+
+def write_transform(transform: sitk.Transform, path: Path) -> None:
+    """Write `transform` to `path`, in the format that its suffix names. Raises `OSError` if that fails."""
+    try:
+        with _HDF5_IN_USE:
+            sitk.WriteTransform(transform, path)
+    except RuntimeError as error:
+        raise OSError(f"could not write {path.name}; check that the disk has room") from error
+
+
+def _read(path: Path) -> sitk.Transform:
+    path.stat()  # a missing file gets its own message
+    if path.name.lower().endswith(FIELD_SUFFIXES):
+        return read_field(path)
+    if path.suffix.lower() == ".xfm":
+        return parse_xfm(read_text(path))
+    if path.suffix.lower() in (".tfm", ".txt"):
+        kinds = re.findall(rb"^\s*Transform\s*:\s*(\w+)", path.read_bytes(), re.MULTILINE)
+        if len(kinds) > 1 and not kinds[0].startswith(b"Composite"):  # SimpleITK would keep only the first
+            raise InputError(f"it lists {len(kinds)} separate transforms; save them as one composite transform")
+    try:
+        return sitk.ReadTransform(path)
+    except RuntimeError:
+        raise InputError("ITK cannot read it as a transform; give a .h5, .tfm or displacement field file") from None

@@ -1,0 +1,50 @@
+"""SimpleITK's file reader, with its failures turned into refusals."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from neuralreg.errors import InputError
+from neuralreg.io.refusals import DAMAGED
+from neuralreg.io.volumes.voxel_limits import check_size
+
+
+def file_reader(path: Path, image_io: str) -> sitk.ImageFileReader:
+    """A reader of `path` that uses the ITK class called `image_io`, such as "NrrdImageIO"."""
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(image_io)
+    reader.SetFileName(str(path))
+    return reader
+
+
+def read_header(path: Path, image_io: str) -> sitk.ImageFileReader:
+    """Like `file_reader`, with the same parameters, but the header has been read."""
+    reader = file_reader(path, image_io)
+    with _refusing_failure():
+        reader.ReadImageInformation()
+    return reader
+
+
+def read_voxels(header: sitk.ImageFileReader) -> sitk.Image:
+    """The image of the file that `header` was made for."""
+    with _refusing_failure():
+        return header.Execute()
+
+
+def read_volume(path: Path, image_io: str) -> sitk.Image:
+    """The one 3D volume in a file, if it is within the size limit. Parameters are as for `file_reader`."""
+    header = read_header(path, image_io)
+    check_size(header.GetSize(), header.GetNumberOfComponents())
+    return read_voxels(header)
+
+
+@contextmanager
+def _refusing_failure() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if "Failed to allocate" in str(error) or "bad_alloc" in str(error):
+            raise MemoryError("there is not enough memory for the image") from error
+        raise InputError(f"it cannot be read: a data file that it names is missing, or {DAMAGED}") from error

@@ -1,0 +1,1 @@
+"""Pictures, charts and the self-contained pages that hold them."""

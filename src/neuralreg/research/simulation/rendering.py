@@ -1,0 +1,157 @@
+"""Tissue maps drawn as an MR and as an ultrasound, with wide random variation. Tensors are [k, j, i]."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuralreg.research.simulation.anatomy import Tissues
+from neuralreg.research.simulation.random_source import RandomSource, blur
+
+# Ranges of brightness: white matter, cortex, fluid, tumour.
+CONTRASTS = {
+    "t1": ((1, 1), (0.6, 0.85), (0.1, 0.4), (0.45, 0.9)),
+    "t1-contrast": ((1, 1), (0.65, 0.9), (0.15, 0.45), (0.5, 0.95)),
+    "flair": ((0.6, 0.85), (1, 1), (0.05, 0.35), (1.1, 1.8)),
+    "t2": ((0.55, 0.8), (1, 1), (1.7, 2.6), (1.3, 2.1)),
+}
+
+
+@dataclass(frozen=True)
+class Details:
+    """The tumour and the vessels, which both modalities show but the label maps lack."""
+
+    tumour: Tensor
+    echoing_tumour: Tensor
+    """A glioma has no one edge: the two modalities draw it a few millimetres apart."""
+    tumour_texture: Tensor
+    vessels: Tensor
+
+    @classmethod
+    def draw(cls, tissues: Tissues, tumour_distance: Tensor, rng: RandomSource) -> "Details":
+        """Draw details for these `tissues` from `rng`. `tumour_distance` is from the tumour's centre, in its radii."""
+        shape = tumour_distance.shape
+        outline = tumour_distance + rng.uniform(0.05, 0.25) * rng.smooth_noise(shape, rng.uniform(3, 7))[0]
+        echoing = outline + rng.uniform(-0.25, 0.15) + rng.uniform(0.05, 0.2) * rng.smooth_noise(shape, 9)[0]
+        in_brain = torch.sigmoid(2 * tissues.depth_mm - 4)
+        tumours = [torch.sigmoid((1 - each) / rng.uniform(0.02, 0.14)) * in_brain for each in (outline, echoing)]
+        # Where a random surface cuts a sulcus lies a winding line.
+        crossing = torch.exp(-(rng.smooth_noise(shape, 4)[0] / rng.uniform(0.08, 0.2)).square().clamp(max=20))
+        vessels = crossing * (1.5 * tissues.sulcus).clamp(max=1) * (rng.smooth_noise(shape, 7)[0] > 0)
+        return cls(tumours[0], tumours[1], rng.smooth_noise(shape, rng.uniform(1, 4))[0], vessels)
+
+
+def render_mr(tissues: Tissues, details: Details, contrast: str, rng: RandomSource) -> Tensor:
+    """Draw an MR of the `tissues` and `details`, in one of the `CONTRASTS` named by `contrast`, varied by `rng`."""
+    white, cortex, fluid, tumour = (rng.uniform(*each) for each in CONTRASTS[contrast])
+    enhanced, shape = contrast == "t1-contrast", tissues.white.shape
+    # The label maps show wide sulci; beside a tumour, and in the young, they are pressed shut.
+    open_sulci = rng.uniform(0, 1) ** 2
+    sulcal_fluid = (tissues.fluid * open_sulci + tissues.sulcus * rng.uniform(0.05, 0.7)).clamp(max=1)
+    image = cortex + (white - cortex) * blur(tissues.white + rng.uniform(0.2, 0.7) * tissues.deep_grey, 0.5)
+    image = _paint(image, fluid, sulcal_fluid)
+    mass = tumour * (1 + rng.uniform(0, 0.15) * details.tumour_texture) + rng.uniform(0, 0.6) * (image - cortex)
+    image = _paint(image, mass, details.tumour)
+    if enhanced and rng.chance(0.35):
+        rim = 4 * details.tumour * (1 - details.tumour) + details.tumour * (details.tumour_texture > 0.8)
+        image = image + rng.uniform(0.2, 1) * rim
+    image = _paint(image, fluid, tissues.ventricle)
+    dura = rng.uniform(0.9, 1.9) if enhanced else rng.uniform(0.3, 0.9)
+    image = _paint(image, dura, (tissues.falx * rng.uniform(0.5, 2)).clamp(max=1))
+    image = _paint(image, rng.uniform(1.2, 2.4) if enhanced else rng.uniform(0.1, 0.7), details.vessels)
+
+    outside, skull_mm = -tissues.depth_mm, rng.uniform(5, 10)
+    marrow = rng.uniform(0, 0.8) * _layer(outside, skull_mm / 2 + 1, 1.5) * torch.sigmoid(rng.smooth_noise(shape, 5)[0])
+    scalp = rng.uniform(0.5, 2) * _layer(outside, skull_mm + 3.5, 2.5)
+    image = _paint(image, 0.1 + marrow + scalp, torch.sigmoid(3 * outside - 1))
+    image = _paint(image, dura, _layer(outside, 0.5, 0.8) * rng.uniform(0, 1))
+    return degrade_mr(image * (1 + rng.uniform(0, 0.04) * rng.smooth_noise(shape, 2)[0]), rng)
+
+
+def degrade_mr(image: Tensor, rng: RandomSource) -> Tensor:
+    """Add blur, a bias field, noise and gamma to an `image`, drawn from `rng`."""
+    image = blur(image, rng.uniform(0.2, 0.9)) * (0.1 * rng.smooth_noise(image.shape, 20)[0]).exp()
+    noisy = image + rng.uniform(0.005, 0.05) * rng.noise(*image.shape)
+    return (noisy.abs() + 1e-3) ** rng.uniform(0.75, 1.3)
+
+
+def render_echoes(tissues: Tissues, details: Details, beam: np.ndarray, rng: RandomSource) -> Tensor:
+    """Find how strongly the `tissues` and `details` echo a `beam` of direction (i, j, k), varied by `rng`."""
+    shape = tissues.white.shape
+    tumour = torch.maximum(
+        details.echoing_tumour, torch.sigmoid(10 * (blur(tissues.tumour, 3) - rng.uniform(0.3, 0.7)))
+    )
+    cortex = rng.uniform(0.55, 1.25)
+    echoes = cortex + (1 - cortex) * tissues.white + rng.uniform(0, 0.4) * tissues.deep_grey
+    echoes = _paint(echoes, rng.uniform(0.5, 1.8), tissues.fluid * rng.uniform(0, 1))
+    texture = (
+        rng.uniform(-0.25, 0.25) * details.tumour_texture
+        + rng.uniform(0.1, 0.3) * rng.smooth_noise(shape, rng.uniform(1.5, 4))[0]
+    )
+    echoes = _paint(echoes, rng.uniform(1.1, 3) * texture.exp(), tumour)
+    echoes = _paint(echoes, rng.uniform(0.15, 0.7), tissues.ventricle)
+
+    wall = blur(tissues.ventricle, 0.6)
+    sheets = (
+        rng.uniform(1, 4.5) * tissues.sulcus * (1 - rng.uniform(0.3, 1) * tumour)
+        + rng.uniform(1.5, 5) * tissues.falx
+        + rng.uniform(0, 2) * 4 * wall * (1 - wall)
+        + rng.uniform(0, 0.5) * 4 * tumour * (1 - tumour)
+        + rng.uniform(1, 4) * _layer(tissues.depth_mm, 0, 1.2)
+    )
+    # A sheet is brightest where it faces the beam, and fades in and out along its length.
+    sheets = sheets * _paint(torch.ones(shape), _facing(sheets, beam), rng.uniform(0.2, 0.9))
+    sheets = sheets * torch.sigmoid(1.5 * rng.smooth_noise(shape, rng.uniform(2, 7))[0] + rng.uniform(0, 2)) * 1.5
+    echoes = echoes + sheets + rng.uniform(0, 1.5) * details.vessels
+    return _paint(echoes, rng.uniform(0.2, 1), torch.sigmoid(-1.5 * tissues.depth_mm - 3))
+
+
+def render_ultrasound(
+    echoes: Tensor, texture: Tensor, gain: Tensor, from_probe: Tensor, beam: np.ndarray, rng: RandomSource
+) -> Tensor:
+    """Turn echo strengths into the image that a scanner would show.
+
+    Args:
+        echoes: From `render_echoes`.
+        texture: The template's speckle, as log intensity.
+        gain: The template's smooth brightness.
+        from_probe: Each voxel's position from the probe in mm, [k, j, i, 3].
+        beam: Its direction (i, j, k).
+        rng: Draws the blur, shadows, cavities and noise.
+    """
+    shape, direction = echoes.shape, torch.tensor(beam, dtype=torch.float32)
+    depth = from_probe @ direction
+    echoes = blur(echoes, rng.uniform(0.2, 0.6))
+    echoes = _paint(echoes, blur(echoes, rng.uniform(0.7, 1.3)), torch.sigmoid((depth - rng.uniform(15, 100)) / 10))
+    # Far from the probe, and in some patches, noise drowns the anatomy.
+    drowned = torch.sigmoid((depth - rng.uniform(30, 90)) / 6 + 1.5 * rng.smooth_noise(shape, 8)[0])
+    echoes = _paint(echoes, 1, drowned) + rng.uniform(0, 4) * _layer(depth, rng.uniform(-1, 3), 1.5)
+    somewhere = from_probe.reshape(-1, 3)
+    if rng.chance(0.15):
+        from_cavity = from_probe - somewhere[rng.numbers.integers(len(somewhere))]
+        radius = from_cavity.norm(dim=-1) + 1.5 * rng.smooth_noise(shape, 4)[0]
+        cavity_mm = rng.uniform(5, 14)
+        echoes = _paint(echoes, 0.2, torch.sigmoid(2 * (cavity_mm - radius))) + 2 * _layer(radius, cavity_mm, 1.5)
+    if rng.chance(0.3):
+        from_blocker = from_probe - somewhere[rng.numbers.integers(len(somewhere))]
+        behind = from_blocker @ direction
+        aside = (from_blocker - behind[..., None] * direction).norm(dim=-1)
+        echoes = _paint(echoes, 0.25, torch.sigmoid(rng.uniform(3, 9) - aside) * torch.sigmoid(behind))
+    blotches = rng.uniform(0, 0.15) * rng.smooth_noise(shape, rng.uniform(1.2, 4))[0]
+    speckle = (rng.uniform(0.5, 1.4) * texture + blotches + rng.uniform(0, 0.08) * rng.noise(*shape)).exp()
+    return (echoes.clamp(min=0.02) ** rng.uniform(0.55, 1.1)) * speckle * gain ** rng.uniform(0.3, 1)
+
+
+def _paint(image: Tensor, value: Tensor | float, share: Tensor | float) -> Tensor:
+    return image + (value - image) * share
+
+
+def _layer(distance: Tensor, middle: float, half_width: float) -> Tensor:
+    return torch.exp(-((distance - middle) / half_width).square().clamp(max=20))
+
+
+def _facing(sheets: Tensor, beam: np.ndarray) -> Tensor:
+    gradient = torch.stack(torch.gradient(sheets)[::-1], -1)
+    along = (gradient @ torch.tensor(beam, dtype=torch.float32)).square()
+    return 2 * blur(along, 1.5) / (blur(gradient.square().sum(-1), 1.5) + 1e-4)

@@ -1,0 +1,1 @@
+"""The one result type, its folder, and carrying data through it."""

@@ -1,0 +1,116 @@
+"""One case from its files to its result folder: the same job on this machine and on a cluster's worker."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import SimpleITK as sitk
+
+from neuralreg.errors import OUT_OF_MEMORY, Cancelled, InputError, is_out_of_memory, shareable
+from neuralreg.results import folder as result_folder
+from neuralreg.results.recording import changed_keys
+from neuralreg.results.result import Result
+from neuralreg.runtime.threads import torch_threads
+from neuralreg.workflows.brain_shift import correct_brain_shift
+from neuralreg.workflows.cohort.cases import BRAIN_SHIFT, CohortCase
+from neuralreg.workflows.cohort.fingerprint import fingerprint
+from neuralreg.workflows.cohort.folder import CaseStatus, CohortFolder, Problem
+from neuralreg.workflows.pair import register
+
+
+@dataclass(frozen=True)
+class Ending:
+    problem: Problem | None = None
+    """Its message is whole, and may name the patient."""
+    skipped: bool = False
+
+
+@dataclass(frozen=True)
+class CaseJob:
+    case: CohortCase
+    output: CohortFolder
+    overwrite: bool
+    threads: int | None
+
+    def run(self, is_cancelled: Callable[[], bool] | None = None) -> Ending:
+        """Register the case unless it is finished. Raises only on an interrupt, or when `is_cancelled` says so."""
+        if not self.output.notes.is_dir():
+            lost = f"the output folder is not there; every worker must see the same storage at {self.output.path}"
+            return Ending(Problem(CaseStatus.ERROR, lost))
+        try:
+            with self.output.running(self.case.id):
+                return self._run(is_cancelled)
+        except Cancelled:
+            raise
+        except Exception as error:  # one case must not end an unattended run
+            return Ending(problem_from(error))
+
+    def note(self, problem: Problem | None) -> None:
+        """Keep the case's `problem` for the summary, without what may name the patient."""
+        if problem:
+            files = [self.output.path / self.case.id, *filter(Path.is_file, self.case.paths)]
+            problem = replace(problem, message=shareable(problem.message, files))
+        self.output.set_problem(self.case.id, problem)
+
+    def _run(self, is_cancelled: Callable[[], bool] | None) -> Ending:
+        folder, wanted = self.output.path / self.case.id, fingerprint(self.case)
+        outdated = None
+        if (folder / result_folder.RECORD).exists():
+            if not (difference := self._difference(folder, wanted)):
+                return Ending(skipped=True)
+            outdated = Problem(CaseStatus.CHANGED, f"{difference}; give --overwrite to redo it")
+            if not self.overwrite:
+                return Ending(outdated)
+        self.note(outdated)  # what the summary says if this run is interrupted
+        # A kill during a save leaves its scratch folder, and perhaps some files of a result without their record.
+        overwrite = self.overwrite or bool(result_folder.unfinished_saves(folder))
+        has_landmarks = any(name.endswith("landmarks") for name in self.case.files)
+        result_folder.check_destination(folder, self.case.paths, overwrite=overwrite, landmarks=has_landmarks)
+        with _bounded_threads(self.threads):
+            result = self._register(is_cancelled).labelled(self.case.label)
+            replace(result, record={**result.record, "batch": wanted}).save(folder, overwrite)
+        return Ending()
+
+    def _difference(self, folder: Path, wanted: dict[str, Any]) -> str | None:
+        """Say why the result in the case's folder will not do."""
+        try:
+            record = result_folder.read_checked_record(folder)
+        except InputError as error:
+            return str(error).rpartition(";")[0]
+        if not record.get("batch"):
+            return "its folder holds a result that no batch made"
+        changed = changed_keys(record["batch"], wanted, type(self.case.settings))
+        return f"{', '.join(changed)} changed since its result was made" if changed else None
+
+    def _register(self, is_cancelled: Callable[[], bool] | None) -> Result:
+        case = self.case
+        function: Callable[..., Result] = correct_brain_shift if case.kind == BRAIN_SHIFT else register
+        return function(
+            **case.files, **case.options, structures=case.structures, settings=case.settings, is_cancelled=is_cancelled
+        )
+
+
+def problem_from(error: Exception) -> Problem:
+    """Put the `error` that ended a case into one line."""
+    if is_out_of_memory(error):
+        return Problem(CaseStatus.ERROR, OUT_OF_MEMORY)
+    if isinstance(error, InputError):
+        return Problem(CaseStatus.REFUSED, str(error))
+    return Problem(CaseStatus.ERROR, " ".join(f"{type(error).__name__}: {error}".split()))
+
+
+@contextmanager
+def _bounded_threads(threads: int | None) -> Iterator[None]:
+    """Limit the threads of torch and ITK, and restore both limits afterwards: the process may be Slicer."""
+    if threads is None:
+        yield
+        return
+    earlier = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
+    try:
+        with torch_threads(threads):
+            yield
+    finally:
+        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(earlier)

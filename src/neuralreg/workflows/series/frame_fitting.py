@@ -1,0 +1,59 @@
+"""Fitting a series' frames in turn, each from the networks of a neighbour that can be trusted."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from neuralreg.geometry.grid import Grid
+from neuralreg.inr.pair import fit_from, fit_pair
+from neuralreg.inr.recipes import recipe_for
+from neuralreg.inr.warm_start import WarmStart, from_arrays, to_arrays
+from neuralreg.preparation.parts import PreparedPair
+from neuralreg.quality.outcome import Outcome
+from neuralreg.quality.verdict import Verdict
+from neuralreg.runtime.progress import Reporter
+from neuralreg.settings import Settings
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    index: int
+    starts: tuple[WarmStart, ...]
+
+
+class Chain:
+    """One seed's fits on one side of the reference."""
+
+    def __init__(self, settings: Settings, reference_grid: Grid) -> None:
+        self._settings, self._reference_grid = settings, reference_grid
+        self.neighbour: Neighbour | None = None
+        """The last frame whose fit was `ok` on its own evidence: what is carried along never steers."""
+
+    def fit(self, index: int, pair: PreparedPair, report: Reporter) -> Outcome:
+        """Unless the short fit is `ok`, the frame is fitted from nothing, as a single pair would be."""
+        fitted = started_from = None
+        if self.neighbour and not recipe_for(self._settings).as_published:
+            fitted = fit_from(self.neighbour.starts, pair, self._settings, report.begin("Preparing", 0, 0.9))
+            started_from, report = self.neighbour.index, report.begin("Preparing", 0.9, 1)
+        if fitted is None or fitted.verdict is not Verdict.OK:
+            fitted, started_from = fit_pair(pair, self._reference_grid, None, self._settings, report), None
+        if fitted.verdict is Verdict.OK:
+            self.neighbour = Neighbour(index, fitted.warm_starts)
+        return replace(fitted, details={**fitted.details, "started_from_frame": started_from})
+
+
+def chain_arrays(chains: Sequence[Chain]) -> dict[str, np.ndarray]:
+    """All that the next frame needs, so that an interrupted series goes on exactly as it would have."""
+    return {
+        f"{seed}.{name}": np.asarray(value)
+        for seed, chain in enumerate(chains)
+        if (neighbour := chain.neighbour)
+        for name, value in {**to_arrays(neighbour.starts), "index": neighbour.index}.items()
+    }
+
+
+def restore_chains(chains: Sequence[Chain], arrays: Mapping[str, np.ndarray], device: str) -> None:
+    for seed, chain in enumerate(chains):
+        if own := {name.partition(".")[2]: value for name, value in arrays.items() if name.startswith(f"{seed}.")}:
+            chain.neighbour = Neighbour(own["index"].item(), from_arrays(own, device))

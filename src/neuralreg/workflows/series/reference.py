@@ -1,0 +1,127 @@
+"""The reference frame with all that belongs to it, and carrying that to another frame."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from neuralreg.errors import InputError
+from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.landmarks import Landmarks, pair_landmarks
+from neuralreg.geometry.resampling import resample
+from neuralreg.geometry.transforms import affine_transform
+from neuralreg.inr.recipes import recipe_for
+from neuralreg.io.images import ImageSource, load_image, write_image
+from neuralreg.io.landmarks import LandmarkSource, load_landmarks, write_landmarks
+from neuralreg.preparation.parts import PreparedPair, prepare_pair
+from neuralreg.preparation.scans import Source
+from neuralreg.preparation.survey import Survey
+from neuralreg.preparation.warping import Content, warp_image, warp_points
+from neuralreg.quality.anatomy import label_samples_mm, label_values, outside_check
+from neuralreg.quality.maps import values_at
+from neuralreg.quality.outcome import Outcome
+from neuralreg.quality.verdict import Check
+from neuralreg.results import recording as record
+from neuralreg.settings import Settings
+from neuralreg.workflows.case import Case, SideInputs, load_case
+from neuralreg.workflows.series import folder
+
+_STILL_MAP_VOXELS = 50_000
+
+
+@dataclass(frozen=True)
+class Reference:
+    case: Case
+    """Of the reference against itself."""
+    source: Source
+    survey: Survey
+    points: Landmarks | None
+    labels: sitk.Image | None
+
+    @classmethod
+    def load(
+        cls, side: SideInputs, points: LandmarkSource | None, landmark_space: str | None, labels: ImageSource | None
+    ) -> "Reference":
+        case, (source, _) = load_case(side, SideInputs(side.name, side.image), None, None, None)
+        if points is not None:
+            points = load_landmarks(points, "points", grid=case.fixed_grid, space=landmark_space)
+            _check_points(points, case.fixed_grid)
+        if labels is not None:
+            labels = load_image(labels, "labels", allow_constant=True)  # a box, cropped to itself
+            label_values(labels, "labels")
+            if not sitk.GetArrayFromImage(resample(labels, case.fixed_grid, fill=0, nearest=True)).any():
+                raise InputError("labels: none lies in the reference frame; give that frame's own label map")
+        return cls(case, source, Survey(source.image), points, labels)
+
+    def describe(self) -> dict[str, Any]:
+        """For `series.json`."""
+        described = {
+            f"reference{suffix}": self.case.description.get(f"fixed{suffix}") for suffix in ("_mask", "_exclude")
+        }
+        return {
+            "reference_image": self.case.description["fixed"],
+            **described,
+            "labels": None if self.labels is None else record.describe_image(self.labels),
+            "points_mm": None if self.points is None else self.points.points_mm,
+        }
+
+    def paired_with(self, frame: sitk.Image) -> Case:
+        description = {**self.case.description, "moving": record.describe_image(frame)}
+        return replace(self.case, moving=frame, description=description)
+
+    def prepared_with(self, frame: Source, survey: Survey, settings: Settings) -> PreparedPair:
+        recipe, sources, surveys = recipe_for(settings), (self.source, frame), (self.survey, survey)
+        return prepare_pair(sources, surveys, settings.region, recipe.working_voxels, as_published=recipe.as_published)
+
+    def at_rest(self) -> Outcome:
+        """The reference against itself, which needs no fit."""
+        size = np.array(self.case.fixed_grid.size)
+        coarse = np.ceil(size / max(1, (size.prod() / _STILL_MAP_VOXELS) ** (1 / 3))).astype(int)
+        grid = self.case.fixed_grid.with_size(coarse)
+        identity, zeros = affine_transform(np.eye(4)), grid.image(np.zeros(grid.shape, np.float32))
+        measurements = {"mean_motion_mm": 0.0, "error_bound_note": "This is the reference frame itself."}
+        details = {"engine": "inr", "region": {"fixed": "whole", "moving": "whole"}, "started_from_frame": None}
+        return Outcome(identity, identity, zeros, zeros, 0, measurements, [], details)
+
+    def checks(self, outcome: Outcome) -> list[Check]:
+        """What lies outside the registered region is moved by a guess."""
+        return [outside_check(name, outcome.error_bound_mm, points_mm) for name, points_mm in self._samples_mm.items()]
+
+    @cached_property
+    def _samples_mm(self) -> dict[str, np.ndarray]:
+        samples = {} if self.points is None else {"what the points mark": self.points.points_mm[self.points.placed]}
+        if self.labels is not None:
+            samples |= {f"label {value}": each for value, each in label_samples_mm(self.labels).items()}
+        return samples
+
+    def carried_files(
+        self, outcomes: Sequence[Outcome], frame_grid: Grid, *, compress: bool
+    ) -> dict[str, Callable[[Path], None]]:
+        """A writer for each file's name, given each seed's outcome."""
+        writers: dict[str, Callable[[Path], None]] = {}
+        if self.points is not None:
+            table = np.stack([_carried(self.points, outcome) for outcome in outcomes])
+            writers[folder.CARRIED] = partial(np.savez, table=table)
+            writers[folder.POINTS] = partial(write_landmarks, Landmarks(table[0, :, :3], self.points.labels))
+        if self.labels is not None:
+            labels = warp_image(self.labels, frame_grid, outcomes[0].moving_to_fixed, Content.LABELS)
+            writers[folder.LABELS] = partial(write_image, labels, compress=compress)
+        return writers
+
+
+def _check_points(points: Landmarks, grid: Grid) -> None:
+    if not points.placed.any():
+        raise InputError("points: none has been placed; place at least one")
+    if not grid.contains(points.points_mm[points.placed]).any():
+        raise InputError("points: none lies in the reference frame; check their space, such as RAS against LPS")
+    pair_landmarks(points, points, grid, grid, names=("reference", "reference"))  # refuses RAS taken for LPS
+
+
+def _carried(points: Landmarks, outcome: Outcome) -> np.ndarray:
+    """(point, 5): the position, the uncertainty and the error bound."""
+    estimates = (values_at(each, points.points_mm) for each in (outcome.uncertainty_mm, outcome.error_bound_mm))
+    return np.column_stack([warp_points(points, outcome.fixed_to_moving).points_mm, *estimates])

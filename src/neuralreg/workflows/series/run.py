@@ -1,0 +1,104 @@
+"""`register_series`: the one function that the panel, the console and the command line all reach."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from numbers import Integral
+from pathlib import Path
+
+from neuralreg.errors import InputError
+from neuralreg.io.frames import FramesSource, find_frames
+from neuralreg.io.images import ImageSource
+from neuralreg.io.landmarks import LandmarkSource
+from neuralreg.results.recording import as_plain_json
+from neuralreg.runtime.devices import choose_device
+from neuralreg.runtime.progress import Progress, Reporter
+from neuralreg.settings import Settings
+from neuralreg.workflows.case import SideInputs
+from neuralreg.workflows.series import resuming
+from neuralreg.workflows.series.folder import FrameSummary, Series, SeriesFolder
+from neuralreg.workflows.series.overview import write_overview
+from neuralreg.workflows.series.reference import Reference
+
+MOST_SEEDS = 100
+
+
+def register_series(
+    frames: FramesSource,
+    output: str | os.PathLike[str],
+    *,
+    reference: int = 0,
+    mask: ImageSource | None = None,
+    exclude: ImageSource | None = None,
+    points: LandmarkSource | None = None,
+    labels: ImageSource | None = None,
+    landmark_space: str | None = None,
+    dicom_series: str | None = None,
+    seeds: int = 1,
+    settings: Settings | None = None,
+    overwrite: bool = False,
+    compress: bool = True,
+    report: bool = True,
+    full_size_maps: bool = True,
+    on_message: Callable[[str], None] | None = None,
+    on_frame: Callable[[FrameSummary], None] | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    is_cancelled: Callable[[], bool] | None = None,
+) -> Series:
+    """Register the reference frame, as the fixed image, to every frame, into `output/frame-000` and so on.
+
+    `mask`, `exclude`, `points` and `labels` belong to the reference; the last two are carried to each frame. Further
+    `seeds` repeat the fits to measure how well they agree on the points. Frames finish outwards from the reference,
+    and each is on disk when `on_frame` hears of it. A second call goes on where the first stopped. A bad frame is
+    only flagged; `InputError` is raised for what stops them all.
+    """
+    settings, say = settings or Settings(), on_message or (lambda _: None)
+    found = find_frames(frames, series=dicom_series)
+    _check_choices(reference, len(found.frames), seeds, has_points=points is not None)
+    reference, seeds = int(reference), int(seeds)
+    for line in found.left_out:
+        say(line)
+    for index, frame in enumerate(found.frames):
+        say(f"Frame {index}: {frame.name}" + " (the reference)" * (index == reference))
+
+    side = SideInputs("reference", found.frames[reference].load(), mask=mask, exclude=exclude)
+    fixed = Reference.load(side, points, landmark_space, labels)
+    fixed.prepared_with(replace(fixed.source, exclude=None), fixed.survey, settings)  # refuses a useless mask now
+    made_from = {"seeds": seeds, "settings": asdict(replace(settings, device="auto")), **fixed.describe()}
+    folder = SeriesFolder.planned(
+        Path(output),
+        [frame.label for frame in found.frames],
+        () if fixed.points is None else fixed.points.labels,
+        reference,
+        **as_plain_json(made_from),
+    )
+
+    progress = Reporter(on_progress, is_cancelled, choose_device(settings.device))
+    given = (
+        *(frames if isinstance(frames, Sequence) and not isinstance(frames, str) else [frames]),
+        mask,
+        exclude,
+        points,
+        labels,
+    )
+    paths = [Path(each) for each in given if isinstance(each, str | os.PathLike)]
+    from neuralreg.workflows.series.frame_loop import FrameLoop  # imports torch
+
+    announce = on_frame or (lambda _: None)
+    loop = FrameLoop(fixed, found.frames, folder, settings, compress, report, full_size_maps, say, announce)
+    with resuming.claimed(folder, found.frames, paths, overwrite=overwrite):
+        try:
+            loop.run(seeds, progress)
+        finally:
+            series = folder.series()
+            write_overview(series, page=report)
+    return series
+
+
+def _check_choices(reference: int, count: int, seeds: int, *, has_points: bool) -> None:
+    if not isinstance(reference, Integral) or not 0 <= reference < count:
+        raise InputError(f"reference: got {reference!r}; give a frame's number, from 0 to {count - 1}")
+    if not isinstance(seeds, Integral) or not 1 <= seeds <= MOST_SEEDS:
+        raise InputError(f"seeds: got {seeds!r}; give a whole number from 1 to {MOST_SEEDS}")
+    if seeds > 1 and not has_points:
+        raise InputError("seeds: their agreement is measured at points; give points too, or one seed")
