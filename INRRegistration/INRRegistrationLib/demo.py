@@ -63,7 +63,7 @@ def add_series_demo(spacing_mm: float, frame_count: int, parameter_node: Node) -
             slicer.mrmlScene.RemoveNode(volume)
         add_browser(sequence).SetSelectedItemNumber(0)
         landmarks = Landmarks(phantom.moving_landmarks.points_mm[:POINT_COUNT])
-        lungs = add_segmentation(phantom.moving_mask, unique(_("Phantom lungs")), (_("Lungs"), LUNG_RGB))
+        lungs = add_segmentation(phantom.moving_mask, unique(_("Phantom lungs")), _("Lungs"), LUNG_RGB)
         lungs.GetDisplayNode().SetOpacity2DFill(0.1)
         carry = [lungs, add_markups(landmarks, unique(_("Phantom points")), "moving")]
     for node in carry:

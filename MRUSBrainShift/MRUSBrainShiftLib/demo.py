@@ -24,7 +24,7 @@ def add_demo(seed: int, shift_mm: float, parameter_node: Node) -> dict[str, Node
             "us": add_volume(phantom.us, unique(_("Phantom sweep"))),
             "mr_landmarks": add_markups(phantom.mr_landmarks, unique(_("Phantom MR landmarks")), "moving"),
             "us_landmarks": add_markups(phantom.us_landmarks, unique(_("Phantom sweep landmarks")), "fixed"),
-            "structures": add_segmentation(phantom.tumour_mask, unique(_("Phantom tumour")), (_("Tumour"), TUMOUR_RGB)),
+            "structures": add_segmentation(phantom.tumour_mask, unique(_("Phantom tumour")), _("Tumour"), TUMOUR_RGB),
         }
         for node in nodes.values():
             node.CreateDefaultDisplayNodes()

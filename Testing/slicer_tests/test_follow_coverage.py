@@ -56,7 +56,7 @@ def test_the_panel_keeps_the_warning_until_it_is_undone(panel, result, tmp_path)
     box.nodes.check(scenes.add_points([[8, 0, 0], [-4, 0, 0]], "P"))
     box.follow_button.click()
     scenes.save_and_reload(tmp_path)
-    assert '50% of "P" lies outside' in box.status_label.text and "P-2 outside, P-1 0.2 mm" in box.status_label.text
+    assert '50% of "P" lies outside' in box.status_label.text and "P-2: outside, P-1: 0.2 mm" in box.status_label.text
     box.undo_button.click()
     assert not box.status_label.text
 

@@ -106,6 +106,7 @@ def test_a_folder_opens_with_its_points_and_labels(panel, folder, monkeypatch):
     labels, points = map(result.proxy, result.carriedSequences)
     assert scenes.world_points(points)[:-1] == pytest.approx(to_frame_ras(POINTS_RAS, 3), abs=0.05)
     assert points.GetNumberOfDefinedControlPoints() == len(POINTS_RAS)
+    assert [labels.GetSegmentation().GetNthSegment(n).GetName() for n in range(2)] == ["Label 3", "Label 7"]
     for segment_id, anterior_mm in zip(labels.GetSegmentation().GetSegmentIDs(), (8, -8), strict=True):
         inside = slicer.util.arrayFromSegmentBinaryLabelmap(labels, segment_id, proxy_of(sequence)) > 0
         centre_ras = scenes.voxel_centres_ras(proxy_of(sequence))[inside].mean(0)

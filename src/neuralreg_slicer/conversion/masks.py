@@ -89,15 +89,15 @@ def image_from_segments(node: Node, segment_ids: list[str], place: vtk.vtkAbstra
     return image_from_segment_voxels(merged)
 
 
-def add_segmentation(labels: sitk.Image, name: str, *looks: tuple[str, tuple[float, ...]]) -> Node:
-    """A new node with a segment for each label. `looks` are the names and colours of the first ones."""
+def add_segmentation(labels: sitk.Image, name: str, segment_name: str = "", rgb: tuple[float, ...] = ()) -> Node:
+    """A new node with a segment for each label. Give a mask's one segment a name and a colour."""
     node, label_map = add_node("vtkMRMLSegmentationNode", name), add_volume(labels, name, LABEL_MAP_CLASS)
     for each in (node, label_map):
         each.CreateDefaultDisplayNodes()
     node.SetReferenceImageGeometryParameterFromVolumeNode(label_map)
     slicer.vtkSlicerSegmentationsModuleLogic.ImportLabelmapToSegmentationNode(label_map, node)
     slicer.mrmlScene.RemoveNode(label_map)
-    for number, (segment_name, rgb) in enumerate(looks):
-        node.GetSegmentation().GetNthSegment(number).SetName(segment_name)
-        node.GetSegmentation().GetNthSegment(number).SetColor(rgb)
+    for segment in map(node.GetSegmentation().GetSegment, segment_names(node)):
+        segment.SetName(segment_name or _("Label {value}").format(value=segment.GetLabelValue()))
+        segment.SetColor(rgb or segment.GetColor())
     return node

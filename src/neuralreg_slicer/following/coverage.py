@@ -109,5 +109,5 @@ def _describe_bounds(followed: Followed) -> str:
     placed = [n for n in range(len(bounds_mm)) if node.GetNthControlPointPositionStatus(n) == node.PositionDefined]
     for row in sorted(placed, key=lambda row: -np.nan_to_num(bounds_mm[row], nan=np.inf))[:MOST_LISTED]:
         bound = _("outside") if np.isnan(bounds_mm[row]) else f"{bounds_mm[row]:.1f} mm"
-        listed.append(f"{node.GetNthControlPointLabel(row)} {bound}")
+        listed.append(f"{node.GetNthControlPointLabel(row)}: {bound}")
     return _('95% error bounds of "{node}", worst first: {list}.').format(node=node.GetName(), list=", ".join(listed))
