@@ -13,7 +13,7 @@ import SimpleITK as sitk
 import slicer
 
 from neuralreg.errors import Cancelled, InputError
-from neuralreg.quality.verdict import Check
+from neuralreg.quality.verdict import Check, Verdict
 from neuralreg.workflows.series.frame_fitting import Chain
 from neuralreg.workflows.series.reference import Reference
 from neuralreg_slicer.jobs import series_task
@@ -112,7 +112,7 @@ def known_fits(troubles=None):
             uncertainty_mm=uncertainty,
             error_bound_mm=2 * uncertainty,
             measurements={"mean_motion_mm": 5.0 * abs(number - REFERENCE)},
-            checks=[Check({None: 0, "review": 1.5, "failed": 3}[trouble], 1, 2, "It is <b>odd</b>.")],
+            checks=[Check(Verdict(trouble or "ok"), "It is <b>odd</b>.")],
         )
 
     def rest(reference):
