@@ -37,7 +37,7 @@ class Carried:
         return proxy
 
 
-class CarriedPoints(Carried):
+class CarriedMarkups(Carried):
     def __init__(self, node: Node, place: vtk.vtkAbstractTransform) -> None:
         super().__init__(node)
         if not node.GetNumberOfDefinedControlPoints():

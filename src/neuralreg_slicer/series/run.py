@@ -34,7 +34,7 @@ from neuralreg_slicer.running.base import BaseRun, write_for_worker
 from neuralreg_slicer.scene import Node, add_node
 from neuralreg_slicer.series import tables, views
 from neuralreg_slicer.series.banner import add_banner, update_banner
-from neuralreg_slicer.series.carried import CarriedPoints, CarriedSegments
+from neuralreg_slicer.series.carried import CarriedMarkups, CarriedSegments
 from neuralreg_slicer.series.inputs import SeriesInputs
 
 FILES = {
@@ -55,13 +55,13 @@ class SeriesRun(BaseRun[SeriesInputs]):
         inputs = self.inputs
         inputs.refuse_what_varies()
         self._order, self._fingerprint = index_values(inputs.sequence), frames_fingerprint(inputs.sequence)
-        self.carried: list[CarriedPoints | CarriedSegments] = [
-            (CarriedPoints if node.IsA("vtkMRMLMarkupsNode") else CarriedSegments)(node, inputs.place(node))
+        self.carried: list[CarriedMarkups | CarriedSegments] = [
+            (CarriedMarkups if node.IsA("vtkMRMLMarkupsNode") else CarriedSegments)(node, inputs.place(node))
             for node in dict.fromkeys(inputs.carry)
         ]
-        self._points = [each for each in self.carried if isinstance(each, CarriedPoints)]
+        self._points = [each for each in self.carried if isinstance(each, CarriedMarkups)]
         self._result: SeriesResult | None = None
-        self._sequences: dict[CarriedPoints | CarriedSegments, Node] = {}
+        self._sequences: dict[CarriedMarkups | CarriedSegments, Node] = {}
         self._proxies: dict[Node, Node] = {}
         self._tracks: dict[int, dict[str, np.ndarray]] = {}
 
@@ -168,7 +168,7 @@ class SeriesRun(BaseRun[SeriesInputs]):
     def _put_carried(self, number: int, frame: FrameResult, folder: Path) -> None:
         start = 0
         for each, sequence in self._sequences.items():
-            if isinstance(each, CarriedPoints):
+            if isinstance(each, CarriedMarkups):
                 rows, start = slice(start, start + len(each.points_mm)), start + len(each.points_mm)
                 item = each.on_frame({key: values[rows] for key, values in self._tracks[number].items()}, frame.verdict)
             else:
