@@ -23,4 +23,5 @@ fi
 "$venv/bin/python" -m ruff check
 "$venv/bin/python" -m ruff format --check
 "$venv/bin/python" -m mypy
+PYTHONPATH=src "$venv/bin/lint-imports" --no-cache
 "$venv/bin/python" -m pytest "$@"

@@ -35,7 +35,9 @@ class Panel(RegistrationPanel):
 
     def series_inputs(self) -> dict[str, Any]:
         numbers = {"reference": self.reference_box.value, "seeds": self.seeds_box.value}
-        return self._chosen_inputs(SeriesInputs) | numbers | {"carry": list(self.carry.checkedNodes())}
+        return (
+            self._chosen_inputs(["sequence", "mask", "exclude"]) | numbers | {"carry": list(self.carry.checkedNodes())}
+        )
 
     def _add_inputs(self, layout: Widget) -> None:
         form = qt.QFormLayout()

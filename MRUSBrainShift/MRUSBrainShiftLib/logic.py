@@ -44,7 +44,7 @@ class MRUSBrainShiftLogic(RegistrationLogic):
         lists = {}
         with all_or_nothing():
             for side, landmarks, volume in zip(("moving", "fixed"), load_tag_pair(path), (mr, us), strict=True):
-                markups = add_markups(landmarks, f"{Path(path).stem}: {self.engine.short_name(side)}", side)
+                markups = add_markups(landmarks, f"{Path(path).stem}: {self.engine.side_names[side]}", side)
                 lists[self.engine.keyword(f"{side}_landmarks")] = markups
                 if volume:
                     place_like(markups, volume)

@@ -2,7 +2,6 @@
 
 import csv
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -65,7 +64,7 @@ def left_only(chest_result):
     """A result that estimated nothing at x < 0, and 1.5 mm everywhere else."""
     grid = Grid.of(chest_result.error_bound)
     x = grid.points_mm(np.ones(grid.shape, bool))[:, 0].reshape(grid.shape)
-    return replace(chest_result, error_bound=grid.image(np.where(x < 0, np.nan, 1.5).astype(np.float32)))
+    return chest_result.with_parts(error_bound=grid.image(np.where(x < 0, np.nan, 1.5).astype(np.float32)))
 
 
 @pytest.fixture(scope="module")
@@ -173,7 +172,7 @@ def test_the_share_outside_the_region_is_told(chest, left_only, folder, tmp_path
 def test_the_air_around_a_registered_body_raises_no_alarm(chest, chest_result):
     body = ndimage.binary_fill_holes(sitk.GetArrayFromImage(chest.fixed) > -400, axes=(1, 2))
     bound = Grid.of(chest.fixed).image(np.where(body, 1.0, np.nan))
-    assert apply_to_image(replace(chest_result, error_bound=bound), chest.moving)[0, 0, 0] < -900
+    assert apply_to_image(chest_result.with_parts(error_bound=bound), chest.moving)[0, 0, 0] < -900
 
 
 @pytest.mark.parametrize("to", ["fixed", "moving"])

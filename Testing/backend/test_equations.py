@@ -12,9 +12,8 @@ from neuralreg.fields.optimisers import Adam, EigenbasisAdam
 from neuralreg.fields.similarity import normalised_cross_correlation, normalised_mutual_information
 from neuralreg.fields.volume import Volume
 from neuralreg.geometry.grid import Grid
-from neuralreg.inr import losses
+from neuralreg.inr import losses, paper
 from neuralreg.inr.consensus import TAYLOR_RANGE_MM, consensus, consensus_on
-from neuralreg.inr.networks import NetworkPair
 from neuralreg.inr.recipes import Recipe, recipe_for
 from neuralreg.inr.sine import sine_and_slope
 from neuralreg.settings import Activation
@@ -25,7 +24,7 @@ POINTS = 40 * torch.randn(2, 32, 3, generator=torch.Generator().manual_seed(1))
 
 def random_networks(activation=Activation.SINE, strength=0.01):
     generator = torch.Generator().manual_seed(0)
-    networks = NetworkPair.initial(Recipe(width=16, depth=3), activation, torch.ones(3), HALF_AXES, generator)
+    networks = paper.NETWORK_TYPES[activation].initial(Recipe(width=16, depth=3), torch.ones(3), HALF_AXES, generator)
     last = strength * torch.randn(networks.layers[-1].shape, generator=generator)
     return replace(networks, layers=[layer.detach() for layer in (*networks.layers[:-1], last)])
 
@@ -37,7 +36,7 @@ def at_one_point(networks, index):
         values = (point - networks.centre_mm) @ networks.mm_to_input
         for layer in networks.layers:
             sums = values @ layer[index, :-1] + layer[index, -1]
-            values = (32 * sums).sin() if networks.activation is Activation.SINE else sums.relu()
+            values = (32 * sums).sin() if networks.ACTIVATION is Activation.SINE else sums.relu()
         return sums @ networks.output_to_mm
 
     return displacement
@@ -65,20 +64,20 @@ def test_bending_energy_matches_autograd_hessian():
     unit_points = (POINTS[1] - 1) @ HALF_AXES.inverse()
     hessian = vmap(jacfwd(jacfwd(lambda unit: displacement(unit @ HALF_AXES + 1) @ networks.mm_to_input)))(unit_points)
     expected = hessian.square().sum((1, 2, 3))
-    torch.testing.assert_close(losses.bending_energy(networks, POINTS)[1], expected, rtol=1e-3, atol=0)
+    torch.testing.assert_close(paper.bending_energy(networks, POINTS)[1], expected, rtol=1e-3, atol=0)
 
 
 def test_only_the_symmetric_penalty_treats_growth_and_shrinkage_alike():
     determinants = torch.tensor([0.25, 1, 4])
-    assert losses.jacobian_penalty(determinants).tolist() == [0.75, 0, 3]
-    for capped in (True, False):
-        assert losses.symmetric_jacobian_penalty(determinants, capped=capped).tolist() == [2.25, 0, 2.25]
+    assert paper.jacobian_penalty(determinants).tolist() == [0.75, 0, 3]
+    for penalty in (paper.capped_jacobian_penalty, losses.symmetric_jacobian_penalty):
+        assert penalty(determinants).tolist() == [2.25, 0, 2.25]
 
 
 def test_a_fold_costs_the_cap_or_is_pushed_back():
     folded = torch.tensor([-2.0, 0, 0.01], requires_grad=True)
-    assert losses.symmetric_jacobian_penalty(folded, capped=True).tolist() == [10, 10, 10]
-    losses.symmetric_jacobian_penalty(folded, capped=False).sum().backward()
+    assert paper.capped_jacobian_penalty(folded).tolist() == [10, 10, 10]
+    losses.symmetric_jacobian_penalty(folded).sum().backward()
     torch.testing.assert_close(folded.grad, torch.full((3,), -99.0))
 
 

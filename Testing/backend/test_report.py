@@ -22,9 +22,9 @@ from backend.helpers import with_voxels
 from neuralreg import Landmarks
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import pair_landmarks
+from neuralreg.quality.record import describe_landmarks
 from neuralreg.quality.review import Review
 from neuralreg.quality.wording import describe_direction, describe_position, describe_shift, measurement_rows
-from neuralreg.results.recording import describe_landmarks
 
 BALL_MM = np.array([16.0, -10.0, 13.0])
 """Left, anterior and superior."""
@@ -55,7 +55,7 @@ def pictures(page, figure):
 
 
 def with_qc(result, **measurements):
-    return replace(result, record={**result.record, "qc": {**result.record["qc"], **measurements}})
+    return result.with_parts(record={**result.record, "qc": {**result.record["qc"], **measurements}})
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +74,7 @@ def ball_result(chest_result):
     estimate = grid.image(np.where(in_rods, 1, np.nan).astype(np.float32))
     shift = sitk.TranslationTransform(3, (9, 0, 0))
     images = {"fixed": ball(BALL_MM), "moving": ball(np.add(BALL_MM, (9, 0, 0))), "warped": ball(BALL_MM)}
-    result = replace(chest_result, fixed_to_moving=shift, uncertainty=estimate, error_bound=estimate, **images)
+    result = chest_result.with_parts(fixed_to_moving=shift, uncertainty=estimate, error_bound=estimate, **images)
     return with_qc(result, uncertain_regions=[])
 
 
@@ -123,7 +123,7 @@ def test_before_shows_the_misalignment_and_after_does_not(ball_result, tmp_path)
 def test_what_was_not_estimated_never_looks_like_a_low_value(chest_result, tmp_path, figure):
     def colourfulness(value):
         flat = with_voxels(chest_result.warped, np.full(Grid.of(chest_result.warped).shape, value, np.float32))
-        page = report_of(replace(chest_result, uncertainty=flat, error_bound=flat), tmp_path)
+        page = report_of(chest_result.with_parts(uncertainty=flat, error_bound=flat), tmp_path)
         return np.ptp(pictures(page, figure)[0][120:200, 120:200], axis=-1)
 
     assert colourfulness(np.nan).max() < 5 and colourfulness(0).min() > 40
@@ -145,13 +145,13 @@ def test_landmarks_that_got_worse_are_pointed_out(chest_result, tmp_path):
     errors = replace(
         chest_result.landmark_errors, mapped_mm=chest_result.landmark_errors.moving_mm + np.array([30, 0, 0])
     )
-    text = words(report_of(replace(chest_result, landmark_errors=errors), tmp_path))
+    text = words(report_of(chest_result.with_parts(landmark_errors=errors), tmp_path))
     assert "Landmark error after 30.00 ± 0.00 mm" in text and "further apart than before" in text
     assert "further apart" not in report_of(chest_result, tmp_path)
 
 
 def test_what_was_not_measured_says_so(chest_result, tmp_path):
-    result = replace(chest_result, landmark_errors=None, record={**chest_result.record, "landmarks": None})
+    result = chest_result.with_parts(landmark_errors=None, record={**chest_result.record, "landmarks": None})
     text = words(report_of(result, tmp_path))
     assert "Landmark error after not measured" in text and "surface distance) not measured" in text
     assert "passed" not in text
@@ -161,7 +161,7 @@ def test_measurements_that_are_not_finite_are_saved_as_not_measured(chest_result
     broken = {name: np.float32("nan") for name, value in chest_result.record["qc"].items() if isinstance(value, float)}
     regions = [{"position_mm": [0, 0, 0], "error_bound_mm": np.inf, "volume_ml": np.nan}]
     errors = replace(chest_result.landmark_errors, mapped_mm=chest_result.landmark_errors.mapped_mm * np.nan)
-    with_qc(replace(chest_result, landmark_errors=errors), **broken, uncertain_regions=regions).save(tmp_path)
+    with_qc(chest_result.with_parts(landmark_errors=errors), **broken, uncertain_regions=regions).save(tmp_path)
     assert json.loads((tmp_path / "result.json").read_text())["qc"]["mean_uncertainty_mm"] is None
     text = words((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert "Tissue folded onto itself not measured" in text and not re.search(r"\b(nan|inf|None)\b", text)
@@ -182,7 +182,7 @@ def test_a_node_name_in_slicers_own_labels_is_left_out(chest, chest_result, tmp_
     pairs = pair_landmarks(named, named, grid, grid)
     errors = pairs.errors(chest_result.fixed_to_moving)
     record = {**chest_result.record, "landmarks": describe_landmarks(pairs, errors)}
-    text = words(report_of(replace(chest_result, landmark_errors=errors, record=record), tmp_path))
+    text = words(report_of(chest_result.with_parts(landmark_errors=errors, record=record), tmp_path))
     assert "Doe " not in text + json.dumps(record) and all(label in text for label in ("Carina", "…-2", "…-3"))
 
 
@@ -192,7 +192,7 @@ def test_labels_from_different_lists_stay_distinct(chest, chest_result, tmp_path
     pairs = pair_landmarks(named, named, grid, grid)
     errors = pairs.errors(chest_result.fixed_to_moving)
     record = {**chest_result.record, "landmarks": describe_landmarks(pairs, errors)}
-    text = words(report_of(replace(chest_result, landmark_errors=errors, record=record), tmp_path))
+    text = words(report_of(chest_result.with_parts(landmark_errors=errors, record=record), tmp_path))
     assert "Doe " not in text and all(label in text for label in ("…-1", "…(2)-1", "…(2)-2"))
 
 

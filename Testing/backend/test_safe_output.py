@@ -1,7 +1,6 @@
 """Saving destroys nothing of the user's, and errors end in a plain line that leaks nothing."""
 
 import stat
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +15,11 @@ from neuralreg import InputError
 from neuralreg.cli import main
 from neuralreg.errors import shareable
 from neuralreg.io.atomic import atomic_write
-from neuralreg.results.recording import without_list_names
+from neuralreg.quality.record import without_list_names
 
 
 def test_overwrite_deletes_what_the_old_result_lists_and_nothing_else(chest_result, tmp_path, capsys):
-    without_landmarks = replace(chest_result, landmark_errors=None)
+    without_landmarks = chest_result.with_parts(landmark_errors=None)
     chest_result.save(tmp_path, report=False, extras={"points.csv": lambda path: path.write_text("listed")})
     without_landmarks.save(tmp_path, overwrite=True, report=False)
     assert not list(tmp_path.glob("*.csv"))

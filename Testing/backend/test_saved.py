@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from backend.helpers import grids, mapped, with_voxels
 from neuralreg import InputError, apply_to_image, load_result
+from neuralreg.geometry.content_hash import describe_image, is_same_image
 from neuralreg.geometry.grid import Grid
 from neuralreg.results import folder as result_folder
-from neuralreg.results.recording import describe_image, is_same_image
 
 
 @pytest.fixture(scope="module")

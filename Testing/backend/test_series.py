@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from backend.helpers import BAREST, QUICK, mapped, run_command, with_voxels
 from neuralreg import Cancelled, InputError, Landmarks, load_result, load_series, register_series
 from neuralreg.io.landmarks import load_landmarks, write_landmarks
-from neuralreg.workflows.case import SideInputs
 from neuralreg.workflows.series.reference import Reference
 from neuralreg.workflows.series.tracks import Tracks
 
@@ -291,7 +290,7 @@ def test_labels_outside_the_registered_region_ask_for_review(frames, chest, tmp_
 def test_labels_are_checked_on_frames_of_a_clinical_size():
     frame = sitk.GaussianSource(sitk.sitkInt16, [512, 512, 1], [90.0] * 3, [256.0] * 3, 500)
     frame, labels = sitk.Expand(frame, [1, 1, 150], sitk.sitkNearestNeighbor), sitk.Image([9] * 3, sitk.sitkUInt8) + 1
-    assert Reference.load(SideInputs("reference", frame), None, None, labels).labels is not None
+    assert Reference.load(frame, {}, None, None, labels).labels is not None
 
 
 @settings(max_examples=20, deadline=None, derandomize=True, database=None)

@@ -4,6 +4,7 @@ import argparse
 from collections import Counter
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import brain_shift_cases as cases
 import numpy as np
@@ -12,8 +13,10 @@ import torch
 from pair_list import read_pairs
 
 from neuralreg import InputError, correct_brain_shift
-from neuralreg.brainshift.engine import Masked, Method, align
+from neuralreg.brainshift import engine
+from neuralreg.brainshift.engine import Masked, align
 from neuralreg.brainshift.generator import Generator
+from neuralreg.brainshift.self_similarity import self_similarity
 from neuralreg.brainshift.weights import SHIPPED, load_generator
 from neuralreg.geometry.grid import Grid, apply_affine
 from neuralreg.geometry.transforms import map_points
@@ -53,12 +56,14 @@ def correct(case, **options):
 def ablation(arguments):
     """Mean errors of the pose alone and with the deformation, for each way to build the generator."""
     torch.manual_seed(0)
-    variants = {
-        "hand-made features": (Generator().eval(), Method(learned=False, decoder_passes=0)),
-        "untrained generator": (Generator().eval(), Method(hand_made_weight=0)),
-        **{str(path): (load_generator(path, CPU), Method(hand_made_weight=0)) for path in arguments.weights},
-        "shipped generator": (load_generator(SHIPPED, CPU), Method(hand_made_weight=0)),
-        "default": (load_generator(SHIPPED, CPU), Method()),
+    blind = Generator().eval()
+    blind.us_encoder.inner = blind.mr_encoder.inner = lambda inputs, inner=blind.us_encoder.inner: 0 * inner(inputs)
+    variants = {  # each with the weight of the hand-made features
+        "hand-made features": (blind, 1),
+        "untrained generator": (Generator().eval(), 0),
+        **{str(path): (load_generator(path, CPU), 0) for path in arguments.weights},
+        "shipped generator": (load_generator(SHIPPED, CPU), 0),
+        "default": (load_generator(SHIPPED, CPU), 1),
     }
     for group in (real_cases(arguments.folder).values(), simulated_cases(arguments.folder, arguments.count)):
         rows = {name: [] for name in ("unregistered", *variants)}
@@ -66,8 +71,13 @@ def ablation(arguments):
             sweep = prepare_sweep(Source("US", case.us))
             mr = prepare_mr(Source("MR", case.mr, case.mr_mask), sweep, Grid.of(sweep.region).corners_mm())
             rows["unregistered"].append([np.linalg.norm(case.us_points - case.mr_points, axis=1).mean()] * 2)
-            for name, variant in variants.items():
-                found = align(Masked.of(sweep, CPU), Masked.of(mr, CPU), np.eye(4), *variant, 0, Reporter())
+            for name, (generator, weight) in variants.items():
+                with mock.patch.object(
+                    engine, "self_similarity", lambda *images, w=weight: w * self_similarity(*images)
+                ):
+                    found = align(
+                        Masked.of(sweep, CPU), Masked.of(mr, CPU), np.eye(4), generator, 0, Reporter(), thorough=False
+                    )
                 shift = found.shift_mm.sample(torch.tensor(case.us_points).float()).T.numpy()
                 mapped = apply_affine(found.rigid, case.us_points + np.stack([0 * shift, shift]))
                 rows[name].append(np.linalg.norm(mapped - case.mr_points, axis=-1).mean(1))

@@ -15,9 +15,8 @@ COVERAGE = 0.95
 
 def observe(pair):
     """For each landmark set: the evidence (n, feature), the errors, the raw uncertainty and the bound's unit."""
-    found = fit_networks(pair, Settings())
-    (part,) = found.parts
-    evidence, errors = error_bound.evidence(part), pair.errors_mm(found.deformation.fixed_to_moving())
+    deformation, part = fit_networks(pair, Settings())
+    evidence, errors = error_bound.evidence(part), pair.errors_mm(deformation.fixed_to_moving())
     sets = {}
     for name, (fixed, _) in pair.landmarks.items():
         points = torch.tensor(fixed).float()

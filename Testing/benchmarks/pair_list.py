@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from neuralreg.engines import INR
 from neuralreg.geometry.transforms import map_points
 from neuralreg.inr.engine import estimate
 from neuralreg.inr.recipes import recipe_for
 from neuralreg.io.landmarks import load_landmarks, load_tag_pair
-from neuralreg.preparation.parts import prepare_pair
-from neuralreg.preparation.survey import Survey
 from neuralreg.runtime.progress import Reporter
-from neuralreg.workflows.case import SideInputs
+from neuralreg.workflows.case import load_case
+from neuralreg.workflows.conclusion import Timings
+from neuralreg.workflows.pair import prepare
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,10 @@ class Pair:
 
 def fit_networks(pair, settings):
     """The engine's own estimate, for benchmarks that look inside it. A lung pair needs its masks."""
-    files, recipe = pair.files, recipe_for(settings)
-    sources = [SideInputs(side, files[side], mask=files.get(f"{side}_mask")).load() for side in ("fixed", "moving")]
-    surveys = [Survey(source.image) for source in sources]
-    (part,) = prepare_pair(sources, surveys, settings.region, recipe.working_voxels, as_published=False).parts
-    return estimate([part], [np.eye(4)], settings, recipe, Reporter())
+    _, sources = load_case(pair.files, INR.side_names)
+    parts = prepare(sources, settings, Timings()).parts
+    deformation, (part,) = estimate(parts, [np.eye(4)], settings, recipe_for(settings), Reporter())
+    return deformation, part
 
 
 def read_pairs(folder):

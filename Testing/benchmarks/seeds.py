@@ -42,11 +42,9 @@ def strategies(pairs, seeds):
         for pair in pairs:
             for seed in range(seeds):
                 settings = Settings("fast", seed=seed, regulariser=regulariser, cycle_consistent=cycle_consistent)
-                found = fit_networks(pair, settings)
-                networks, (fixed, moving) = found.parts[0].fit.state.networks, pair.landmarks["expert"]
-                ends = torch.tensor(
-                    np.stack([fixed, apply_affine(np.linalg.inv(found.deformation.linear), moving)])
-                ).float()
+                deformation, part = fit_networks(pair, settings)
+                networks, (fixed, moving) = part.fit.state.networks, pair.landmarks["expert"]
+                ends = torch.tensor(np.stack([fixed, apply_affine(np.linalg.inv(deformation.linear), moving)])).float()
                 for way in (0, 1):
                     moves = (consensus(networks, ends[way], way, order).displacement_mm for order in (0, 2))
                     errors.append([float((ends[way] + move - ends[1 - way]).norm(dim=1).mean()) for move in moves])

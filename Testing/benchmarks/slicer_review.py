@@ -59,7 +59,8 @@ def time_run_ends(bench, result, folder):
     from neuralreg_slicer.running.pair import OUTPUT_FOLDER, PairRun
 
     run = PairRun(
-        PairInputs(result.get("fixed"), result.get("moving"), engine=result.engine), module_name=result.module_name
+        PairInputs({side: result.get(side) for side in ("fixed", "moving")}, result.engine),
+        module_name=result.module_name,
     )
     with tempfile.TemporaryDirectory() as name:
         for volume in map(result.get, ("fixed", "moving")):

@@ -10,11 +10,13 @@ import slicer
 import vtk
 from scipy.spatial.transform import Rotation
 
+from neuralreg import Result
+from neuralreg.geometry.content_hash import describe_image
 from neuralreg.geometry.landmarks import LandmarkErrors
-from neuralreg.results.recording import describe_image, summarise_errors
+from neuralreg.quality.record import summarise_errors
 from neuralreg_slicer.engines import INR
 from neuralreg_slicer.running.inputs import PairInputs
-from neuralreg_slicer.running.pair import Delivery, PairRun
+from neuralreg_slicer.running.pair import PairRun
 from standins import widgets
 from standins.pythonqt import unwrap
 
@@ -170,7 +172,10 @@ def banded_uncertainty(image):
 
 def add_result(fixed, moving, transform=None, verdict="ok", reasons=(), outputs=None, **inputs):
     """A result with a known transform, brought into the scene as a worker's would be."""
-    transform, inputs = transform or known_transform(), PairInputs(fixed, moving, **inputs)
+    transform, inputs = (
+        transform or known_transform(),
+        PairInputs({"fixed": fixed, "moving": moving, **inputs}, inputs.get("engine", INR)),
+    )
     run = PairRun(inputs, outputs=outputs, module_name="INRRegistration" if inputs.engine is INR else "MRUSBrainShift")
     with tempfile.TemporaryDirectory() as name:
         request = run.prepare(Path(name))
@@ -195,7 +200,16 @@ def add_result(fixed, moving, transform=None, verdict="ok", reasons=(), outputs=
         sitk.Resample(images["moving"], images["fixed"], transform),
         banded_uncertainty(images["fixed"]),
     )
-    return run.add(Delivery(record, transform, warped, uncertainty, 2 * uncertainty, errors))
+    return run.add(
+        Result(
+            record,
+            fixed_to_moving=transform,
+            warped=warped,
+            uncertainty=uncertainty,
+            error_bound=2 * uncertainty,
+            landmark_errors=errors,
+        )
+    )
 
 
 def add_landmark_pair(transform=None, errors_ras=0.0):

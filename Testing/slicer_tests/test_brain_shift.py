@@ -17,7 +17,7 @@ from neuralreg.phantoms.brain import brain_shift_phantom
 from neuralreg_slicer.conversion.markups import add_markups
 from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.engines import BRAIN_SHIFT
-from neuralreg_slicer.jobs.delivery import corrected_mr
+from neuralreg_slicer.jobs.whole_head import corrected_mr
 from neuralreg_slicer.review.views import View
 from slicer_tests import scenes
 from slicer_tests.scenes import FLIP, map_ras, pick, world_points

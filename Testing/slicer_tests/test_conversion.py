@@ -153,9 +153,9 @@ def test_an_initial_transform_maps_fixed_points_to_moving_points(kind):
 def test_an_initial_transform_that_already_acts_is_not_applied_again(tmp_path):
     fixed, moving = scenes.add_pair()
     initial = scenes.load_transform(scenes.rigid())
-    assert "initial" in PairInputs(fixed, moving, initial=initial).write(tmp_path)["files"]
+    assert "initial" in PairInputs({"fixed": fixed, "moving": moving, "initial": initial}).write(tmp_path)
     scenes.put_under(initial, moving)
-    assert "initial" not in PairInputs(fixed, moving, initial=initial).write(tmp_path)["files"]
+    assert "initial" not in PairInputs({"fixed": fixed, "moving": moving, "initial": initial}).write(tmp_path)
 
 
 @pytest.mark.parametrize("inner", [scenes.known_transform(), scenes.rigid((0, 20, 0))], ids=["field", "linear"])

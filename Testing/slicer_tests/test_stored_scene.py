@@ -7,6 +7,7 @@ import pytest
 import slicer
 
 from neuralreg import InputError
+from neuralreg.inputs import Input, Kind
 from neuralreg.phantoms.breathing import BreathingPhantom
 from neuralreg_slicer.results import roles
 from slicer_tests import scenes
@@ -78,7 +79,8 @@ def test_the_series_and_its_frames_are_whole(logic, pair):
 
 
 def test_a_stored_review_outlives_a_new_kind_of_input(logic, pair, monkeypatch):
-    monkeypatch.setitem(roles.NODE_CLASSES, "fixed_guides", ("vtkMRMLMarkupsNode",))
+    guides = Input("fixed_guides", Kind.POINTS, "guides", "Points that steer.")
+    monkeypatch.setattr(roles, "SHARED_INPUTS", (*roles.SHARED_INPUTS, guides))
     assert not logic.review(pair).stale
     pair.set("fixed_guides", scenes.add_points())
     assert logic.review(pair).stale, "the new input counts once it is given"

@@ -6,8 +6,8 @@ Importing this package does not import torch; starting a registration does.
 from neuralreg.errors import Cancelled, InputError
 from neuralreg.geometry.landmarks import Landmarks
 from neuralreg.results.apply import apply_to_image, apply_to_points
+from neuralreg.results.loading import load_result
 from neuralreg.results.result import Result
-from neuralreg.results.saved import load_result
 from neuralreg.runtime.progress import Progress
 from neuralreg.settings import BrainShiftSettings, Settings
 from neuralreg.version import __version__

@@ -1,10 +1,10 @@
-"""What a user can choose. The panel, the console and the command line all build this one type."""
+"""What a user can choose. The command line, a manifest and Slicer all take their choices from these fields."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import Field, dataclass, field, fields
 from enum import StrEnum
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from neuralreg.errors import InputError
 
@@ -44,69 +44,10 @@ class Activation(StrEnum):
     RELU = "relu"
 
 
-_CHOICES: dict[str, type[StrEnum]] = {
-    "preset": Preset,
-    "similarity": Similarity,
-    "region": Region,
-    "regulariser": Regulariser,
-    "activation": Activation,
-}
-
-
 def parse_choice(name: str, value: object, choices: type[_Choice]) -> _Choice:
     if str(value).lower() not in list(choices):
         raise InputError(f"{name}: {value!r} is unknown; choose one of {', '.join(choices)}")
     return choices(str(value).lower())
-
-
-@dataclass(frozen=True)
-class Settings:
-    """Each choice may also be given as its string, such as `preset="fast"`."""
-
-    preset: Preset = Preset.DEFAULT
-    similarity: Similarity = Similarity.AUTO
-    region: Region = Region.AUTO
-    """What to register in an image that has no mask."""
-    prealign: bool = True
-    seed: int = 0
-    device: str = "auto"
-    steps: int | None = None
-    """Replaces the preset's number of optimiser steps."""
-
-    # The paper's ablations.
-    regulariser: Regulariser = Regulariser.SYMMETRIC_JACOBIAN
-    cycle_consistent: bool = True
-    """Off, the two networks are fitted independently and the fixed-to-moving one alone gives the transform."""
-    activation: Activation = Activation.SINE
-    inversion_order: int = 2
-    """The order of the Taylor inverse in the consensus (Eq. 8). With 0 the transform is one network's alone."""
-
-    def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
-            object.__setattr__(self, name, parse_choice(name, getattr(self, name), choices))
-        _check_common(self, "prealign", "cycle_consistent")
-        _require_integer(self, "inversion_order", 0, 2)
-        if self.steps is not None:
-            _require_integer(self, "steps", 1, 100_000)
-
-
-@dataclass(frozen=True)
-class BrainShiftSettings:
-    rigid_only: bool = False
-    """Deliver the pose alone, as a plain linear transform."""
-    seed: int = 0
-    device: str = "auto"
-
-    def __post_init__(self) -> None:
-        _check_common(self, "rigid_only")
-
-
-def _check_common(settings: Settings | BrainShiftSettings, *switches: str) -> None:
-    for name in switches:
-        if not isinstance(getattr(settings, name), bool):
-            raise InputError(f"{name}: got {getattr(settings, name)!r}; give True or False")
-    _require_integer(settings, "seed", 0, 2**32 - 1)
-    object.__setattr__(settings, "device", parse_device(settings.device))
 
 
 def parse_device(name: object) -> str:
@@ -115,8 +56,64 @@ def parse_device(name: object) -> str:
     return str(name).lower()
 
 
-def _require_integer(settings: object, name: str, lowest: int, highest: int) -> None:
-    value = getattr(settings, name)
-    if not isinstance(value, Integral) or not lowest <= int(value) <= highest:
-        raise InputError(f"{name}: got {value!r}; give a whole number from {lowest} to {highest}")
-    object.__setattr__(settings, name, int(value))
+def _setting(default: Any, help: str = "", limits: tuple[int, int] | None = None) -> Any:
+    """With `help`, it is also an option of the command line. A whole number has `limits`."""
+    return field(default=default, metadata={"help": help, "limits": limits})
+
+
+def _seed() -> Any:
+    return _setting(0, "The same seed on the same machine gives the same result.", (0, 2**32 - 1))
+
+
+def _device() -> Any:
+    return _setting("auto", "auto, cpu, cuda or cuda:N.")
+
+
+@dataclass(frozen=True)
+class _Checked:
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            object.__setattr__(self, each.name, _checked(each, getattr(self, each.name)))
+
+
+@dataclass(frozen=True)
+class Settings(_Checked):
+    """The choices of `register` and `register_series`. Each may also be given as its string, as in `preset="fast"`."""
+
+    preset: Preset = _setting(Preset.DEFAULT, "Speed against accuracy.")
+    similarity: Similarity = _setting(Similarity.AUTO, "ncc for one modality, nmi for two.")
+    region: Region = _setting(Region.AUTO, "What to register in an image without a mask.")
+    prealign: bool = _setting(True, "Search for a rigid alignment first.")
+    seed: int = _seed()
+    device: str = _device()
+    steps: int | None = _setting(None, "Optimiser steps, in place of the preset's.", (1, 100_000))
+
+    # The paper's ablations, which `inr.paper` and the recipe carry out.
+    regulariser: Regulariser = Regulariser.SYMMETRIC_JACOBIAN
+    cycle_consistent: bool = True
+    """Off, the two networks are fitted independently and the fixed-to-moving one alone gives the transform."""
+    activation: Activation = Activation.SINE
+    inversion_order: int = _setting(2, limits=(0, 2))
+    """The order of the Taylor inverse in the consensus (Eq. 8). With 0 the transform is one network's alone."""
+
+
+@dataclass(frozen=True)
+class BrainShiftSettings(_Checked):
+    """The choices of `correct_brain_shift`."""
+
+    rigid_only: bool = _setting(False, "Deliver the pose alone, as a plain linear transform.")
+    seed: int = _seed()
+    device: str = _device()
+
+
+def _checked(setting: Field, value: Any) -> Any:
+    name, default, limits = setting.name, setting.default, setting.metadata.get("limits")
+    if isinstance(default, StrEnum):
+        return parse_choice(name, value, type(default))
+    if isinstance(default, bool) and not isinstance(value, bool):
+        raise InputError(f"{name}: got {value!r}; give True or False")
+    if limits and not (value is None and default is None):
+        if not isinstance(value, Integral) or not limits[0] <= int(value) <= limits[1]:
+            raise InputError(f"{name}: got {value!r}; give a whole number from {limits[0]} to {limits[1]}")
+        return int(value)
+    return parse_device(value) if name == "device" else value

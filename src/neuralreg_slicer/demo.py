@@ -2,14 +2,14 @@
 
 import slicer
 
-from neuralreg_slicer.engines import Engine
+from neuralreg_slicer.engines import EngineDisplay
 from neuralreg_slicer.results.roles import NODE_CLASSES
 from neuralreg_slicer.review import screen
 from neuralreg_slicer.review.views import Layers
 from neuralreg_slicer.scene import Node, set_references
 
 
-def choose_pair(nodes: dict[str, Node], engine: Engine, parameter_node: Node, layers: Layers) -> None:
+def choose_pair(nodes: dict[str, Node], engine: EngineDisplay, parameter_node: Node, layers: Layers) -> None:
     """`nodes` are keyed as in the module's `register`. Every other input is cleared."""
     choose_demo({role: [nodes.get(engine.keyword(role))] for role in NODE_CLASSES}, parameter_node, layers)
 

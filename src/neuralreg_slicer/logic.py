@@ -14,7 +14,7 @@ from neuralreg_slicer.scene import Node
 if TYPE_CHECKING:
     from neuralreg.geometry.landmarks import LandmarkErrors
     from neuralreg.quality.review import Review
-    from neuralreg_slicer.engines import Engine
+    from neuralreg_slicer.engines import EngineDisplay
     from neuralreg_slicer.following.coverage import Followed
     from neuralreg_slicer.results.pair import PairResult
     from neuralreg_slicer.review.decision import AnyResult
@@ -26,7 +26,7 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
     engine_name: str
 
     @property
-    def engine(self) -> Engine:
+    def engine(self) -> EngineDisplay:
         from neuralreg_slicer.engines import ENGINES
 
         return ENGINES[self.engine_name]
@@ -116,7 +116,7 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
 
     def _run_choices(self, options: dict[str, Any]) -> dict[str, Any]:
         choices = {key: options.pop(key) for key in ("outputs", "name", "show") if key in options}
-        return choices | {"settings": asdict(self.engine.settings_class(**options)), "on_added": self._choose}
+        return choices | {"settings": asdict(self.engine.settings_type(**options)), "on_added": self._choose}
 
     def _choose(self, result: Any) -> None:
         """Select a new result in the panel."""

@@ -2,19 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 import torch
 from torch import Tensor
 
-from neuralreg.brainshift.engine import SEARCH_REACH_MM, Alignment, Masked, Method, align
+from neuralreg.brainshift.engine import SEARCH_REACH_MM, Alignment, Masked, align
 from neuralreg.brainshift.weights import SHIPPED, load_generator
+from neuralreg.engines import BRAIN_SHIFT
 from neuralreg.errors import InputError
 from neuralreg.fields.deformation import Deformation, field_grid
 from neuralreg.fields.displacement import extended
 from neuralreg.fields.volume import Volume, transform_points
+from neuralreg.geometry.content_hash import file_sha256
 from neuralreg.geometry.resampling import mask_corners_mm
 from neuralreg.geometry.transforms import affine_transform
 from neuralreg.preparation.scans import Scan
@@ -23,7 +24,7 @@ from neuralreg.quality import thresholds
 from neuralreg.quality.checks import transform_checks
 from neuralreg.quality.measuring import map_in, measure_edges, measure_transform, sample_points
 from neuralreg.quality.outcome import Outcome, retried_if_failed
-from neuralreg.results.folder import file_sha256
+from neuralreg.quality.record import Details, Measurements
 from neuralreg.runtime.progress import Reporter
 from neuralreg.settings import BrainShiftSettings
 
@@ -48,8 +49,8 @@ def fit_sweep(
     device = torch.device(report.device)
     generator = load_generator(weights or SHIPPED, device)
     images = Masked.of(sweep, device), Masked.of(mr, device)
-    details = {
-        "engine": "brainshift",
+    details: Details = {
+        "engine": BRAIN_SHIFT.name,
         "retried": False,
         "region": {"fixed": sweep.region_name, "moving": mr.region_name},
         "weights": {
@@ -58,12 +59,12 @@ def fit_sweep(
         },
     }
 
-    def attempt(method: Method, report: Reporter) -> Outcome:
-        found = align(*images, initial, generator, method, settings.seed, report)
+    def attempt(report: Reporter, thorough: bool = False) -> Outcome:
+        found = align(*images, initial, generator, settings.seed, report, thorough=thorough)
         return assess(found, *images, initial, details, report, rigid_only=settings.rigid_only)
 
-    first = attempt(Method(), report.begin("Aligning", 0, 0.9))
-    return retried_if_failed(first, lambda: attempt(Method(thorough=True), report.begin("Trying again", 0.9, 1)))
+    first = attempt(report.begin("Aligning", 0, 0.9))
+    return retried_if_failed(first, lambda: attempt(report.begin("Trying again", 0.9, 1), thorough=True))
 
 
 @torch.no_grad()
@@ -72,7 +73,7 @@ def assess(
     sweep: Masked,
     mr: Masked,
     initial: np.ndarray,
-    details: dict[str, Any],
+    details: Details,
     report: Reporter,
     *,
     rigid_only: bool,
@@ -87,7 +88,7 @@ def assess(
     overlap, points = float(region.values.sum() / sweep.mask.values.sum()), sample_points(region)
     shift = measure_shift(deformation, initial, points)
     shift_mm = shift["mean_shift_mm"]
-    measurements = {
+    measurements: Measurements = {
         "voxel_mm": VOXEL_MM,
         "overlap": overlap,
         "pose_lead": found.lead,
@@ -117,7 +118,7 @@ def assess(
     return Outcome(*transforms, next(maps), next(maps), thresholds.SWEEP_TOLERANCE_MM, measurements, checks, details)
 
 
-def measure_shift(deformation: Deformation, start: np.ndarray, points_mm: Tensor) -> dict[str, Any]:
+def measure_shift(deformation: Deformation, start: np.ndarray, points_mm: Tensor) -> Measurements:
     """How tissue went from its place in the MR, as the 4 × 4 `start` shows it, to these points (n, 3) in the sweep."""
     to_start = points_mm.new_tensor(np.linalg.inv(start) @ deformation.linear)
     shifts_mm = points_mm - transform_points(to_start, deformation.field.displace(points_mm))

@@ -17,19 +17,9 @@ from neuralreg.preparation.scans import Scan
 from neuralreg.runtime.progress import Reporter
 
 SEARCH_REACH_MM = 32
+_DECODER_PASSES = 3
 _MARGIN_MM = 8
 _NEIGHBOURHOOD_MM = 4.0
-
-
-@dataclass(frozen=True)
-class Method:
-    """The default, and the ablations of it."""
-
-    learned: bool = True
-    hand_made_weight: float = 1.0
-    decoder_passes: int = 3
-    thorough: bool = False
-    """Search more rotations and refine more candidates."""
 
 
 @dataclass(frozen=True)
@@ -69,20 +59,20 @@ class Masked:
 
 @torch.no_grad()
 def align(
-    sweep: Masked, mr: Masked, initial: np.ndarray, generator: Generator, method: Method, seed: int, report: Reporter
+    sweep: Masked, mr: Masked, initial: np.ndarray, generator: Generator, seed: int, report: Reporter, *, thorough: bool
 ) -> Alignment:
-    """`initial` is a 4 × 4 matrix from ultrasound to MR points."""
+    """`initial` is a 4 × 4 matrix from ultrasound to MR points. A `thorough` search tries more poses."""
     random = torch.Generator().manual_seed(seed)
     grid = sweep.image.grid
-    us = _Features.of(sweep, generator.us_encoder, method)
+    us = _Features.of(sweep, generator.us_encoder)
 
     def mr_features(us_to_mr: np.ndarray, reach_mm: int, shift_mm: Volume | None = None) -> _Features:
         report(0)
-        return _Features.of(mr.on(grid.padded(np.full(3, reach_mm)), us_to_mr, shift_mm), generator.mr_encoder, method)
+        return _Features.of(mr.on(grid.padded(np.full(3, reach_mm)), us_to_mr, shift_mm), generator.mr_encoder)
 
     # Detail tells one pose from another most clearly; the whole features then place it best.
     search = Matcher(us.joined(detail), mr_features(initial, SEARCH_REACH_MM).joined(detail), random)
-    pose = search.search(report, thorough=method.thorough)
+    pose = search.search(report, thorough=thorough)
     rigid = initial @ pose.us_to_mr
     # Features change as an image turns, so the MR is encoded again where it now lies.
     rigid = rigid @ Matcher(us.joined(), mr_features(rigid, _MARGIN_MM).joined(), random).refine(report)
@@ -90,13 +80,12 @@ def align(
     support = sweep.mask.strided(every(sweep.mask.values, CELL_STRIDE), CELL_STRIDE)
     shift_mm = support.holding(support.values.new_zeros(3, *support.grid.shape))
     agreements = []
-    for _ in range(max(method.decoder_passes, 1)):
+    for _ in range(_DECODER_PASSES):
         seen = mr_features(rigid, _MARGIN_MM, shift_mm).without_margin(_MARGIN_MM)
         agreements.append(_correlation(us.learned[0], seen.learned[0]))
-        posterior = generator.decoder(us.learned, seen.learned, *zip(us.hand_made, seen.hand_made, strict=True))
-        if method.decoder_passes:
-            step_mm = posterior.mean_mm[0].movedim(0, -1) @ support.values.new_tensor(grid.direction).T
-            shift_mm = shift_mm.holding(step_mm.movedim(-1, 0) + shift_mm.sample(support.centres() + step_mm))
+        posterior = generator.decoder(us.learned, seen.learned, (us.hand_made, seen.hand_made))
+        step_mm = posterior.mean_mm[0].movedim(0, -1) @ support.values.new_tensor(grid.direction).T
+        shift_mm = shift_mm.holding(step_mm.movedim(-1, 0) + shift_mm.sample(support.centres() + step_mm))
     uncertainty_mm = support.holding((3 * posterior.log_variance[0].exp()).sqrt())
     return Alignment(
         rigid, shift_mm, uncertainty_mm, _unexplained(sweep, us, seen, support), support, pose.lead, agreements[0]
@@ -109,23 +98,20 @@ class _Features:
 
     image: Volume
     learned: Tensor
-    hand_made: list[Tensor]
-    """Empty in the ablation without them."""
-    method: Method
+    hand_made: Tensor
 
     @classmethod
-    def of(cls, scan: Masked, encoder: Encoder, method: Method) -> "_Features":
+    def of(cls, scan: Masked, encoder: Encoder) -> "_Features":
         box, padding = _box_with_data(scan.mask.values[0])
-        image, mask, weight = scan.image.values[:, *box], scan.mask.values[:, *box], method.hand_made_weight
-        hand_made = [pad(weight * self_similarity(image, mask)[None], padding)] if weight else []
-        return cls(scan.image, pad(encoder(image[None], mask[None]), padding), hand_made, method)
+        image, mask = scan.image.values[:, *box], scan.mask.values[:, *box]
+        learned, hand_made = encoder(image[None], mask[None]), self_similarity(image, mask)[None]
+        return cls(scan.image, pad(learned, padding), pad(hand_made, padding))
 
     def joined(self, filtered: Callable[[Tensor], Tensor] = lambda features: features) -> Volume:
-        parts = [self.learned, *self.hand_made] if self.method.learned else self.hand_made
-        return self.image.strided(filtered(torch.cat(parts, 1))[0], FEATURE_STRIDE)
+        return self.image.strided(filtered(torch.cat([self.learned, self.hand_made], 1))[0], FEATURE_STRIDE)
 
     def without_margin(self, voxels: int) -> "_Features":
-        learned, *hand_made = (pad(each, [-voxels // FEATURE_STRIDE] * 6) for each in (self.learned, *self.hand_made))
+        learned, hand_made = (pad(each, [-voxels // FEATURE_STRIDE] * 6) for each in (self.learned, self.hand_made))
         return replace(self, learned=learned, hand_made=hand_made)
 
 

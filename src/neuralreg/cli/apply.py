@@ -16,6 +16,7 @@ from neuralreg.preparation.warping import Content
 from neuralreg.quality.verdict import Verdict
 from neuralreg.results import folder as result_folder
 from neuralreg.results.apply import Side, carry_image, carry_points
+from neuralreg.results.result import Result
 
 _POINT_SUFFIXES = (".csv", ".tsv", ".txt", ".fcsv", ".json", ".tag", ".pts")
 
@@ -34,17 +35,18 @@ def run(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Carry an image, a label map, a dose or points through a result, in either direction."""
-    verdict = result_folder.read_record(result)["qc"]["verdict"]
+    stored = Result.of(result)
+    verdict = stored.verdict
     refuse_to_replace_inputs([output], [source, grid, *(result / name for name in result_folder.FILES)])
     if output.exists() and not overwrite:
         raise InputError(f"output {output}: it exists; choose another name, or give --overwrite")
     if source.suffix.lower() in _POINT_SUFFIXES:
-        points, notes = carry_points(result, source, to, landmark_space)
+        points, notes = carry_points(stored, source, to, landmark_space)
         write_landmarks(points, output, points.error_bound_mm)
         taken_for = "points"
     else:
         is_nrrd = check_image_path(output) == ".nrrd"
-        carried = carry_image(result, source, to, grid, content, series)
+        carried = carry_image(stored, source, to, grid, content, series)
         taken_for, notes = carried.taken_for, carried.notes
         if is_segmentation(carried.image) and not is_nrrd:
             if carried.image.GetNumberOfComponentsPerPixel() > 1:

@@ -21,12 +21,12 @@ _EXIT_STATUSES = {
 }
 
 
+@options.with_settings(Settings, "preset", "seed", "device")
 def run(
     manifest: Annotated[Path, typer.Argument(help="A CSV file with the columns id, fixed, moving or id, mr, us.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="Gets a result folder a case, and the summary.")],
-    preset: options.PresetOption = Settings.preset,
-    seed: options.Seed = Settings.seed,
-    device: options.Device = Settings.device,
+    *,
+    settings: Settings,
     landmark_space: options.LandmarkSpace = None,
     threads: Annotated[int | None, typer.Option(help="The most threads that torch and ITK use for a case.")] = None,
     shard: Annotated[str, typer.Option(metavar="I/N", help="Take every Nth row, from the Ith.")] = "1/1",
@@ -38,9 +38,9 @@ def run(
     cases = run_batch(
         manifest,
         output,
-        preset=preset,
-        seed=seed,
-        device=device,
+        preset=settings.preset,
+        seed=settings.seed,
+        device=settings.device,
         landmark_space=landmark_space,
         overwrite=overwrite,
         threads=threads,

@@ -26,14 +26,14 @@ class Phantom(StrEnum):
     BRAINSHIFT = "brainshift"
 
 
+@options.with_settings(Settings, "preset", "seed", "device")
 def run(
     case: Annotated[
         Phantom, typer.Argument(case_sensitive=False, help="Which phantom to generate.")
     ] = Phantom.BREATHING,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Keep the result in this folder.")] = None,
-    preset: options.PresetOption = Settings.preset,
-    seed: options.Seed = Settings.seed,
-    device: options.Device = Settings.device,
+    *,
+    settings: Settings,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Register a generated phantom whose true motion is known, and print the true error."""
@@ -42,11 +42,11 @@ def run(
     true_transform: Callable[[np.ndarray], np.ndarray]
     with progress_bar() as on_progress:
         if case is Phantom.BREATHING:
-            chest, settings = breathing_phantom(), Settings(preset=preset, seed=seed, device=device)
+            chest = breathing_phantom()
             result = register(chest.fixed, chest.moving, settings=settings, on_progress=on_progress)
             place, region, true_transform = "lungs", chest.fixed_mask, chest.fixed_to_moving
         else:
-            head, shift_settings = brain_shift_phantom(), BrainShiftSettings(seed=seed, device=device)
+            head, shift_settings = brain_shift_phantom(), BrainShiftSettings(seed=settings.seed, device=settings.device)
             result = correct_brain_shift(head.mr, head.us, settings=shift_settings, on_progress=on_progress)
             place, region, true_transform = "sweep", head.us, head.us_to_mr
         if output:

@@ -1,5 +1,6 @@
 """`neuralreg evaluate`."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -23,51 +24,52 @@ _say_progress = partial(typer.echo, err=True)
 
 
 @app.command()
+@options.with_settings(Settings, "preset", "steps", "seed", "device")
 def dirlab(
     folder: _Folder,
     output: _Output = Path("evaluation-dirlab"),
     cases: _Cases = None,
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds to run, for the failure rate.")] = 1,
-    preset: options.PresetOption = Settings.preset,
-    steps: options.Steps = Settings.steps,
-    seed: options.Seed = Settings.seed,
-    device: options.Device = Settings.device,
+    *,
+    settings: Settings,
     overwrite: options.Overwrite = False,
 ) -> None:
     """The ten lung 4DCT pairs of DIR-Lab."""
-    settings = Settings(preset=preset, region=Region.LUNGS, seed=seed, device=device, steps=steps)
+    settings = replace(settings, region=Region.LUNGS)
     _conclude(evaluate_dirlab(Study(folder, output, overwrite, cases or (), _say_progress), settings, seeds), output)
 
 
 @app.command()
+@options.with_settings(BrainShiftSettings, "seed", "device")
 def resect(
     folder: _Folder,
     output: _Output = Path("evaluation-resect"),
     cases: _Cases = None,
     mr: Annotated[Contrast, typer.Option(case_sensitive=False, help="Which MR to align.")] = Contrast.FLAIR,
     weights: options.Weights = None,
-    seed: options.Seed = BrainShiftSettings.seed,
-    device: options.Device = BrainShiftSettings.device,
+    *,
+    settings: BrainShiftSettings,
     overwrite: options.Overwrite = False,
 ) -> None:
     """The 22 pairs of MR and ultrasound before resection in RESECT."""
     study = Study(folder, output, overwrite, cases or (), _say_progress)
-    _conclude(evaluate_resect(study, BrainShiftSettings(seed=seed, device=device), weights, mr), output)
+    _conclude(evaluate_resect(study, settings, weights, mr), output)
 
 
 @app.command()
+@options.with_settings(BrainShiftSettings, "seed", "device")
 def bite(
     folder: _Folder,
     output: _Output = Path("evaluation-bite"),
     cases: _Cases = None,
     weights: options.Weights = None,
-    seed: options.Seed = BrainShiftSettings.seed,
-    device: options.Device = BrainShiftSettings.device,
+    *,
+    settings: BrainShiftSettings,
     overwrite: options.Overwrite = False,
 ) -> None:
     """The 14 pairs of MR and ultrasound in BITE's group 2."""
     study = Study(folder, output, overwrite, cases or (), _say_progress)
-    _conclude(evaluate_bite(study, BrainShiftSettings(seed=seed, device=device), weights), output)
+    _conclude(evaluate_bite(study, settings, weights), output)
 
 
 def _conclude(evaluation: Evaluation, output: Path) -> None:

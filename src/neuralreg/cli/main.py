@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from neuralreg.cli import apply, batch, brainshift, demo, evaluate, register, series, train
+from neuralreg.cli import apply, batch, demo, evaluate, pair, series, train
 from neuralreg.cli.terminal import EXIT_ERROR, EXIT_REFUSED, say_error
+from neuralreg.engines import ENGINES
 from neuralreg.errors import OUT_OF_MEMORY, InputError, is_out_of_memory
 from neuralreg.version import __version__
 
@@ -18,8 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("register")(register.run)
-app.command("brainshift")(brainshift.run)
+for engine in ENGINES:
+    app.command(engine.command)(pair.command_for(engine))
 app.command("series")(series.run)
 app.command("batch")(batch.run)
 app.command("apply")(apply.run)

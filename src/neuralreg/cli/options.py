@@ -1,47 +1,53 @@
-"""Options that several commands share."""
+"""Options that several commands share. Those of inputs and settings are made from their one definition."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from neuralreg.errors import InputError
-from neuralreg.settings import Preset, Region, Similarity
+from neuralreg.engines import BRAIN_SHIFT
+
+Command = Callable[..., None]
+_HELP = {each.role: each.help for each in BRAIN_SHIFT.inputs}
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The result folder.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output.")]
-PresetOption = Annotated[Preset, typer.Option(case_sensitive=False, help="Speed against accuracy.")]
-RegionOption = Annotated[
-    Region, typer.Option(case_sensitive=False, help="What to register in an image without a mask.")
-]
-SimilarityOption = Annotated[Similarity, typer.Option(case_sensitive=False, help="ncc for one modality, nmi for two.")]
-Prealign = Annotated[bool, typer.Option(help="Search for a rigid alignment first.")]
-Steps = Annotated[int | None, typer.Option(help="Optimiser steps, in place of the preset's.")]
-Weights = Annotated[Path | None, typer.Option(help="Weights from `neuralreg train`.")]
-Seed = Annotated[int, typer.Option(help="The same seed on the same machine gives the same result.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
-Initial = Annotated[Path | None, typer.Option(help="An ITK transform from fixed to moving points to start from.")]
-Mask = Annotated[Path | None, typer.Option(help="The region to register, on any grid.")]
-Exclude = Annotated[Path | None, typer.Option(help="A region to leave out, on any grid.")]
-Points = Annotated[Path | None, typer.Option(help="Points that measure the error. They never steer the fit.")]
-Labels = Annotated[Path | None, typer.Option(help="A label map that measures Dice and surface distance.")]
-Structures = Annotated[
-    list[str] | None,
-    typer.Option("--structure", metavar="NAME=MASK", help="A structure on the moving image to report on. Repeatable."),
-]
-Label = Annotated[str | None, typer.Option(help="A case label for the report and result.json, which name no file.")]
-Series = Annotated[str | None, typer.Option(help="Which series to take from a DICOM folder that holds several.")]
-LandmarkSpace = Annotated[
-    str | None, typer.Option(help="lps, ras, voxel0 or voxel1, for point files that do not state their space.")
-]
+Weights = Annotated[Path | None, typer.Option(help=_HELP["weights"])]
+Mask = Annotated[Path | None, typer.Option(help=_HELP["fixed_mask"])]
+Exclude = Annotated[Path | None, typer.Option(help=_HELP["fixed_exclude"])]
+Series = Annotated[str | None, typer.Option(help=_HELP["fixed_series"])]
+LandmarkSpace = Annotated[str | None, typer.Option(help=_HELP["landmark_space"])]
 
 
-def parse_structures(entries: list[str] | None) -> dict[str, Path]:
-    """Named by the user, because a file's name often names the patient."""
-    structures = {}
-    for entry in entries or []:
-        name, _, path = entry.partition("=")
-        if not name or not path or name in structures:
-            raise InputError(f"--structure: got {entry!r}; give NAME=MASK, with a different name for each")
-        structures[name] = Path(path)
-    return structures
+def with_settings(settings_type: type, *names: str) -> Callable[[Command], Command]:
+    """Give a command an option for each named setting, or for each that has a help text. It gets them as `settings`."""
+    chosen = [each for each in fields(settings_type) if (each.name in names if names else each.metadata.get("help"))]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            command(settings=settings_type(**{each.name: arguments.pop(each.name) for each in chosen}), **arguments)
+
+        helped = ((each, typer.Option(case_sensitive=False, help=each.metadata["help"])) for each in chosen)
+        added = [parameter(each.name, Annotated[each.type, option], each.default) for each, option in helped]
+        return with_parameters(run, "settings", added)
+
+    return decorate
+
+
+def parameter(name: str, annotation: object, default: object) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+
+
+def with_parameters(command: Command, replaced: str, added: list[inspect.Parameter]) -> Command:
+    """Typer reads a command's options from its signature, so this puts `added` there in place of `replaced`."""
+    parameters = []
+    for each in inspect.signature(command).parameters.values():
+        parameters += added if each.name == replaced else [each.replace(kind=each.KEYWORD_ONLY)]
+    command.__dict__["__signature__"] = inspect.Signature(parameters)
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command

@@ -16,6 +16,7 @@ from neuralreg.workflows.series.run import register_series
 from neuralreg.workflows.series.tracks import known_mean
 
 
+@options.with_settings(Settings)
 def run(
     frames: Annotated[
         list[Path],
@@ -32,13 +33,8 @@ def run(
     mask: options.Mask = None,
     exclude: options.Exclude = None,
     seeds: Annotated[int, typer.Option(help="Fit this many times, and measure the agreement at the points.")] = 1,
-    preset: options.PresetOption = Settings.preset,
-    region: options.RegionOption = Settings.region,
-    similarity: options.SimilarityOption = Settings.similarity,
-    prealign: options.Prealign = Settings.prealign,
-    steps: options.Steps = Settings.steps,
-    seed: options.Seed = Settings.seed,
-    device: options.Device = Settings.device,
+    *,
+    settings: Settings,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Register a reference frame to every frame of a series. A second run goes on where the first stopped."""
@@ -54,7 +50,7 @@ def run(
             landmark_space=landmark_space,
             dicom_series=dicom_series,
             seeds=seeds,
-            settings=Settings(preset, similarity, region, prealign, seed, device, steps),
+            settings=settings,
             overwrite=overwrite,
             on_message=print,  # typer.echo would write across the progress bar
             on_frame=_print_frame,

@@ -7,8 +7,10 @@ import typer
 
 from neuralreg.cli import options
 from neuralreg.research.training.plan import LossSet, Plan
+from neuralreg.settings import BrainShiftSettings
 
 
+@options.with_settings(BrainShiftSettings, "seed", "device")
 def run(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for weights, checkpoints and curves.")],
     heads: Annotated[Path | None, typer.Option(help="Whole-head label maps, in FreeSurfer's numbering.")] = None,
@@ -22,8 +24,8 @@ def run(
     adversarial_weight: Annotated[float, typer.Option(help="Against the Bayesian term.")] = Plan.adversarial_weight,
     discriminator_pace: Annotated[float, typer.Option(help="Against the generator's.")] = Plan.discriminator_pace,
     mixed_precision: Annotated[bool, typer.Option(help="Faster on hardware with bfloat16.")] = Plan.mixed_precision,
-    seed: options.Seed = Plan.seed,
-    device: options.Device = "auto",
+    *,
+    settings: BrainShiftSettings,
 ) -> None:
     """Train the brain-shift generator. The same command resumes an interrupted training."""
     plan = Plan(
@@ -38,8 +40,8 @@ def run(
         adversarial_weight,
         discriminator_pace,
         mixed_precision,
-        seed,
+        settings.seed,
     )
     from neuralreg.research.training.trainer import train  # imports torch
 
-    typer.echo(f"The best weights are in {train(plan, output, device, typer.echo)}.")
+    typer.echo(f"The best weights are in {train(plan, output, settings.device, typer.echo)}.")

@@ -3,10 +3,14 @@
 import hashlib
 import itertools
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Required, TypedDict
 
 import numpy as np
+import SimpleITK as sitk
 
 from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.transforms import parts_of
 
 _BLOCK_EDGE = 128
 """Cubes are quick to gather in any axis order, and small enough to convert."""
@@ -67,3 +71,59 @@ def _narrowest(block: np.ndarray) -> np.ndarray:
             if np.array_equal(few.astype(narrow), few) and np.array_equal(converted := block.astype(narrow), block):
                 return converted
     return block.astype("<f8", copy=False)
+
+
+class InputDescription(TypedDict, total=False):
+    """An input without its content. A transform has only the last two keys, and an image all but `linear`."""
+
+    size: list[int]
+    spacing_mm: list[float]
+    origin_mm: list[float]
+    direction: list[float]
+    type: str
+    linear: bool
+    sha256: Required[str]
+
+
+def describe_image(image: sitk.Image) -> InputDescription:
+    """Describe `image` by its grid, its type and a hash of its voxels."""
+    voxels = sitk.GetArrayViewFromImage(image)
+    return {
+        "size": list(image.GetSize()),
+        "spacing_mm": list(image.GetSpacing()),
+        "origin_mm": list(image.GetOrigin()),
+        "direction": list(image.GetDirection()),
+        "type": voxels.dtype.name,
+        "sha256": content_hash(voxels, Grid.of(image).direction),
+    }
+
+
+def described_grid(description: InputDescription) -> Grid:
+    """Rebuild the grid from a `description` that `describe_image` made."""
+    geometry = description["spacing_mm"], description["origin_mm"], np.reshape(description["direction"], (3, 3))
+    return Grid(tuple(description["size"]), *map(np.array, geometry))
+
+
+def is_same_image(description: InputDescription, image: sitk.Image) -> bool:
+    """Tell whether `image` has the voxels and the position in `description`, whatever its axis order and type."""
+    described, grid = described_grid(description), Grid.of(image)
+    # By way of the described axes, because rounding could tip an axis at 45° towards another of L, P and S.
+    reordering = Reordering.between(grid.direction, described.direction)
+    if not described.matches(reordering.of_grid(grid)):
+        return False
+    voxels = reordering.of_voxels(sitk.GetArrayViewFromImage(image))
+    return content_hash(voxels, described.direction) == description["sha256"]
+
+
+def describe_transform(transform: sitk.Transform) -> InputDescription:
+    """Describe `transform` by whether it is linear, and a hash of its parameters."""
+    digest = hashlib.sha256()
+    for part in parts_of(transform):
+        digest.update(np.array(part.GetFixedParameters() + part.GetParameters()).data)
+    return {"linear": transform.IsLinear(), "sha256": digest.hexdigest()}
+
+
+def file_sha256(path: Path) -> str:
+    """Hash the bytes of the file at `path`."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,5 +1,7 @@
 """Transforms map physical points; everything else derives from that."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import SimpleITK as sitk
 
@@ -49,3 +51,10 @@ def displacement_on(transform: sitk.Transform, grid: Grid) -> np.ndarray:
     return sitk.GetArrayFromImage(
         sitk.TransformToDisplacementField(transform, sitk.sitkVectorFloat32, grid.size, *geometry)
     )
+
+
+def parts_of(transform: sitk.Transform) -> Iterator[sitk.Transform]:
+    """The single transforms that make up `transform`, in ITK's order: the last is applied first."""
+    composite = sitk.CompositeTransform(transform)
+    composite.FlattenTransform()
+    return (composite.GetNthTransform(number) for number in range(composite.GetNumberOfTransforms()))

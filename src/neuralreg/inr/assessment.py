@@ -1,44 +1,58 @@
 """Measuring an INR fit, and judging it on its own evidence."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
+from neuralreg.engines import INR
 from neuralreg.fields.deformation import Deformation
 from neuralreg.fields.volume import Volume, transform_points
 from neuralreg.inr import error_bound
-from neuralreg.inr.engine import Estimate, PartEstimate
+from neuralreg.inr.engine import PartEstimate
 from neuralreg.inr.losses import cycle_error
+from neuralreg.inr.warm_start import to_arrays
 from neuralreg.preparation.parts import PreparedPair
 from neuralreg.quality import thresholds
 from neuralreg.quality.checks import transform_checks
 from neuralreg.quality.measuring import measure_edges, measure_transform, sample_points
 from neuralreg.quality.outcome import Outcome
+from neuralreg.quality.record import Details, Measurements
 from neuralreg.quality.verdict import Check
 
 
 @torch.no_grad()
-def assess(found: Estimate, delivered: Deformation, start: np.ndarray, pair: PreparedPair) -> Outcome:
-    """`delivered` is the estimate's own deformation, or that merged with another. `start` is where the fit began."""
-    fits, volumes_mm3 = [part.fit for part in found.parts], [_volume_mm3(part.estimated) for part in found.parts]
-    each_part = [_measure(part, found.deformation, start) for part in found.parts]
-    region, uncertainty_mm, error_bound_mm = _maps(found)
+def assess(
+    deformation: Deformation,
+    parts: list[PartEstimate],
+    pair: PreparedPair,
+    start: np.ndarray,
+    merged: Deformation | None = None,
+) -> Outcome:
+    """`start` is where the fit began. `merged`, if given, is delivered: the deformation, and then another transform."""
+    delivered = replace(merged, repair_mm=deformation.repair_mm) if merged else deformation
+    fits, volumes_mm3 = [part.fit for part in parts], [_volume_mm3(part.estimated) for part in parts]
+    each_part = [_measure(part, deformation, start) for part in parts]
+    region, uncertainty_mm, error_bound_mm = _maps(deformation, parts)
     finest = min(fits, key=lambda fit: fit.scale.voxel_mm)
-    measurements = {
+    means: Any = {
+        name: float(np.average([each[name] for each in each_part], weights=volumes_mm3)) for name in each_part[0]
+    }
+    measurements: Measurements = {
         "voxel_mm": finest.scale.voxel_mm,
-        **{name: float(np.average([each[name] for each in each_part], weights=volumes_mm3)) for name in each_part[0]},
+        **means,
         **measure_transform(delivered, sample_points(region), finest.scale.voxel_mm),
         "error_bound_note": error_bound.NOTE,
     }
     checks = [
-        *(check for part, own in zip(found.parts, each_part, strict=True) for check in _checks(part, own)),
+        *(check for part, own in zip(parts, each_part, strict=True) for check in _checks(part, own)),
         thresholds.STEPS.check(min(fit.recipe.steps for fit in fits)),
         thresholds.UNMATCHED_LUNGS.check(pair.has_unmatched_lungs),
         *transform_checks(measurements),
     ]
-    details = {
-        "engine": "inr",
+    details: Details = {
+        "engine": INR.name,
         "similarity": str(fits[-1].state.similarity),
         "region": {"fixed": pair.parts[0].fixed.region_name, "moving": pair.parts[0].moving.region_name},
         "prealigned": any(fit.prealigned for fit in fits),
@@ -51,7 +65,9 @@ def assess(found: Estimate, delivered: Deformation, start: np.ndarray, pair: Pre
         (delivered.fixed_to_moving(), delivered.moving_to_fixed()),
         (uncertainty_mm.image(), error_bound_mm.image()),
     )
-    return Outcome(*transforms, *maps, tolerance_mm, measurements, checks, details, tuple(fit.state for fit in fits))
+    return Outcome(
+        *transforms, *maps, tolerance_mm, measurements, checks, details, to_arrays([fit.state for fit in fits])
+    )
 
 
 def _measure(part: PartEstimate, deformation: Deformation, start: np.ndarray) -> dict[str, Any]:
@@ -79,20 +95,18 @@ def _checks(part: PartEstimate, measurements: dict[str, Any]) -> list[Check]:
     ]
 
 
-def _maps(found: Estimate) -> tuple[Volume, Volume, Volume]:
+def _maps(deformation: Deformation, parts: list[PartEstimate]) -> tuple[Volume, Volume, Volume]:
     """Where anything was estimated, and the uncertainty and the error bound, which are NaN elsewhere."""
-    outer = found.parts[0].estimated
+    outer = parts[0].estimated
     maps = outer.values.new_full((2, *outer.grid.shape), torch.nan)
-    for part in found.parts:
+    for part in parts:
         where = outer if part.estimated is outer else outer.holding(part.estimated.sample_nearest(outer.centres()))
         points = where.points_where_set()
         values = torch.cat([part.uncertainty_mm.sample(points), error_bound.error_bound_mm(part).sample(points)])
-        if part.field is not found.deformation.field:
+        if part.field is not deformation.field:
             # In the seam the transform leaves the part's own map, and is wrong by that much more.
             own = transform_points(points.new_tensor(part.fit.state.linear), part.field.displace(points))
-            given = transform_points(
-                points.new_tensor(found.deformation.linear), found.deformation.field.displace(points)
-            )
+            given = transform_points(points.new_tensor(deformation.linear), deformation.field.displace(points))
             values[1] = torch.hypot(values[1], (given - own).norm(dim=1))
         maps = torch.where(where.values > 0.5, where.scattered(values).values, maps)
     return outer.holding(maps[:1].isfinite().float()), outer.holding(maps[:1]), outer.holding(maps[1:])

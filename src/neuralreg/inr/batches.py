@@ -65,8 +65,6 @@ class Batches:
         ]
 
     def _image(self, scan: ScanTensors, blur_mm: float) -> Volume:
-        if self.recipe.as_published:
-            return scan.global_contrast(0) if self.similarity is Similarity.NMI else scan.intensity
         local = self.local_contrast(scan, blur_mm)
         if self.similarity is Similarity.NCC:
             return local

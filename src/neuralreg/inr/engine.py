@@ -37,34 +37,27 @@ class PartEstimate:
     """The part of the fixed region that lands on usable moving data."""
 
 
-@dataclass(frozen=True)
-class Estimate:
-    deformation: Deformation
-    parts: Sequence[PartEstimate]
-
-
 def estimate(
     parts: Sequence[Part],
     starts: Sequence[np.ndarray | WarmStart],
     settings: Settings,
     recipe: Recipe,
     report: Reporter,
-) -> Estimate:
+) -> tuple[Deformation, list[PartEstimate]]:
     """Each part has a start: a 4 × 4 matrix from fixed to moving points, or a neighbouring frame's fit."""
     tasks = [partial(fit_part, part, start, settings, recipe) for part, start in zip(parts, starts, strict=True)]
     fits = side_by_side(tasks, report.begin("Preparing", 0, 0.8))
 
     report = report.begin("Building the transform", 0.8, 1)
-    order = settings.inversion_order if settings.cycle_consistent else 0
     grid, linear = _field_grid(fits), fits[0].state.linear
-    fields, uncertainties, known = zip(*(_dense(fit, grid, order) for fit in fits), strict=True)
+    fields, uncertainties, known = zip(*(_dense(fit, grid) for fit in fits), strict=True)
     if len(fits) == 1:
         deformation = Deformation.complete(linear, fields[0], known[0], report)
         fields = (deformation.field,)
     else:
         field = joined(fields[0], fields[1], linear, fits[1].state.linear, fits[1].fixed.region, parts[0])
         deformation = Deformation.complete(linear, field, known[0] | known[1], report)
-    return Estimate(deformation, list(map(PartEstimate, fits, fields, uncertainties, map(_estimated, fits, fields))))
+    return deformation, list(map(PartEstimate, fits, fields, uncertainties, map(_estimated, fits, fields)))
 
 
 def _field_grid(fits: Sequence[PartFit]) -> Grid:
@@ -79,13 +72,13 @@ def _field_grid(fits: Sequence[PartFit]) -> Grid:
     return field_grid(np.concatenate(corners_mm), fits[0].fixed.region.grid, spacing_mm, displacements_mm)
 
 
-def _dense(fit: PartFit, grid: Grid, order: int) -> tuple[Volume, Volume, torch.Tensor]:
+def _dense(fit: PartFit, grid: Grid) -> tuple[Volume, Volume, torch.Tensor]:
     """A part's displacement and uncertainty on the grid, continued smoothly beyond the mask of where they are known."""
     stride = fit.profile.field_stride
     size = tuple((length + stride - 2) // stride + 1 for length in grid.size)
     # A network means nothing away from its samples, so only the corners of cells that hold region are evaluated.
     known = corners_of_cells_with(fit.fixed.region, replace(grid, size=size, spacing_mm=stride * grid.spacing_mm))
-    values = consensus_on(fit.state.networks, known, order, fit.recipe.consensus_stride).values
+    values = consensus_on(fit.state.networks, known, fit.recipe.inversion_order, fit.recipe.consensus_stride).values
     values, mask = extended(values, known.values > 0), known.values
     if stride > 1:
         values, mask = (upsampled(each, stride, grid.shape) for each in (values, mask))

@@ -16,7 +16,7 @@ from neuralreg.inr.batches import Batch, Batches, patches
 from neuralreg.inr.networks import NetworkPair
 from neuralreg.runtime.progress import Reporter
 from neuralreg.runtime.threads import made_ahead, torch_threads
-from neuralreg.settings import Activation, Regulariser, Similarity
+from neuralreg.settings import Similarity
 
 _MOST_ACTIVATIONS_FOR_ONE_THREAD = 100_000
 _INFORMATION_WEIGHT = 3.0
@@ -26,26 +26,21 @@ _INFORMATION_WEIGHT = 3.0
 @dataclass(frozen=True)
 class Fit:
     batches: Batches
-    regulariser: Regulariser
-    activation: Activation
+    network_type: type[NetworkPair]
 
     def run(self, report: Reporter, start: NetworkPair | None = None) -> tuple[NetworkPair, list[Volume]]:
         """The fitted networks, and both sharp images with their local contrast as the first channel."""
         batches, recipe = self.batches, self.batches.recipe
-        start = start or NetworkPair.initial(recipe, self.activation, *self._box(), batches.generator)
+        start = start or self._initial_networks()
         networks = replace(start, layers=[layer.detach().clone().requires_grad_() for layer in start.layers])
-        optimiser = (
-            Adam(networks.layers, (0.9, 0.999)) if recipe.as_published else EigenbasisAdam(networks.layers, (0.8, 0.95))
-        )
+        optimiser = self._optimiser(networks)
         is_small = report.device == "cpu" and recipe.points * recipe.width <= _MOST_ACTIVATIONS_FOR_ONE_THREAD
         drawn = made_ahead(batches) if is_small and torch.get_num_threads() > 1 else batches
         with torch_threads(1) if is_small else nullcontext():
             for step, batch in enumerate(chain.from_iterable(drawn)):
                 report(step / recipe.steps)
                 optimiser.descend(self._loss(networks, batch), self._learning_rate(step))
-        if recipe.as_published:
-            return networks, [batches.local_contrast(scan, 0) for scan in batches.scans]
-        return networks, batch.images
+        return networks, self._contrasts(batch)
 
     def _loss(self, networks: NetworkPair, batch: Batch) -> Tensor:
         """Eq. 1."""
@@ -53,7 +48,9 @@ class Fit:
         displacement, gradient, _ = networks.gradient(points_mm, recipe.regularised_points)
         mapped_mm = points_mm + displacement
         loss = -self._similarity(batch, patches(mapped_mm, batch.offsets_mm))
-        loss = loss + self._regularisation(networks, points_mm, gradient).mean(-1)
+        diffusion = recipe.diffusion_weight * losses.diffusion_penalty(gradient)
+        regulariser = self._regulariser(networks, points_mm[:, : recipe.regularised_points], gradient)
+        loss = loss + (diffusion + regulariser).mean(-1)
         if recipe.cycle_weight:
             count = recipe.cycle_points
             errors = losses.cycle_error(networks, points_mm[:, :count], mapped_mm[:, :count])
@@ -69,29 +66,21 @@ class Fit:
             return _INFORMATION_WEIGHT * normalised_mutual_information(*samples).mean(1)
         return normalised_cross_correlation(*samples).mean(1)
 
-    def _regularisation(self, networks: NetworkPair, points_mm: Tensor, gradient: Tensor) -> Tensor:
-        recipe = self.batches.recipe
-        diffusion = recipe.diffusion_weight * losses.diffusion_penalty(gradient)
-        if self.regulariser is Regulariser.BENDING:
-            energy = losses.bending_energy(networks, points_mm[:, : recipe.regularised_points])
-            return diffusion + recipe.bending_weight * energy
-        determinant = losses.jacobian_determinant(gradient)
-        if self.regulariser is Regulariser.JACOBIAN:
-            return diffusion + recipe.jacobian_weight * losses.jacobian_penalty(determinant)
-        penalty = losses.symmetric_jacobian_penalty(determinant, capped=recipe.as_published)
-        return diffusion + recipe.jacobian_weight * penalty
+    def _regulariser(self, networks: NetworkPair, points_mm: Tensor, gradient: Tensor) -> Tensor:
+        penalty = losses.symmetric_jacobian_penalty(losses.jacobian_determinant(gradient))
+        return self.batches.recipe.jacobian_weight * penalty
 
-    def _box(self) -> tuple[Tensor, Tensor]:
-        """The centre and half edges of the box that the networks see as [-1, 1]."""
-        fixed_points_mm = self.batches.scans[0].region.points_where_set()
-        if self.batches.recipe.as_published:
-            grid = self.batches.scans[0].intensity.grid
-            half_axes = (grid.direction * grid.spacing_mm * grid.size).T / 2
-            return fixed_points_mm.new_tensor(grid.corners_mm().mean(0)), fixed_points_mm.new_tensor(half_axes)
-        return fixed_points_mm.mean(0), fixed_points_mm.new_tensor(0.6 * self.batches.scale.extent_mm * np.eye(3))
+    def _initial_networks(self) -> NetworkPair:
+        batches, points_mm = self.batches, self.batches.scans[0].region.points_where_set()
+        half_axes_mm = points_mm.new_tensor(0.6 * batches.scale.extent_mm * np.eye(3))
+        return self.network_type.initial(batches.recipe, points_mm.mean(0), half_axes_mm, batches.generator)
+
+    def _optimiser(self, networks: NetworkPair) -> Adam:
+        return EigenbasisAdam(networks.layers, (0.8, 0.95))
 
     def _learning_rate(self, step: int) -> float:
         recipe = self.batches.recipe
-        if recipe.as_published:
-            return recipe.learning_rate
         return recipe.learning_rate * min(1, (step + 1) / recipe.warm_up_steps) * cosine_decay(step, recipe.steps)
+
+    def _contrasts(self, last: Batch) -> list[Volume]:
+        return last.images

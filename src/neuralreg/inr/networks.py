@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,8 +10,6 @@ from torch import Tensor
 from neuralreg.inr.recipes import Recipe
 from neuralreg.inr.sine import sine_and_slope
 from neuralreg.settings import Activation
-
-_SIREN_FREQUENCY = 32.0
 
 
 class Derivatives(NamedTuple):
@@ -34,11 +32,19 @@ class NetworkPair:
     mm_to_input: Tensor
     """3 × 3, applied to row vectors."""
     output_to_mm: Tensor
-    activation: Activation
+
+    ACTIVATION: ClassVar = Activation.SINE
+    FREQUENCY: ClassVar = 32.0
+    FIRST_LAYER_LIMIT: ClassVar = 1 / 3
 
     @classmethod
     def initial(
-        cls, recipe: Recipe, activation: Activation, centre_mm: Tensor, half_axes_mm: Tensor, generator: torch.Generator
+        cls,
+        recipe: Recipe,
+        centre_mm: Tensor,
+        half_axes_mm: Tensor,
+        generator: torch.Generator,
+        last_limit: float = 1e-4,
     ) -> "NetworkPair":
         """Random networks for the box with this centre, whose half edges are the rows of `half_axes_mm`."""
 
@@ -46,15 +52,12 @@ class NetworkPair:
             weights = limit * (2 * torch.rand(2, inputs + 1, outputs, generator=generator) - 1)
             return weights.to(centre_mm.device).requires_grad_()
 
-        sine, width = activation is Activation.SINE, recipe.width
-        siren_limit = math.sqrt(6 / width) / _SIREN_FREQUENCY
-        layers = [uniform(3, width, 1 / 3 if sine else 1)]
-        layers += [
-            uniform(width, width, siren_limit if sine else math.sqrt(6 / width)) for _ in range(recipe.depth - 1)
-        ]
-        layers.append(uniform(width, 3, siren_limit if recipe.as_published and sine else 1e-4))
-        output_to_mm = half_axes_mm * (1 if recipe.as_published else 0.25)
-        return cls(layers, centre_mm, torch.linalg.inv(half_axes_mm), output_to_mm, activation)
+        width = recipe.width
+        layers = [uniform(3, width, cls.FIRST_LAYER_LIMIT)]
+        layers += [uniform(width, width, math.sqrt(6 / width) / cls.FREQUENCY) for _ in range(recipe.depth - 1)]
+        return cls(
+            [*layers, uniform(width, 3, last_limit)], centre_mm, torch.linalg.inv(half_axes_mm), half_axes_mm / 4
+        )
 
     def only(self, network: int) -> "NetworkPair":
         """A stack of just that network."""
@@ -78,17 +81,16 @@ class NetworkPair:
         values = (points_mm - self.centre_mm) @ self.mm_to_input
         first = directions @ self.mm_to_input
         second = torch.zeros_like(first) if second_order else None
-        sine = self.activation is Activation.SINE
         for layer in self.layers[:-1]:
-            weights, bias = (layer * _SIREN_FREQUENCY if sine else layer).split(layer.shape[1] - 1, 1)
+            weights, bias = (layer * self.FREQUENCY).split(layer.shape[1] - 1, 1)
             sums = torch.baddbmm(bias, values, weights)
-            values, slope = sine_and_slope(sums, count) if sine else (sums.relu(), sums[:, :count] > 0)
+            values, slope = self._activated(sums, count)
             if count:
                 slope = slope[:, :, None]
                 first = _linear(first, weights)
                 if second is not None:
-                    second = _linear(second, weights) * slope
-                    second = second - values[:, :count, None] * first.square() if sine else second
+                    curvature = self._curvature(values[:, :count, None])
+                    second = _linear(second, weights) * slope + curvature * first.square()
                 first = first * slope
         weights, bias = (self.layers[-1] @ self.output_to_mm).split(self.layers[-1].shape[1] - 1, 1)
         return Derivatives(
@@ -96,6 +98,14 @@ class NetworkPair:
             _linear(first, weights) if count else first,
             None if second is None else _linear(second, weights),
         )
+
+    def _activated(self, sums: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """The activation at all points, and its slope at the first `count`."""
+        return sine_and_slope(sums, count)
+
+    def _curvature(self, values: Tensor) -> Tensor:
+        """The activation's second derivative, where it has these values."""
+        return -values
 
 
 def _linear(tangents: Tensor, weights: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Fitting a pair, and trying once more if the fit failed."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from neuralreg.geometry.transforms import chain, fit_affine
 from neuralreg.inr.assessment import assess
 from neuralreg.inr.engine import PartEstimate, estimate
 from neuralreg.inr.recipes import Recipe, more_robust, recipe_for
-from neuralreg.inr.warm_start import WarmStart
+from neuralreg.inr.warm_start import WarmStart, from_arrays
 from neuralreg.preparation.parts import Part, PreparedPair
 from neuralreg.quality.measuring import sample_points
 from neuralreg.quality.outcome import Outcome, retried_if_failed
@@ -33,15 +34,18 @@ def fit_pair(
     )
 
 
-def fit_from(starts: tuple[WarmStart, ...], pair: PreparedPair, settings: Settings, report: Reporter) -> Outcome | None:
+def fit_from(
+    warm_start: Mapping[str, np.ndarray], pair: PreparedPair, settings: Settings, report: Reporter
+) -> Outcome | None:
     """A short fit that goes on from a neighbouring frame's. None if that start is of no use here."""
-    if len(starts) != len(pair.parts):
+    starts, recipe = from_arrays(warm_start, report.device), recipe_for(settings)
+    if recipe.as_published or len(starts) != len(pair.parts):
         return None
     try:
-        found = estimate(pair.parts, starts, settings, recipe_for(settings), report)
+        deformation, fitted = estimate(pair.parts, starts, settings, recipe, report)
     except (InputError, FloatingPointError):
         return None
-    return None if any(map(_went_far, found.parts, starts)) else assess(found, found.deformation, np.eye(4), pair)
+    return None if any(map(_went_far, fitted, starts)) else assess(deformation, fitted, pair, np.eye(4))
 
 
 def _went_far(part: PartEstimate, start: WarmStart) -> bool:
@@ -63,17 +67,17 @@ def _attempt(
     if not 1e-3 < abs(np.linalg.det(linear)) < 1e3:
         raise InputError("initial transform: it flattens or blows up the image; check that it belongs to this pair")
     if initial is None or initial.IsLinear():
-        found = estimate(pair.parts, [linear] * len(pair.parts), settings, recipe, report)
-        return assess(found, found.deformation, linear, pair)
+        deformation, fitted = estimate(pair.parts, [linear] * len(pair.parts), settings, recipe, report)
+        return assess(deformation, fitted, pair, linear)
 
     # The networks start from the moving scan as the initial transform shows it, and the two maps are then merged.
     spacing_mm = 2 * float(np.prod(fixed_grid.spacing_mm)) ** (1 / 3)
     start = Deformation.approximating(initial, linear, fixed_grid, spacing_mm, report).fixed_to_moving()
     parts = [_seen_through(start, part) for part in pair.parts]
-    found = estimate(parts, [np.eye(4)] * len(parts), settings, recipe, report)
-    both, linear = chain(found.deformation.fixed_to_moving(), start), linear @ found.deformation.linear
+    deformation, fitted = estimate(parts, [np.eye(4)] * len(parts), settings, recipe, report)
+    both, linear = chain(deformation.fixed_to_moving(), start), linear @ deformation.linear
     whole = Deformation.approximating(both, linear, fixed_grid, spacing_mm, report.begin("Merging", 1, 1))
-    return assess(found, replace(whole, repair_mm=found.deformation.repair_mm), np.eye(4), pair)
+    return assess(deformation, fitted, pair, np.eye(4), whole)
 
 
 def _seen_through(start: sitk.Transform, part: Part) -> Part:

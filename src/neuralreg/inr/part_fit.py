@@ -11,7 +11,7 @@ from neuralreg.fields.modality import contrast_agreement
 from neuralreg.fields.prealignment import find_rigid_alignment
 from neuralreg.fields.volume import Volume
 from neuralreg.inr.batches import Batches
-from neuralreg.inr.fitting import Fit
+from neuralreg.inr.paper import fit_for
 from neuralreg.inr.recipes import Recipe, adapted, warmed
 from neuralreg.inr.warm_start import WarmStart
 from neuralreg.preparation.parts import Part
@@ -62,7 +62,7 @@ def fit_part(
     if similarity is Similarity.AUTO:
         same_contrast = contrast_agreement(fixed, moving, scale.extent_mm, generator) > _SAME_CONTRAST_ABOVE
         similarity = Similarity.NCC if same_contrast else Similarity.NMI
-    fit = Fit(Batches((fixed, moving), scale, recipe, similarity, generator), settings.regulariser, settings.activation)
+    fit = fit_for(Batches((fixed, moving), scale, recipe, similarity, generator), settings)
     networks, contrasts = fit.run(report.begin("Fitting", 0.12, 1), networks)
     state, prealigned = WarmStart(networks, linear, similarity), not np.array_equal(rigid, np.eye(4))
     return PartFit(state, fixed, moving, contrasts, scale, part.profile, recipe, prealigned)

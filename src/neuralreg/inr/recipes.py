@@ -32,8 +32,6 @@ class Recipe:
     """The share of all steps that each blur takes. The rest see the sharp images."""
     jacobian_weight: float = 0.005
     """α of Eq. 1, for Eq. 3 and 4."""
-    bending_weight: float = 1e-3
-    """α for Eq. 6, in coordinates from -1 to 1. The paper's 10 is divided by its batch size in its authors' code."""
     cycle_weight: float = 5e-3
     """β of Eq. 1, for an error in mm averaged over components."""
     diffusion_weight: float = 0.2
@@ -42,8 +40,10 @@ class Recipe:
     """A larger region is fitted on coarser voxels."""
     consensus_stride: int = 2
     """Eq. 9 is evaluated at every n-th voxel of the delivered field."""
+    inversion_order: int = 2
+    """Of the Taylor inverse in Eq. 8. With 0 the transform is one network's alone."""
     as_published: bool = False
-    """Raw intensities, each image axis scaled to [-1, 1], plain Adam at a constant rate, and a capped Eq. 4."""
+    """Fit as `paper.PublishedFit` does: once, from nothing, and on raw intensities."""
 
 
 _RECIPES = {
@@ -76,8 +76,8 @@ _RECIPES = {
 
 def recipe_for(settings: Settings) -> Recipe:
     recipe = _RECIPES[settings.preset]
-    cycle_weight = recipe.cycle_weight if settings.cycle_consistent else 0
-    return replace(recipe, steps=settings.steps or recipe.steps, cycle_weight=cycle_weight)
+    recipe = replace(recipe, steps=settings.steps or recipe.steps, inversion_order=settings.inversion_order)
+    return recipe if settings.cycle_consistent else replace(recipe, cycle_weight=0, inversion_order=0)
 
 
 def adapted(recipe: Recipe, profile: Profile) -> Recipe:

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from neuralreg.inr.networks import NetworkPair
-from neuralreg.settings import Activation, Similarity
+from neuralreg.inr.paper import NETWORK_TYPES
+from neuralreg.settings import Similarity
 
 _FRAMING = "centre_mm", "mm_to_input", "output_to_mm"
 
@@ -28,7 +29,7 @@ def to_arrays(starts: Sequence[WarmStart]) -> dict[str, np.ndarray]:
         tensors |= {f"layer{index}": layer for index, layer in enumerate(start.networks.layers)}
         own = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
         own |= {
-            "activation": str(start.networks.activation),
+            "activation": str(start.networks.ACTIVATION),
             "similarity": str(start.similarity),
             "linear": start.linear,
         }
@@ -42,7 +43,7 @@ def from_arrays(arrays: Mapping[str, np.ndarray], device: str) -> tuple[WarmStar
         own = {name.removeprefix(prefix): value for name, value in arrays.items() if name.startswith(prefix)}
         names = [f"layer{index}" for index in range(sum(name.startswith("layer") for name in own))]
         centre, to_input, to_mm, *layers = (torch.tensor(own[name], device=device) for name in (*_FRAMING, *names))
-        networks = NetworkPair(layers, centre, to_input, to_mm, Activation(own["activation"].item()))
+        networks = NETWORK_TYPES[own["activation"].item()](layers, centre, to_input, to_mm)
         starts.append(WarmStart(networks, own["linear"], Similarity(own["similarity"].item())))
     return tuple(starts)
 

@@ -11,6 +11,7 @@ from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import map_points
 from neuralreg.preparation.warping import Content, content_of
 from neuralreg.quality.maps import values_at
+from neuralreg.quality.record import LabelOverlap, Structure
 from neuralreg.quality.thresholds import OUTSIDE
 from neuralreg.quality.verdict import Check
 
@@ -42,7 +43,7 @@ def label_values(labels: sitk.Image, role: str) -> list[int]:
 
 def compare_labels(
     fixed: sitk.Image, moving: sitk.Image, fixed_to_moving: sitk.Transform, grid: Grid
-) -> list[dict[str, Any]]:
+) -> list[LabelOverlap]:
     """For each label of the fixed map: Dice and mean surface distance, before and after the registration.
 
     Args:
@@ -56,7 +57,7 @@ def compare_labels(
     values = values[values != 0]
     if not len(values):
         return []
-    rows: list[dict[str, Any]] = [{"label": int(value)} for value in values]
+    rows: list[Any] = [{"label": int(value)} for value in values]
     true_sizes, true_surface = _sizes(truth, values), _surface(truth, values, grid)
     for when, transform in (("before", None), ("after", fixed_to_moving)):
         carried = sitk.GetArrayFromImage(resample(moving, grid, transform, fill=0, nearest=True))
@@ -98,7 +99,7 @@ def outside_check(name: str, error_bound_mm: sitk.Image, fixed_points_mm: np.nda
 
 def measure_structure(
     name: str, mask: sitk.Image, moving_to_fixed: sitk.Transform, error_bound_mm: sitk.Image
-) -> dict[str, Any]:
+) -> Structure:
     """A structure's volume, its error bound, and its change of volume: 0.1 is 10% larger in the fixed image.
 
     Args:

@@ -1,15 +1,14 @@
 """The checks that both engines share. Imports without torch."""
 
-from typing import Any
-
 import numpy as np
 
 from neuralreg.geometry.landmarks import LandmarkErrors
 from neuralreg.quality import thresholds
+from neuralreg.quality.record import LabelOverlap, Measurements
 from neuralreg.quality.verdict import Check
 
 
-def transform_checks(found: dict[str, Any]) -> list[Check]:
+def transform_checks(found: Measurements) -> list[Check]:
     """On what `measure_transform` found."""
     return [
         thresholds.REPAIRED.check(found["repaired_share"]),
@@ -29,7 +28,7 @@ def landmark_checks(errors: LandmarkErrors, tolerance_mm: float) -> list[Check]:
     ]
 
 
-def label_checks(labels: list[dict[str, Any]]) -> list[Check]:
+def label_checks(labels: list[LabelOverlap]) -> list[Check]:
     """Whether the labels overlap less than they did: on average, or the one that lost most."""
     before, after = np.array([(each["dice_before"], each["dice_after"]) for each in labels]).T
     worst = (before - after).argmax()

@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.geometry.grid import Grid
+from neuralreg.quality.record import MapSummary, UncertainRegion
 
 _MOST_REGIONS = 5
 _STANDS_OUT = 1.25
@@ -15,15 +16,19 @@ _SMALLEST_REGION = 0.1
 """In cubed radii. Less is a sliver at the edge of the map."""
 
 
-def summarise(image: sitk.Image, name: str) -> dict[str, float]:
-    voxels = sitk.GetArrayViewFromImage(image)
-    values = voxels[np.isfinite(voxels)]
-    median, p95 = np.quantile(values[:: len(values) // 100_000 + 1], [0.5, 0.95])
-    statistics = {"mean": values.mean(), "median": median, "p95": p95, "max": values.max()}
-    return {f"{statistic}_{name}": float(value) for statistic, value in statistics.items()}
+def summarise(uncertainty_mm: sitk.Image, error_bound_mm: sitk.Image) -> MapSummary:
+    """The mean, median, 95th percentile and maximum of both maps."""
+    summary: Any = {}
+    for name, image in (("uncertainty", uncertainty_mm), ("error_bound", error_bound_mm)):
+        voxels = sitk.GetArrayViewFromImage(image)
+        values = voxels[np.isfinite(voxels)]
+        median, p95 = np.quantile(values[:: len(values) // 100_000 + 1], [0.5, 0.95])
+        statistics = {"mean": values.mean(), "median": median, "p95": p95, "max": values.max()}
+        summary |= {f"{statistic}_{name}_mm": float(value) for statistic, value in statistics.items()}
+    return summary
 
 
-def worst_regions(error_bound_mm: sitk.Image) -> list[dict[str, Any]]:
+def worst_regions(error_bound_mm: sitk.Image) -> list[UncertainRegion]:
     """Separate places where the bound stands out, worst first, with positions in fixed LPS mm."""
     grid, voxels = Grid.of(error_bound_mm), sitk.GetArrayViewFromImage(error_bound_mm)
     estimated = voxels[np.isfinite(voxels)]
@@ -31,7 +36,7 @@ def worst_regions(error_bound_mm: sitk.Image) -> list[dict[str, Any]]:
     points, values = grid.points_mm(high), voxels[high]
     voxel_mm3 = float(grid.spacing_mm.prod())
     radius_mm = _REGION_RADIUS_PER_SIZE * (len(estimated) * voxel_mm3) ** (1 / 3)
-    regions: list[dict[str, Any]] = []
+    regions: list[UncertainRegion] = []
     while len(values) and len(regions) < _MOST_REGIONS:
         peak = values.argmax()
         distances = np.linalg.norm(points - points[peak], axis=1)

@@ -1,7 +1,5 @@
 """Measurements of a deformation that need no landmarks, after AAPM TG-132. Shares run from 0 to 1."""
 
-from typing import Any
-
 import numpy as np
 import SimpleITK as sitk
 import torch
@@ -10,6 +8,7 @@ from torch import Tensor
 from neuralreg.fields.deformation import Deformation
 from neuralreg.fields.displacement import jacobian_determinants
 from neuralreg.fields.volume import Volume, transform_points
+from neuralreg.quality.record import Measurements
 
 _NEIGHBOURHOODS = 400
 _SAMPLES_EACH = 96
@@ -23,7 +22,7 @@ def sample_points(estimated: Volume) -> Tensor:
     return points[torch.randint(len(points), (8192,), generator=torch.Generator().manual_seed(0)).to(points.device)]
 
 
-def measure_transform(deformation: Deformation, points_mm: Tensor, voxel_mm: float) -> dict[str, Any]:
+def measure_transform(deformation: Deformation, points_mm: Tensor, voxel_mm: float) -> Measurements:
     mapped = deformation.field.displace(points_mm)
     returned = deformation.inverse_field.displace(mapped)
     motion = transform_points(mapped.new_tensor(deformation.linear), mapped) - points_mm
@@ -41,7 +40,7 @@ def measure_transform(deformation: Deformation, points_mm: Tensor, voxel_mm: flo
 
 def measure_edges(
     fixed: Volume, moving: Volume, start: np.ndarray, deformation: Deformation, estimated: Volume, voxel_mm: float
-) -> dict[str, Any]:
+) -> Measurements:
     """How parallel the images' edges are, at the 4 × 4 `start` and after: 0 by chance, 1 at best.
 
     No fit optimises this, and it ignores the sign of an edge, so the modalities may differ.

@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neuralreg.engines import engine_named
+from neuralreg.quality.record import LabelOverlap, QualityControl, Record, Structure
+
 NOT_MEASURED = "not measured"
 
 VERDICT_SYMBOLS = {"ok": "✓", "review": "!", "failed": "✕"}
@@ -80,7 +83,7 @@ def describe_position(lps_mm: ArrayLike) -> str:
     return ", ".join(f"{letters[value > 0]} {abs(value):.0f}" for letters, value in pairs) + " mm"
 
 
-def describe_shift(qc: Mapping[str, Any]) -> str:
+def describe_shift(qc: QualityControl) -> str:
     """How tissue moved from its place in the MR to its place in the sweep."""
     size = filled("{mean_shift_mm:.1f} mm on average, {max_shift_mm:.1f} mm at most", qc)
     if size == NOT_MEASURED:
@@ -91,33 +94,34 @@ def describe_shift(qc: Mapping[str, Any]) -> str:
     return f"{size}, directed {describe_direction(mean_vector if moves_as_one else np.zeros(3))}"
 
 
-def uncertainty_meaning(record: Mapping[str, Any]) -> str:
-    if record["engine"] == "brainshift":
-        source = "How widely the model's own estimates of the shift are spread."
-    else:
-        source = "How far the two directions of the fit disagree."
+def shows_one_modality(record: Record) -> bool:
+    """Whether the `record`'s two images have one contrast, so that they can be compared by colour or subtracted."""
+    return record.get("similarity") == "ncc" and not engine_named(record["engine"]).has_two_modalities
+
+
+def uncertainty_meaning(record: Record) -> str:
+    source = engine_named(record["engine"]).uncertainty_source
     return f"{source} It is not an error bar: the true error is often much larger, even where this is low."
 
 
-def measurement_rows(record: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """(name, value) for each measurement. One that is absent or not finite reads "not measured"."""
-    qc, landmarks = dict(record["qc"]), record.get("landmarks") or {}
+def measurement_rows(record: Record) -> list[tuple[str, str]]:
+    """(name, value) for each measurement in the `record`. One that is absent or not finite reads "not measured"."""
+    qc, folded = record["qc"], record["qc"].get("folded_share")
     # Shown to two digits, so that a small fold never rounds to none.
-    qc["folded_percent"] = qc.get("folded_share") and 100 * qc["folded_share"]
-    is_brain_shift = record["engine"] == "brainshift"
-    rows = [("Brain shift", describe_shift(qc))] if is_brain_shift else []
+    values = {**qc, "folded_percent": folded and 100 * folded}
+    rows = [("Brain shift", describe_shift(qc))] if "mean_shift_mm" in qc else []
     for when in ("before", "after"):
         template = "{mean_@_mm:.2f} ± {sd_@_mm:.2f} mm (mean ± SD, n = {count}), {max_@_mm:.2f} mm at most"
-        rows.append((f"Landmark error {when}", filled(template.replace("@", when), landmarks)))
-    own = _SWEEP_MEASUREMENTS if is_brain_shift and not record.get("later_sweep") else _NETWORK_MEASUREMENTS
-    rows += [(name, filled(template, qc)) for name, template in _MEASUREMENTS + own]
+        rows.append((f"Landmark error {when}", filled(template.replace("@", when), record["landmarks"] or {})))
+    own = _SWEEP_MEASUREMENTS if "pose_lead" in qc else _NETWORK_MEASUREMENTS
+    rows += [(name, filled(template, values)) for name, template in _MEASUREMENTS + own]
     rows += [(f"Label {each['label']}", _describe_label(each)) for each in qc.get("labels") or ()]
     if not qc.get("labels"):
         rows.append(("Overlap of labels (Dice, surface distance)", NOT_MEASURED))
     return rows + [(f"Structure: {each['name']}", _describe_structure(each)) for each in qc.get("structures") or ()]
 
 
-def _describe_label(label: Mapping[str, Any]) -> str:
+def _describe_label(label: LabelOverlap) -> str:
     dice, distance = (
         ", ".join(f"{filled(template.replace('@', when), label)} {when}" for when in ("before", "after"))
         for template in ("{dice_@:.2f}", "{surface_distance_@_mm:.1f} mm")
@@ -125,7 +129,7 @@ def _describe_label(label: Mapping[str, Any]) -> str:
     return f"Dice {dice}; mean surface distance {distance}"
 
 
-def _describe_structure(structure: Mapping[str, Any]) -> str:
+def _describe_structure(structure: Structure) -> str:
     parts = (
         ("volume", "{volume_ml:.1f} ml"),
         ("volume change", "{volume_change:+.0%}"),

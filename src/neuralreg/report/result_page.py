@@ -1,41 +1,42 @@
 """`report.html`: a result for a clinician, in one file that opens offline. Imports without torch."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
+from neuralreg.engines import engine_named
+from neuralreg.geometry.content_hash import InputDescription
 from neuralreg.quality import wording
+from neuralreg.quality.maps import values_at
+from neuralreg.quality.record import Record, as_plain_json, summarise_errors, without_list_names
 from neuralreg.quality.review import Review
 from neuralreg.report.charts import Chart, Line
 from neuralreg.report.pages import write_page
-from neuralreg.report.views import Views
-from neuralreg.results.recording import as_plain_json, summarise_errors, without_list_names
-
-if TYPE_CHECKING:
-    from neuralreg.results.result import Result
+from neuralreg.report.views import Reportable, Views
 
 _MOST_LANDMARKS = 1000
 _CHOICES = ("similarity", "prealigned", "later_sweep", "retried")
 
 
-def write_report(result: "Result", path: str | os.PathLike[str], review: Review | None) -> None:
-    record = dict(result.record)
+def write_report(result: Reportable, path: str | os.PathLike[str], review: Review | None) -> None:
+    record = result.record.copy()
     if errors := result.landmark_errors:
         # Landmarks can be moved after a registration, and the summary must agree with the table.
-        record["landmarks"] = {**(record["landmarks"] or {}), **summarise_errors(errors)}
+        now = summarise_errors(errors)
+        record["landmarks"] = {**(record["landmarks"] or now), **now}
     record = as_plain_json(record)
     regions = [each for each in record["qc"].get("uncertain_regions") or () if None not in each["position_mm"]]
-    is_brain_shift = record["engine"] == "brainshift"
+    engine = engine_named(record["engine"])
     write_page(
         path,
         "report.html",
         record=record,
         review=review,
         wording=wording,
-        is_brain_shift=is_brain_shift,
-        fixed="ultrasound" if is_brain_shift else "fixed image",
-        moving="MR" if is_brain_shift else "moving image",
+        report_title=engine.report_title,
+        **engine.nouns,
         regions=regions,
         views=Views(result, np.array(regions[0]["position_mm"]) if regions else None),
         landmarks=_landmarks(result),
@@ -43,12 +44,12 @@ def write_report(result: "Result", path: str | os.PathLike[str], review: Review 
     )
 
 
-def _landmarks(result: "Result") -> dict[str, Any] | None:
+def _landmarks(result: Reportable) -> dict[str, Any] | None:
     """The worst pairs, worst first, and their chart."""
     errors = result.landmark_errors
     if errors is None:
         return None
-    before, after, bounds = errors.before_mm, errors.after_mm, result.error_bound_at(errors.fixed_mm)
+    before, after, bounds = errors.before_mm, errors.after_mm, values_at(result.error_bound, errors.fixed_mm)
     shown = without_list_names(errors.labels)
     rows = [
         {
@@ -72,8 +73,8 @@ def _landmarks(result: "Result") -> dict[str, Any] | None:
     }
 
 
-def _provenance_rows(record: dict[str, Any]) -> list[tuple[str, str]]:
-    def listed(values: dict[str, Any]) -> str:
+def _provenance_rows(record: Record) -> list[tuple[str, str]]:
+    def listed(values: Mapping[str, Any]) -> str:
         return ", ".join(f"{name.replace('_', ' ')}: {_spoken(value)}" for name, value in values.items())
 
     choices = {key: value for key, value in record.items() if key in _CHOICES}
@@ -94,7 +95,7 @@ def _spoken(value: object) -> str:
     return "not set" if value is None else ("no", "yes")[value] if isinstance(value, bool) else str(value)
 
 
-def _describe_input(description: dict[str, Any]) -> str:
+def _describe_input(description: InputDescription) -> str:
     if "size" in description:
         size, spacing = map(str, description["size"]), (f"{each:.3g}" for each in description["spacing_mm"])
         kind = f"{' × '.join(size)} voxels of {' × '.join(spacing)} mm"

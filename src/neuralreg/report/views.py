@@ -2,22 +2,40 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
+import SimpleITK as sitk
 
+from neuralreg.geometry.landmarks import LandmarkErrors
 from neuralreg.preparation.intensities import Intensities
+from neuralreg.quality.record import Record
+from neuralreg.quality.wording import shows_one_modality
 from neuralreg.report import pictures
 from neuralreg.report.planes import Plane, highest_point, overview_planes, planes_through
-
-if TYPE_CHECKING:
-    from neuralreg.results.result import Result
 
 _BOUND_COLOURS = ("#1c2a9c", "#7e1fa8", "#cc4778", "#f8953f", "#f4f92a")
 _UNCERTAINTY_COLOURS = ("#20357a", "#23708e", "#22a884", "#86d549", "#f2fbd0")
 _HEADROOM = 1.15
 _CLOSE_UP_SHARE = 0.4
 _NARROWEST_CLOSE_UP_MM = 60.0
+
+
+class Reportable(Protocol):
+    """The parts of a result that its report shows."""
+
+    record: Record
+    fixed: sitk.Image
+    moving: sitk.Image
+
+    @property
+    def fixed_to_moving(self) -> sitk.Transform: ...
+    @property
+    def uncertainty(self) -> sitk.Image: ...
+    @property
+    def error_bound(self) -> sitk.Image: ...
+    @property
+    def landmark_errors(self) -> LandmarkErrors | None: ...
 
 
 @dataclass(frozen=True)
@@ -33,9 +51,9 @@ class Picture:
 class Views:
     """`overview` and `close_up` map a kind of picture to its three planes."""
 
-    def __init__(self, result: "Result", worst_mm: np.ndarray | None) -> None:
+    def __init__(self, result: Reportable, worst_mm: np.ndarray | None) -> None:
         self._result, record = result, result.record
-        self.one_modality = record["engine"] == "inr" and record.get("similarity") == "ncc"
+        self.one_modality = shows_one_modality(record)
         # Fixed, and not stretched to the map, so that a bad result looks worse than a good one.
         coarseness = max(1, round(float(np.cbrt(np.prod(result.error_bound.GetSpacing()))) / 2.5))
         self.bound_scale = pictures.ColourScale(8 * coarseness, _BOUND_COLOURS)

@@ -1,6 +1,5 @@
 """Carrying further images and points through a result. Imports without torch."""
 
-import os
 import warnings
 from dataclasses import dataclass
 from enum import StrEnum
@@ -19,13 +18,8 @@ from neuralreg.io.volumes.segmentation import is_segmentation, layers_of, with_l
 from neuralreg.preparation.warping import Content, content_of, warp_image, warp_points
 from neuralreg.quality.anatomy import distinct_values
 from neuralreg.quality.coverage import bounds_at, content_samples_mm, image_coverage, listed, point_coverage
-from neuralreg.results import folder as result_folder
-from neuralreg.results.recording import described_grid
-from neuralreg.results.result import Result
-from neuralreg.results.saved import SavedResult
+from neuralreg.results.result import Result, ResultSource
 from neuralreg.settings import parse_choice
-
-ResultSource = Result | str | os.PathLike[str]
 
 
 class Side(StrEnum):
@@ -77,7 +71,8 @@ def apply_to_image(
         grid: An image on that side whose grid the output takes. By default, the grid of that side's own image.
         content: `image`, `labels` or `dose`. With `auto` it is judged by the voxels.
     """
-    carried = carry_image(result, image, parse_choice("to", to, Side), grid, parse_choice("content", content, Content))
+    side = parse_choice("to", to, Side)
+    carried = carry_image(Result.of(result), image, side, grid, parse_choice("content", content, Content))
     for note in carried.notes:
         warnings.warn(note, stacklevel=2)
     return carried.image
@@ -96,14 +91,14 @@ def apply_to_points(
         to: The side on which they arrive, `fixed` or `moving`.
         space: `lps`, `ras`, `voxel0` or `voxel1`, for a file that does not state its own.
     """
-    carried, notes = carry_points(result, points, parse_choice("to", to, Side), space)
+    carried, notes = carry_points(Result.of(result), points, parse_choice("to", to, Side), space)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return carried
 
 
 def carry_image(
-    result: ResultSource,
+    result: Result,
     source: ImageSource,
     to: Side,
     grid: ImageSource | None,
@@ -111,9 +106,8 @@ def carry_image(
     series: str | None = None,
 ) -> CarriedImage:
     """Like `apply_to_image`, but it returns its warnings. `series` picks a series in a DICOM folder."""
-    target = _grid(result, to) if grid is None else Grid.of(load_image(grid, "grid image", allow_constant=True))
+    target = result.grid(to) if grid is None else Grid.of(load_image(grid, "grid image", allow_constant=True))
     backward, forward = _transform_from(result, to), _transform_from(result, to.other)
-    error_bound = _error_bound(result)
     with naming_input("image", source):
         volume = load_volume(source, series, "--series")
         has_segments = is_segmentation(volume) and content in (Content.AUTO, Content.LABELS)
@@ -134,28 +128,30 @@ def carry_image(
     # An MR or a PET cannot be told from a dose.
     taken_for = "image or dose" if content is Content.AUTO and found is Content.DOSE else str(found)
     if found is not Content.LABELS:
-        coverage = image_coverage(image, found, error_bound, None if to is Side.FIXED else backward)
+        coverage = image_coverage(image, found, result.error_bound, None if to is Side.FIXED else backward)
         return CarriedImage(image, taken_for, list(filter(None, [coverage.sentence(f"the {taken_for}")])))
     notes = []
     for number, (before, after) in enumerate(zip(layers, warped, strict=True)):
         name = "the label map" if len(layers) == 1 else f"layer {number} of the segmentation"
         # Measured before it is carried, so that what falls off the grid counts too.
-        notes.append(image_coverage(before, found, error_bound, forward if to is Side.FIXED else None).sentence(name))
+        notes.append(
+            image_coverage(before, found, result.error_bound, forward if to is Side.FIXED else None).sentence(name)
+        )
         if len(lost := np.setdiff1d(distinct_values(before), [0, *distinct_values(after)])):
             notes.append(f"Labels of {name} that land on no voxel of the new grid: {listed(lost.tolist())}.")
     return CarriedImage(image, "a segmentation" if has_segments else taken_for, list(filter(None, notes)))
 
 
 def carry_points(
-    result: ResultSource, source: LandmarkSource, to: Side, space: str | None
+    result: Result, source: LandmarkSource, to: Side, space: str | None
 ) -> tuple[CarriedPoints, list[str]]:
     """Like `apply_to_points`, but it returns its warnings."""
-    own_grid = _grid(result, to.other)
+    own_grid = result.grid(to.other)
     points = load_landmarks(source, "points", grid=own_grid, space=space)
     with naming_input("points", source):
         if points.placed.any() and not own_grid.contains(points.points_mm).any():
             raise InputError(f"all lie outside the {to.other} image; check --to, and whether they are in LPS or RAS")
-    carried, error_bound = warp_points(points, _transform_from(result, to.other)), _error_bound(result)
+    carried, error_bound = warp_points(points, _transform_from(result, to.other)), result.error_bound
     fixed_mm = (carried if to is Side.FIXED else points).points_mm
     note = point_coverage(fixed_mm, error_bound).sentence("the point list")
     return CarriedPoints(carried, bounds_at(fixed_mm, error_bound)), [note] if note else []
@@ -179,16 +175,5 @@ def _refuse_if_lost(
     raise InputError(f"all of it lands outside the {target_name}; check --to, and that it belongs to this pair")
 
 
-def _transform_from(result: ResultSource, side: Side) -> sitk.Transform:
-    if isinstance(result, Result):
-        return result.fixed_to_moving if side is Side.FIXED else result.moving_to_fixed
-    return SavedResult(result).transform(result_folder.TRANSFORM if side is Side.FIXED else result_folder.INVERSE)
-
-
-def _error_bound(result: ResultSource) -> sitk.Image:
-    return result.error_bound if isinstance(result, Result) else SavedResult(result).image(result_folder.ERROR_BOUND)
-
-
-def _grid(result: ResultSource, side: Side) -> Grid:
-    record = result.record if isinstance(result, Result) else result_folder.read_record(result)
-    return described_grid(record["inputs"][side])
+def _transform_from(result: Result, side: Side) -> sitk.Transform:
+    return result.fixed_to_moving if side is Side.FIXED else result.moving_to_fixed

@@ -1,21 +1,22 @@
 """The files of a result folder, and replacing them all or not at all."""
 
-import hashlib
 import json
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from neuralreg.errors import InputError
+from neuralreg.geometry.content_hash import described_grid, file_sha256
 from neuralreg.io.atomic import SCRATCH_PREFIX, scratch_folder
 from neuralreg.io.refusals import naming_input, refuse_to_replace_inputs
+from neuralreg.quality.record import Record
 from neuralreg.quality.verdict import Verdict
 from neuralreg.report.pages import is_own_page
-from neuralreg.results.recording import described_grid
 
+_Content = TypeVar("_Content")
 FORMAT_VERSION = 1
 TRANSFORM = "transform.h5"
 INVERSE = "inverse.h5"
@@ -125,13 +126,13 @@ def replacing_result(folder: str | os.PathLike[str], *, overwrite: bool) -> Iter
         shutil.rmtree(leftover, ignore_errors=True)
 
 
-def write_record(folder: Path, record: dict[str, Any]) -> None:
+def write_record(folder: Path, record: Record) -> None:
     """Write `record` as the `result.json` of `folder`, with the checksums of the data files that are there."""
     files = {name: file_sha256(folder / name) for name in _data_files_in(folder)}
     (folder / RECORD).write_text(json.dumps({**record, "files": files}, indent=2, allow_nan=False) + "\n")
 
 
-def checked_file(folder: str | os.PathLike[str], record: dict[str, Any], name: str) -> Path:
+def checked_file(folder: str | os.PathLike[str], record: Record, name: str) -> Path:
     """Return the path of the data file `name` in `folder`, if it has the checksum that `record` lists."""
     path = Path(folder, name)
     with naming_input("result folder", folder):
@@ -142,7 +143,7 @@ def checked_file(folder: str | os.PathLike[str], record: dict[str, Any], name: s
     return path
 
 
-def read_checked_record(folder: Path) -> dict[str, Any]:
+def read_checked_record(folder: Path) -> Record:
     """Read the `result.json` of `folder`, and raise `InputError` unless every file that it lists is whole."""
     record = read_record(folder)
     for name in record["files"]:
@@ -150,20 +151,14 @@ def read_checked_record(folder: Path) -> dict[str, Any]:
     return record
 
 
-def file_sha256(path: Path) -> str:
-    """Hash the bytes of the file at `path`."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def read_record(folder: str | os.PathLike[str]) -> dict[str, Any]:
+def read_record(folder: str | os.PathLike[str]) -> Record:
     """Read the `result.json` of `folder`. Raises `InputError` if it is absent, damaged or of a newer format."""
     return read_versioned(folder, RECORD, FORMAT_VERSION, _check_layout)
 
 
 def read_versioned(
-    folder: str | os.PathLike[str], name: str, newest: int, check_layout: Callable[[dict[str, Any]], None]
-) -> dict[str, Any]:
+    folder: str | os.PathLike[str], name: str, newest: int, check_layout: Callable[[_Content], None]
+) -> _Content:
     """Read a JSON file that has a `format_version`, or raise `InputError`.
 
     Args:
@@ -176,7 +171,7 @@ def read_versioned(
         if not Path(folder, name).is_file():
             raise InputError(f"it holds no {name}; give a folder that neuralreg wrote")
         try:
-            record: dict[str, Any] = json.loads(Path(folder, name).read_bytes())
+            record = json.loads(Path(folder, name).read_bytes())
             version = int(record["format_version"])
             if version <= newest:
                 check_layout(record)
@@ -194,7 +189,7 @@ def _data_files_in(scratch: Path) -> list[str]:
     return sorted(path.name for path in scratch.iterdir() if path.is_file() and path.name not in (REPORT, RECORD))
 
 
-def _check_layout(record: dict[str, Any]) -> None:
+def _check_layout(record: Record) -> None:
     """Check the keys that every reader relies on. Any other measurement may be absent."""
     Verdict(record["qc"]["verdict"])
     for side in ("fixed", "moving"):

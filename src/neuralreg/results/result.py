@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import partial
+from copy import copy
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,34 +12,81 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
+from neuralreg.geometry.content_hash import described_grid
+from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import LandmarkErrors
-from neuralreg.io.images import write_image
-from neuralreg.io.transforms.files import write_transform
+from neuralreg.io.images import load_image, write_image
+from neuralreg.io.transforms.files import load_transform, write_transform
 from neuralreg.quality.maps import values_at
+from neuralreg.quality.record import Record, as_plain_json
 from neuralreg.quality.review import Review
 from neuralreg.quality.verdict import Verdict
 from neuralreg.results import folder as result_folder
-from neuralreg.results.landmark_errors import write_landmark_errors
-from neuralreg.results.recording import as_plain_json
+from neuralreg.results.landmark_errors import read_landmark_errors, write_landmark_errors
+
+PREVIEW_VOXELS = 30_000_000
 
 
-@dataclass(frozen=True, eq=False)
 class Result:
-    fixed_to_moving: sitk.Transform
-    """Maps fixed points to moving points in LPS mm, as `sitk.Resample` and Slicer expect."""
-    moving_to_fixed: sitk.Transform
-    warped: sitk.Image
-    """The moving image on the fixed grid, in its own type."""
-    uncertainty: sitk.Image
-    """In mm on the fixed grid, and NaN where nothing was estimated. It is not an error bar."""
-    error_bound: sitk.Image
-    """The distance in mm that the error is expected to stay under at 95% of points. Laid out like `uncertainty`."""
-    landmark_errors: LandmarkErrors | None
-    record: dict[str, Any]
-    """What `result.json` holds."""
+    """A finished registration. A part that it does not hold is read from its folder when first used.
+
+    Args:
+        record: What `result.json` holds.
+        folder: Where the other parts lie. A file is read only if it has the checksum that the record lists.
+        parts: Any of the attributes below, by name.
+    """
+
     fixed: sitk.Image
     """For pictures. A huge image is shrunk, so its grid may be coarser than `warped`'s."""
     moving: sitk.Image
+    """No folder holds the two images, so they are there only if they were given."""
+
+    def __init__(self, record: Record, folder: str | os.PathLike[str] = "", **parts: Any) -> None:
+        self.record, self._folder = record, folder
+        vars(self).update(parts)
+
+    @classmethod
+    def of(cls, source: "ResultSource") -> "Result":
+        """The result itself, or that in the folder `source`, of which only the record is read now."""
+        return source if isinstance(source, Result) else cls(result_folder.read_record(source), source)
+
+    @cached_property
+    def fixed_to_moving(self) -> sitk.Transform:
+        """Maps fixed points to moving points in LPS mm, as `sitk.Resample` and Slicer expect."""
+        return load_transform(self._file(result_folder.TRANSFORM), "result")
+
+    @cached_property
+    def moving_to_fixed(self) -> sitk.Transform:
+        return load_transform(self._file(result_folder.INVERSE), "result")
+
+    @cached_property
+    def warped(self) -> sitk.Image:
+        """The moving image on the fixed grid, in its own type."""
+        return self._image(result_folder.WARPED)
+
+    @cached_property
+    def uncertainty(self) -> sitk.Image:
+        """In mm on the fixed grid, and NaN where nothing was estimated. It is not an error bar."""
+        return self._image(result_folder.UNCERTAINTY)
+
+    @cached_property
+    def error_bound(self) -> sitk.Image:
+        """The distance in mm that the error is expected to stay under at 95% of points. Laid out like `uncertainty`."""
+        return self._image(result_folder.ERROR_BOUND)
+
+    @cached_property
+    def landmark_errors(self) -> LandmarkErrors | None:
+        return read_landmark_errors(self._file(result_folder.LANDMARKS)) if self.record["landmarks"] else None
+
+    def grid(self, side: str) -> Grid:
+        """The voxels of the image on that `side`, "fixed" or "moving"."""
+        return described_grid(self.record["inputs"][side])
+
+    def with_parts(self, **parts: Any) -> "Result":
+        """A copy that has these `parts`, or this `record`, in place of its own."""
+        changed = copy(self)
+        vars(changed).update(parts)
+        return changed
 
     @property
     def verdict(self) -> str:
@@ -51,15 +98,16 @@ class Result:
         return tuple(self.record["qc"]["reasons"])
 
     def uncertainty_at(self, fixed_points_mm: ArrayLike) -> np.ndarray:
-        """In mm at points (n, 3) of the fixed image, from the nearest voxel; NaN where nothing was estimated."""
+        """In mm at `fixed_points_mm` (n, 3), from the nearest voxel. It is NaN where nothing was estimated."""
         return values_at(self.uncertainty, np.reshape(fixed_points_mm, (-1, 3)))
 
     def error_bound_at(self, fixed_points_mm: ArrayLike) -> np.ndarray:
+        """The error bound at `fixed_points_mm`, as `uncertainty_at` gives the uncertainty."""
         return values_at(self.error_bound, np.reshape(fixed_points_mm, (-1, 3)))
 
     def labelled(self, case_label: str | None) -> "Result":
-        """The same result, with a label of the user's own in its record and at the top of its report."""
-        return replace(self, record={**self.record, "case_label": case_label}) if case_label else self
+        """The same result, with the user's `case_label` in its record and at the top of its report."""
+        return self.with_parts(record={**self.record, "case_label": case_label}) if case_label else self
 
     def save(
         self,
@@ -70,7 +118,15 @@ class Result:
         *,
         extras: Mapping[str, Callable[[Path], None]] | None = None,
     ) -> None:
-        """Write the result folder, whole or not at all. `extras` has a writer for each further file's name."""
+        """Write the result folder, whole or not at all.
+
+        Args:
+            folder: Where to write it.
+            overwrite: Whether to replace a result that is there.
+            compress: Whether to compress the images.
+            report: Whether to write `report.html`.
+            extras: A writer for each further file's name.
+        """
         # Real-valued intensities take seconds to compress, and come out no smaller.
         compress_warped = compress and sitk.GetArrayViewFromImage(self.warped).dtype.kind != "f"
         writers: dict[str, Callable[[Path], None]] = {
@@ -94,7 +150,22 @@ class Result:
     def write_report(
         self, path: str | os.PathLike[str], *, case_label: str | None = None, review: Review | None = None
     ) -> None:
-        """Write one self-contained HTML file, whole or not at all. It replaces any file of that name."""
+        """Write one self-contained HTML file, whole or not at all.
+
+        Args:
+            path: The file. Any file of that name is replaced.
+            case_label: The heading's label, in place of the record's.
+            review: A person's decision, to show below the verdict.
+        """
         from neuralreg.report.result_page import write_report  # Pillow and Jinja2 are slow to import
 
         write_report(self.labelled(case_label), path, review)
+
+    def _image(self, name: str) -> sitk.Image:
+        return load_image(self._file(name), "result", allow_constant=True)
+
+    def _file(self, name: str) -> Path:
+        return result_folder.checked_file(self._folder, self.record, name)
+
+
+ResultSource = Result | str | os.PathLike[str]

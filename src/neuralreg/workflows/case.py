@@ -1,4 +1,4 @@
-"""What both engines take in: two images with their masks, and what is only ever measured."""
+"""A pair's inputs, read and checked before any long work."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,40 +7,20 @@ from typing import Any
 import SimpleITK as sitk
 
 from neuralreg.errors import InputError
+from neuralreg.geometry.content_hash import InputDescription, describe_image, describe_transform
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import LandmarkPairs, pair_landmarks
 from neuralreg.geometry.resampling import shrink_to
-from neuralreg.io.images import ImageSource, load_image, load_mask
-from neuralreg.io.landmarks import LandmarkSource, load_landmarks
-from neuralreg.io.transforms.files import TransformSource, load_transform
+from neuralreg.inputs import SHARED_INPUTS, SIDES, Input, Kind
+from neuralreg.io.images import load_image, load_mask
+from neuralreg.io.landmarks import load_landmarks
+from neuralreg.io.transforms.files import load_transform
 from neuralreg.preparation.scans import Source
 from neuralreg.quality.anatomy import label_values
-from neuralreg.results import recording as record
+from neuralreg.results.result import PREVIEW_VOXELS
 
-PREVIEW_VOXELS = 30_000_000
-
-
-@dataclass(frozen=True)
-class SideInputs:
-    """One image and all that belongs to it, as the caller gave them."""
-
-    name: str
-    """In messages and options, such as "fixed" or "MR"."""
-    image: ImageSource
-    series: str | None = None
-    mask: ImageSource | None = None
-    exclude: ImageSource | None = None
-    landmarks: LandmarkSource | None = None
-    labels: ImageSource | None = None
-
-    def load(self) -> Source:
-        name, option = self.name, f"--{self.name.lower()}-series"
-        return Source(
-            name,
-            load_image(self.image, f"{name} image", series=self.series, series_option=option),
-            None if self.mask is None else load_mask(self.mask, f"{name} mask"),
-            None if self.exclude is None else load_mask(self.exclude, f"{name} region to leave out", allow_empty=True),
-        )
+PAIRED_KINDS = Kind.POINTS, Kind.LABELS
+"""Each side's is compared with the other's, so both must be given or neither."""
 
 
 @dataclass(frozen=True)
@@ -55,47 +35,54 @@ class Case:
     labels: tuple[sitk.Image, sitk.Image] | None
     structures: Mapping[str, sitk.Image]
     """Masks drawn on the moving image."""
-    description: dict[str, Any] = field(repr=False)
+    description: dict[str, InputDescription] = field(repr=False)
+    """Of each input that steers the fit."""
 
 
-def load_case(
-    fixed: SideInputs,
-    moving: SideInputs,
-    initial: TransformSource | None,
-    landmark_space: str | None,
-    structures: Mapping[str, ImageSource] | None,
-) -> tuple[Case, tuple[Source, Source]]:
-    """Read and check every input, before any long work."""
-    sources = fixed.load(), moving.load()
-    grids = Grid.of(sources[0].image), Grid.of(sources[1].image)
-    start = None if initial is None else load_transform(initial, "initial transform")
-    description = {
-        side + suffix: record.describe_image(image)
-        for side, source in zip(("fixed", "moving"), sources, strict=True)
-        for suffix, image in (("", source.image), ("_mask", source.mask), ("_exclude", source.exclude))
-        if image is not None
-    }
-    if start is not None:
-        description["initial"] = record.describe_transform(start)
+def load_case(given: Mapping[str, Any], names: Mapping[str, str]) -> tuple[Case, tuple[Source, Source]]:
+    """`given` has the inputs by role, and `names` what messages call the fixed and the moving side."""
+    for each in SHARED_INPUTS:
+        if each.kind in PAIRED_KINDS and each.role in given and each.counterpart not in given:
+            both = f"the {names['fixed']} and the {names['moving']} {each.noun}"
+            raise InputError(f"{each.noun}: only one side was given; give both {both}")
+    loaded: dict[str, Any] = {}
+    description = {}
+    for each in sorted(SHARED_INPUTS, key=lambda each: (*SIDES, None).index(each.side)):
+        if each.role in given or each.role in SIDES:
+            value = loaded[each.role] = _load(each, given, loaded, names)
+            if each.kind in (Kind.IMAGE, Kind.MASK, Kind.EXCLUSION):
+                description[each.role] = describe_image(value)
+            elif each.kind is Kind.TRANSFORM:
+                description[each.role] = describe_transform(value)
 
-    pairs = labels = None
-    if given := _both("landmarks", fixed, moving):
-        lists = (
-            load_landmarks(each, f"{side.name} landmarks", grid=grid, space=landmark_space)
-            for each, side, grid in zip(given, (fixed, moving), grids, strict=True)
-        )
-        pairs = pair_landmarks(next(lists), next(lists), *grids, names=(fixed.name, moving.name))
-    if given := _both("labels", fixed, moving):
-        labels = load_image(given[0], f"{fixed.name} labels"), load_image(given[1], f"{moving.name} labels")
-        for side, image in zip((fixed, moving), labels, strict=True):
-            label_values(image, f"{side.name} labels")
-    masks = {str(name): load_mask(mask, f"structure {name!r}") for name, mask in (structures or {}).items()}
-    preview = shrink_to(sources[0].image, PREVIEW_VOXELS)
-    return Case(grids[0], preview, sources[1].image, start, pairs, labels, masks, description), sources
+    fixed, moving = (Source(names[s], loaded[s], loaded.get(f"{s}_mask"), loaded.get(f"{s}_exclude")) for s in SIDES)
+    grid, pairs = Grid.of(fixed.image), None
+    if "fixed_landmarks" in loaded:
+        lists = loaded["fixed_landmarks"], loaded["moving_landmarks"]
+        pairs = pair_landmarks(*lists, grid, Grid.of(moving.image), names=(fixed.name, moving.name))
+    labels = (loaded["fixed_labels"], loaded["moving_labels"]) if "fixed_labels" in loaded else None
+    preview, structures = shrink_to(fixed.image, PREVIEW_VOXELS), loaded.get("structures", {})
+    case = Case(grid, preview, moving.image, loaded.get("initial"), pairs, labels, structures, description)
+    return case, (fixed, moving)
 
 
-def _both(kind: str, fixed: SideInputs, moving: SideInputs) -> tuple[Any, Any] | None:
-    first, second = getattr(fixed, kind), getattr(moving, kind)
-    if (first is None) != (second is None):
-        raise InputError(f"{kind}: only one side was given; give both the {fixed.name} and the {moving.name} {kind}")
-    return None if first is None else (first, second)
+def _load(wanted: Input, given: Mapping[str, Any], loaded: Mapping[str, Any], names: Mapping[str, str]) -> Any:
+    source: Any = given.get(wanted.role)
+    side = wanted.side or ""
+    role = f"{names[side]} {wanted.noun}" if side else wanted.noun
+    match wanted.kind:
+        case Kind.IMAGE:
+            option = f"--{names.get(side, '').lower()}-series"
+            return load_image(source, role, series=given.get(f"{side}_series"), series_option=option)
+        case Kind.MASK | Kind.EXCLUSION:
+            return load_mask(source, role, allow_empty=wanted.kind is Kind.EXCLUSION)
+        case Kind.LABELS:
+            label_values(labels := load_image(source, role), role)
+            return labels
+        case Kind.STRUCTURES:
+            return {str(name): load_mask(mask, f"{role} {name!r}") for name, mask in source.items()}
+        case Kind.POINTS:
+            return load_landmarks(source, role, grid=Grid.of(loaded[side]), space=given.get("landmark_space"))
+        case Kind.TRANSFORM:
+            return load_transform(source, role)
+    return source

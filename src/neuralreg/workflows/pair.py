@@ -1,62 +1,49 @@
 """`register`: the one function that the panel, the console and the command line all reach."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
+from neuralreg.engines import INR
 from neuralreg.inr.recipes import recipe_for
 from neuralreg.io.images import ImageSource
-from neuralreg.io.landmarks import LandmarkSource
-from neuralreg.io.transforms.files import TransformSource
 from neuralreg.preparation.parts import PreparedPair, prepare_pair
 from neuralreg.preparation.scans import Source
 from neuralreg.preparation.survey import Survey
-from neuralreg.quality.outcome import conclude
-from neuralreg.results.recording import Timings
 from neuralreg.results.result import Result
 from neuralreg.runtime.devices import choose_device
 from neuralreg.runtime.progress import Progress, Reporter
 from neuralreg.settings import Settings
-from neuralreg.workflows.case import SideInputs, load_case
+from neuralreg.workflows.case import load_case
+from neuralreg.workflows.conclusion import Timings, conclude
 
 
+@INR.entry_point
 def register(
     fixed: ImageSource,
     moving: ImageSource,
     *,
-    fixed_mask: ImageSource | None = None,
-    moving_mask: ImageSource | None = None,
-    fixed_exclude: ImageSource | None = None,
-    moving_exclude: ImageSource | None = None,
-    fixed_landmarks: LandmarkSource | None = None,
-    moving_landmarks: LandmarkSource | None = None,
-    landmark_space: str | None = None,
-    fixed_labels: ImageSource | None = None,
-    moving_labels: ImageSource | None = None,
-    structures: Mapping[str, ImageSource] | None = None,
-    fixed_series: str | None = None,
-    moving_series: str | None = None,
-    initial: TransformSource | None = None,
     settings: Settings | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     is_cancelled: Callable[[], bool] | None = None,
+    **inputs: Any,
 ) -> Result:
     """Align the moving image with the fixed one. Every input is an object or a path, and none is changed.
 
-    Masks name the region to register and `*_exclude` a region to leave out, each on any grid. `initial` maps fixed to
-    moving points, and the result includes it. Landmarks, labels and `structures` (named masks on the moving image) are
-    only measured. Raises `InputError` for an input that is refused, and `Cancelled` soon after `is_cancelled` is true.
+    Landmarks, labels and structures are only measured. Raises `InputError` for an input that is refused.
+
+    Args:
+        fixed: The image that stays in place.
+        moving: The image that is aligned with it.
+        settings: The preset and the other choices.
+        on_progress: Gets a `Progress` often.
+        is_cancelled: Asked often. Once it returns true, `Cancelled` is raised.
     """
     settings, timings = settings or Settings(), Timings()
     with timings.of("reading"):
-        case, sources = load_case(
-            SideInputs("fixed", fixed, fixed_series, fixed_mask, fixed_exclude, fixed_landmarks, fixed_labels),
-            SideInputs("moving", moving, moving_series, moving_mask, moving_exclude, moving_landmarks, moving_labels),
-            initial,
-            landmark_space,
-            structures,
-        )
+        case, sources = load_case(INR.by_role({"fixed": fixed, "moving": moving, **inputs}), INR.side_names)
     with ThreadPoolExecutor(1) as pool:  # preparing needs no torch, and takes about as long as importing it
-        preparing = pool.submit(_prepare, sources, settings, timings)
+        preparing = pool.submit(prepare, sources, settings, timings)
         del sources
         with timings.of("importing_torch"):
             report = Reporter(on_progress, is_cancelled, choose_device(settings.device))
@@ -67,7 +54,10 @@ def register(
     return conclude(case, outcome, settings, timings, report.begin("Warping", 0.9, 1))
 
 
-def _prepare(sources: tuple[Source, Source], settings: Settings, timings: Timings) -> PreparedPair:
+def prepare(
+    sources: tuple[Source, Source], settings: Settings, timings: Timings, fixed_survey: Survey | None = None
+) -> PreparedPair:
+    """A series surveys its fixed image only once."""
     with timings.of("preparing"):
-        recipe, surveys = recipe_for(settings), (Survey(sources[0].image), Survey(sources[1].image))
+        recipe, surveys = recipe_for(settings), (fixed_survey or Survey(sources[0].image), Survey(sources[1].image))
         return prepare_pair(sources, surveys, settings.region, recipe.working_voxels, as_published=recipe.as_published)

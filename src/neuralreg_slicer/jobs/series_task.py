@@ -9,6 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 
 import neuralreg
+from neuralreg.geometry.content_hash import described_grid
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import crop, mask_corners_mm
 from neuralreg.geometry.transforms import map_points
@@ -16,7 +17,6 @@ from neuralreg.preparation.warping import Content, warp_image
 from neuralreg.quality.anatomy import label_samples_mm, outside_check
 from neuralreg.quality.verdict import Check, Verdict, judge
 from neuralreg.results import folder as result_folder
-from neuralreg.results.recording import described_grid
 from neuralreg.workflows.series.folder import FrameSummary, SeriesFolder
 from neuralreg.workflows.series.tracks import known_mean
 from neuralreg_slicer.jobs.worker import Channel

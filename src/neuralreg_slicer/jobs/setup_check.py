@@ -6,7 +6,7 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
-from neuralreg_slicer.engines import Engine
+from neuralreg_slicer.engines import EngineDisplay
 from neuralreg_slicer.errors import SetupError
 from neuralreg_slicer.jobs.job import WorkerJob
 from neuralreg_slicer.jobs.torch_setup import ensure_torch
@@ -14,10 +14,12 @@ from neuralreg_slicer.jobs.torch_setup import ensure_torch
 MAX_REMAINING_ERROR = 0.7
 
 
-def start_setup_check(engine: Engine, device: str, on_progress: Callable | None, on_done: Callable | None) -> WorkerJob:
+def start_setup_check(
+    engine: EngineDisplay, device: str, on_progress: Callable | None, on_done: Callable | None
+) -> WorkerJob:
     """The job's result is a sentence for the user. The scene is not touched."""
     ensure_torch()
-    task, arguments = "neuralreg_slicer.jobs.tasks:check_setup", {"with_weights": "weights" in engine.own_roles}
+    task, arguments = "neuralreg_slicer.jobs.tasks:check_setup", {"with_weights": "weights" in engine.keywords}
     return WorkerJob(task, lambda folder: arguments | {"device": device}, _judge, (), on_progress, on_done)
 
 

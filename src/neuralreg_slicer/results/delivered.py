@@ -1,7 +1,6 @@
 """A result's transform and maps, read back from its nodes for the backend."""
 
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,7 +9,7 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.transforms import map_points
-from neuralreg.results import folder as result_folder
+from neuralreg.results.result import Result
 from neuralreg_slicer.conversion.transforms import exact_transform
 from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.results.applied import results_left
@@ -39,7 +38,7 @@ def delivered_transform(result: PairResult) -> sitk.Transform:
 def delivered_volume(result: PairResult, role: str) -> Node:
     """The aligned image or a map. Its own geometry, without any parent, says where the run put it."""
     if (volume := result.get(role)) is None:
-        what = result.engine.nouns()["aligned"] if role == Output.WARPED else _("uncertainty maps")
+        what = result.engine.words()["aligned"] if role == Output.WARPED else _("uncertainty maps")
         text = _('"{name}" has no {what}. Register again with that output.')
         raise InputError(text.format(name=result.name, what=what))
     if results_left(volume):
@@ -52,19 +51,14 @@ def delivered_image(result: PairResult, role: str) -> sitk.Image:
     return image_from_volume(delivered_volume(result, role), vtk.vtkTransform())
 
 
-def delivered_maps(result: PairResult) -> tuple[sitk.Image, sitk.Image]:
-    """The uncertainty and the error bound."""
-    return delivered_image(result, Output.UNCERTAINTY), delivered_image(result, ERROR_BOUND_ROLE)
-
-
-def write_as_earlier(result: PairResult, folder: Path) -> None:
-    """The part of a result folder that a later sweep builds on."""
-    transform, (uncertainty, error_bound) = delivered_transform(result), delivered_maps(result)
-    folder.mkdir()
-    sitk.WriteTransform(transform, folder / result_folder.TRANSFORM)
-    sitk.WriteImage(uncertainty, folder / result_folder.UNCERTAINTY)
-    sitk.WriteImage(error_bound, folder / result_folder.ERROR_BOUND)
-    result_folder.write_record(folder, result.record)
+def backend_result(result: PairResult) -> Result:
+    """The record, the transform and both maps, which is what a later sweep or a report builds on."""
+    return Result(
+        result.record,
+        fixed_to_moving=delivered_transform(result),
+        uncertainty=delivered_image(result, Output.UNCERTAINTY),
+        error_bound=delivered_image(result, ERROR_BOUND_ROLE),
+    )
 
 
 @lru_cache(maxsize=2)  # one for each module's panel

@@ -1,10 +1,9 @@
 """The finished registration of a pair, as nodes in the scene."""
 
-from typing import Any
-
+from neuralreg.geometry.content_hash import described_grid
 from neuralreg.geometry.grid import Grid
-from neuralreg.results.recording import described_grid
-from neuralreg_slicer.engines import ENGINES, INR, Engine
+from neuralreg.quality.record import Record
+from neuralreg_slicer.engines import ENGINES, INR, EngineDisplay
 from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output, shared_roles
 from neuralreg_slicer.results.stored import SceneResult, node_property
 
@@ -23,7 +22,7 @@ class PairResult(SceneResult):
         return described_grid(self.record["inputs"][side])
 
     @property
-    def engine(self) -> Engine:
+    def engine(self) -> EngineDisplay:
         """Read from the record, because either module can open a result of either engine."""
         return ENGINES.get(self.record["engine"], INR)
 
@@ -36,7 +35,7 @@ class PairResult(SceneResult):
         return [*shared_roles(), Output.TRANSFORM]
 
     @property
-    def record(self) -> dict[str, Any]:
+    def record(self) -> Record:
         """What the command line writes as `result.json`."""
         return self.recall("record")
 

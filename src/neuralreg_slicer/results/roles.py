@@ -2,28 +2,29 @@
 
 from enum import StrEnum
 
+from neuralreg.engines import ENGINES
+from neuralreg.inputs import SHARED_INPUTS, Kind
 from neuralreg_slicer.scene import STORE_CLASS
 
 ERROR_BOUND_ROLE = "error_bound"
 VOLUMES = ("fixed", "moving")
-REGIONS = ("fixed_mask", "moving_mask", "fixed_exclude", "moving_exclude")
-LABELS = ("fixed_labels", "moving_labels")
-MASKS = (*REGIONS, *LABELS, "structures")
-LANDMARKS = ("fixed_landmarks", "moving_landmarks")
+MASK_KINDS = Kind.MASK, Kind.EXCLUSION, Kind.LABELS, Kind.STRUCTURES
 MASK_CLASSES = ("vtkMRMLSegmentationNode", "vtkMRMLScalarVolumeNode")
-NODE_CLASSES = {
-    **dict.fromkeys(VOLUMES, ("vtkMRMLScalarVolumeNode",)),
-    **dict.fromkeys(MASKS, MASK_CLASSES),
-    **dict.fromkeys(LANDMARKS, ("vtkMRMLMarkupsNode",)),
-    "initial": ("vtkMRMLTransformNode",),
-    "earlier_result": (STORE_CLASS,),
+_CLASSES = {
+    Kind.IMAGE: ("vtkMRMLScalarVolumeNode",),
+    **dict.fromkeys(MASK_KINDS, MASK_CLASSES),
+    Kind.POINTS: ("vtkMRMLMarkupsNode",),
+    Kind.TRANSFORM: ("vtkMRMLTransformNode",),
+    Kind.RESULT: (STORE_CLASS,),
 }
-"""Every node that can go into the registration of a pair."""
+KINDS = {each.role: each.kind for engine in ENGINES for each in engine.inputs}
+NODE_CLASSES = {role: _CLASSES[kind] for role, kind in KINDS.items() if kind in _CLASSES and role != "earlier_us"}
+"""Every node that can go into the registration of a pair. An earlier result knows its own sweep."""
 
 
 def shared_roles() -> list[str]:
-    """The inputs that every engine takes."""
-    return [role for role in NODE_CLASSES if role != "earlier_result"]
+    """The nodes that every engine takes."""
+    return [each.role for each in SHARED_INPUTS if each.kind in _CLASSES]
 
 
 def side_of(role: str) -> str:

@@ -54,7 +54,7 @@ class Snapshot:
         if isinstance(self.place, vtk.vtkTransform):
             stored["matrix"] = slicer.util.arrayFromVTKMatrix(self.place.GetMatrix()).tolist()
         else:
-            name = _("{result}: place of the {image}").format(result=result.name, image=result.engine.nouns()[role])
+            name = _("{result}: place of the {image}").format(result=result.name, image=result.engine.words()[role])
             result.set(f"{role}_place", add_node("vtkMRMLTransformNode", name))
             result.get(f"{role}_place").SetAndObserveTransformToParent(self.place)
         result.remember(f"{role}_snapshot", stored)
@@ -82,7 +82,7 @@ def unedited_snapshot(result: PairResult, role: str) -> Snapshot:
     snapshot = Snapshot.of(result, role)
     if snapshot.place is None or not snapshot.has_voxels_of(result.get(role)):
         text = _("The {image} has been changed or deleted since it was registered. Register again.")
-        raise InputError(text.format(image=result.engine.nouns()[role]))
+        raise InputError(text.format(image=result.engine.words()[role]))
     return snapshot
 
 

@@ -3,13 +3,11 @@
 import os
 from pathlib import Path
 
-import SimpleITK as sitk
-
 import neuralreg
 from neuralreg.workflows.series.folder import FrameSummary
 from neuralreg.workflows.series.overview import write_series_page
 from neuralreg_slicer.jobs.torch_setup import ensure_jinja
-from neuralreg_slicer.results.delivered import delivered_maps, delivered_transform
+from neuralreg_slicer.results.delivered import backend_result
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.results.snapshot import registered_image
 from neuralreg_slicer.review import landmarks
@@ -23,7 +21,7 @@ def export_report(result: AnyResult, path: str | os.PathLike[str], case_label: s
     ensure_jinja()
     label, review = case_label.strip() or None, review_of(result)
     if isinstance(result, PairResult):
-        return _backend_result(result).write_report(path, case_label=label, review=review)
+        return _as_shown(result).write_report(path, case_label=label, review=review)
     frames = tuple(
         FrameSummary(n, f.index_value, f.verdict, f.reasons, None, f.motion_mm, f.uncertainty_mm, f.error_bound_mm)
         for n, f in enumerate(result.frames)
@@ -31,22 +29,12 @@ def export_report(result: AnyResult, path: str | os.PathLike[str], case_label: s
     write_series_page(neuralreg.Series(Path(), result.reference, frames, None), path, case_label=label, review=review)
 
 
-def _backend_result(result: PairResult) -> neuralreg.Result:
-    transform, measured = delivered_transform(result), landmarks.measure(result)
-    fixed, moving = registered_image(result, "fixed"), registered_image(result, "moving")
-    uncertainty, error_bound = delivered_maps(result)
-    summary = measured.summary
+def _as_shown(result: PairResult) -> neuralreg.Result:
+    delivered, measured = backend_result(result), landmarks.measure(result)
+    record, summary = delivered.record, measured.summary
     if summary and measured.problem:  # which may quote a node's name, and so a patient's
-        summary = summary | {"notes": [*summary["notes"], NOT_UP_TO_DATE]}
-    record = {key: value for key, value in result.record.items() if key != "case_label"}  # an opened folder's
-    return neuralreg.Result(
-        fixed_to_moving=transform,
-        moving_to_fixed=sitk.Transform(),  # the report reads neither this nor the warped image
-        warped=sitk.Image(),
-        uncertainty=uncertainty,
-        error_bound=error_bound,
-        landmark_errors=measured.errors,
-        record=record | {"landmarks": summary},
-        fixed=fixed,
-        moving=moving,
-    )
+        summary["notes"] = [*summary["notes"], NOT_UP_TO_DATE]
+    record["landmarks"] = summary
+    record.pop("case_label", None)  # an opened folder's
+    images = {side: registered_image(result, side) for side in ("fixed", "moving")}
+    return delivered.with_parts(landmark_errors=measured.errors, **images)

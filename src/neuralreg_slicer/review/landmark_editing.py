@@ -27,7 +27,7 @@ def start_placing(result: PairResult, side: str) -> None:
     """The next click in a view adds a point to that side's list, which is made if there is none."""
     role = f"{side}_landmarks"
     if result.get(role) is None:
-        name = slicer.mrmlScene.GenerateUniqueName(result.engine.short_name(side))
+        name = slicer.mrmlScene.GenerateUniqueName(result.engine.side_names[side])
         result.set(role, add_markups(None, name, side))
     result.get(role).SetDisplayVisibility(True)
     slicer.modules.markups.logic().SetActiveList(result.get(role))

@@ -1,16 +1,15 @@
 """A result's landmark errors, measured again from its two point lists as they are now."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
 
+import numpy as np
 from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.landmarks import LandmarkErrors, Landmarks, pair_landmarks
-from neuralreg.results.recording import describe_landmarks
+from neuralreg.quality.record import LandmarkSummary, describe_landmarks
 from neuralreg_slicer.conversion.markups import landmarks_from_markups
 from neuralreg_slicer.conversion.tables import fill_table
-from neuralreg_slicer.jobs.delivery import errors_as_lists, errors_from_lists
 from neuralreg_slicer.results.applied import Onto, results_left
 from neuralreg_slicer.results.delivered import delivered_transform
 from neuralreg_slicer.results.pair import PairResult
@@ -23,7 +22,7 @@ KEY = "landmark_errors"
 @dataclass(frozen=True)
 class Measured:
     errors: LandmarkErrors | None
-    summary: dict[str, Any] | None
+    summary: LandmarkSummary | None
     """As `landmarks` in `result.json`."""
     problem: str = ""
     """Why the lists cannot be measured now. The errors are then the last that could be."""
@@ -33,19 +32,19 @@ def measure(result: PairResult) -> Measured:
     """Measure, and update the result's table. It touches points only, so it can run on every step of a drag."""
     try:
         fixed, moving = (_landmarks(result, side) for side in Onto)
-        names = result.engine.short_name("fixed"), result.engine.short_name("moving")
+        names = result.engine.side_names["fixed"], result.engine.side_names["moving"]
         pairs = pair_landmarks(fixed, moving, result.grid("fixed"), result.grid("moving"), names=names)
         errors = pairs.errors(delivered_transform(result))
     except InputError as error:
         kept = result.recall(KEY)
-        return Measured(errors_from_lists(kept["errors"]), kept["summary"], str(error))
+        return Measured(_from_lists(kept["errors"]), kept["summary"], str(error))
     summary = describe_landmarks(pairs, errors)
     keep(result, errors, summary)
     return Measured(errors, summary)
 
 
-def keep(result: PairResult, errors: LandmarkErrors | None, summary: dict[str, Any] | None) -> None:
-    kept = {"errors": errors_as_lists(errors), "summary": summary}
+def keep(result: PairResult, errors: LandmarkErrors | None, summary: LandmarkSummary | None) -> None:
+    kept = {"errors": _as_lists(errors), "summary": summary}
     if kept != result.recall(KEY):
         result.remember(KEY, kept)
         columns = (errors.labels, errors.before_mm.round(2), errors.after_mm.round(2)) if errors else ((), (), ())
@@ -74,3 +73,14 @@ def _landmarks(result: PairResult, side: str) -> Landmarks:
     if len(points) > 1 and markups.GetNthControlPointPositionStatus(len(points) - 1) == markups.PositionPreview:
         return Landmarks(points.points_mm[:-1], points.labels[:-1])
     return points
+
+
+def _as_lists(errors: LandmarkErrors | None) -> dict[str, list] | None:
+    return {key: np.asarray(value).tolist() for key, value in asdict(errors).items()} if errors else None
+
+
+def _from_lists(lists: dict[str, list] | None) -> LandmarkErrors | None:
+    if lists is None:
+        return None
+    positions = (np.array(lists[f"{point}_mm"]) for point in ("fixed", "moving", "mapped"))
+    return LandmarkErrors(tuple(lists["labels"]), *positions)

@@ -4,7 +4,7 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from neuralreg_slicer.engines import Engine
+from neuralreg_slicer.engines import EngineDisplay
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review.colours import Palette, add_legend, colour_marks, colour_volume, hide_below
 from neuralreg_slicer.scene import Node, add_node
@@ -26,7 +26,7 @@ def prepare_overlays(result: PairResult) -> None:
     result.set(HATCH_ROLE, add_marks(labels, result.uncertaintyVolume, name))
 
 
-def colour_maps(uncertainty: Node, error_bound: Node, engine: Engine, heading: str = "") -> None:
+def colour_maps(uncertainty: Node, error_bound: Node, engine: EngineDisplay, heading: str = "") -> None:
     for volume, palette, top_mm, title in (
         (uncertainty, Palette.UNCERTAINTY, engine.uncertainty_scale_mm, _("Uncertainty\n(mm)")),
         (error_bound, Palette.ERROR_BOUND, engine.error_scale_mm, _("95% error\nbound (mm)")),

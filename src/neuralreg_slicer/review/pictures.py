@@ -33,7 +33,7 @@ def twin(result: PairResult, which: str, palette: Palette = Palette.GREY) -> Nod
     """The "fixed", "moving" or "aligned" image. It shares the original's voxels."""
 
     def make() -> Node:
-        volume = add_node("vtkMRMLScalarVolumeNode", _name(result, result.engine.nouns()[which]))
+        volume = add_node("vtkMRMLScalarVolumeNode", _name(result, result.engine.words()[which]))
         if which == "aligned":
             share_voxels(delivered_volume(result, Output.WARPED), volume)
         else:
@@ -116,7 +116,7 @@ def _dress(result: PairResult, volume: Node, which: str, palette: Palette) -> No
     if is_sweep and palette is Palette.ORANGE and (sample > 0).any():  # only strong echoes should glow
         display.AutoWindowLevelOff()
         display.SetWindowLevelMinMax(*np.quantile(sample[sample > 0], [0.2, 0.98]).tolist())
-    noun = result.engine.nouns()[which]
+    noun = result.engine.words()[which]
     when = {"fixed": "", "moving": _("BEFORE") + "\n", "aligned": marked_if_failed(result, _("AFTER")) + "\n"}[which]
     is_hu = Intensities.of(sitk.GetImageFromArray(sample)).water == 0
     title = f"{when}{noun}\n" + (_("(HU)") if is_hu else _("(a.u.)"))

@@ -1,6 +1,6 @@
 """Taking the slice views for a review, and giving them back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,10 +101,10 @@ def jump_to(point_lps_mm: np.ndarray) -> None:
         camera.ResetClippingRange()
 
 
-def point_out(point_lps_mm: np.ndarray) -> None:
+def point_out(point_lps_mm: Sequence[float]) -> None:
     """Jump there, and mark the place with the crosshair, which leaving the review puts back."""
     own_view.keep()
-    jump_to(point_lps_mm)
+    jump_to(np.asarray(point_lps_mm))
     for crosshair in slicer.util.getNodesByClass("vtkMRMLCrosshairNode"):
         crosshair.SetCrosshairRAS(flip_points(np.asarray(point_lps_mm)).tolist())
         crosshair.SetCrosshairMode(crosshair.ShowBasic)

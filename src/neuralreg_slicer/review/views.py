@@ -47,9 +47,7 @@ class Layers:
 
 def is_offered(result: PairResult, view: View) -> bool:
     """Every view is, except the difference between two modalities, which means nothing."""
-    return view is not View.DIFFERENCE or (
-        not result.engine.fixed_is_sweep and result.record.get("similarity") == "ncc"
-    )
+    return view is not View.DIFFERENCE or wording.shows_one_modality(result.record)
 
 
 def layers_for(result: PairResult, view: View, before: bool) -> Layers:
@@ -84,7 +82,7 @@ def layers_for(result: PairResult, view: View, before: bool) -> Layers:
 
 
 def titles(result: PairResult | None) -> dict[View, str]:
-    nouns = (result.engine if result else INR).nouns()
+    nouns = (result.engine if result else INR).words()
     return {
         View.IMAGE: nouns["moving_button"],
         View.FIXED: nouns["fixed_button"],
@@ -119,7 +117,7 @@ def explanation(result: PairResult, view: View, before: bool) -> str:
 
 
 def _meaning(result: PairResult, view: View, before: bool) -> str:
-    record, nouns = result.record, result.engine.nouns()
+    record, nouns = result.record, result.engine.words()
     hatching = _("Nothing was estimated in the hatching, or beyond the {fixed}.").format(**nouns)
     if view is View.ERROR_BOUND:
         return " ".join([wording.ERROR_BOUND_MEANING, record["qc"].get("error_bound_note", ""), hatching])

@@ -12,16 +12,18 @@ from neuralreg.results import folder as result_folder
 from neuralreg_slicer.conversion.markups import add_markups
 from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.engines import ENGINES, INR
-from neuralreg_slicer.jobs.delivery import with_whole_head
+from neuralreg_slicer.jobs.whole_head import with_whole_head
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.running.inputs import PairInputs
-from neuralreg_slicer.running.pair import Delivery, PairRun
+from neuralreg_slicer.running.pair import PairRun
 from neuralreg_slicer.scene import Node, all_or_nothing
 
 
 def open_result(folder: str | os.PathLike[str], fixed: Node, moving: Node, **choices: Any) -> PairResult:
     """Raises `InputError` unless the volumes are those that the folder was made from. `choices` are the run's."""
-    inputs = PairInputs(fixed, moving, engine=ENGINES.get(result_folder.read_record(folder)["engine"], INR))
+    inputs = PairInputs(
+        {"fixed": fixed, "moving": moving}, ENGINES.get(result_folder.read_record(folder)["engine"], INR)
+    )
     images = [image_from_volume(space.volume, space.to_world(space.volume)) for space in inputs.spaces().values()]
     saved = neuralreg.load_result(folder, *images)
     saved = with_whole_head(saved) if inputs.engine.fixed_is_sweep else saved
@@ -30,10 +32,8 @@ def open_result(folder: str | os.PathLike[str], fixed: Node, moving: Node, **cho
     with all_or_nothing():
         if errors := saved.landmark_errors:
             for side, points_mm in (("fixed", errors.fixed_mm), ("moving", errors.moving_mm)):
-                title = _("{result}: {image} landmarks").format(result=name, image=inputs.engine.short_name(side))
+                title = _("{result}: {image} landmarks").format(result=name, image=inputs.engine.side_names[side])
                 lists[f"{side}_landmarks"] = add_markups(neuralreg.Landmarks(points_mm, errors.labels), title, side)
-        run = PairRun(replace(inputs, **lists), name=name, **choices)
+        run = PairRun(replace(inputs, given={**inputs.given, **lists}), name=name, **choices)
         run.note_inputs()
-        return run.add(
-            Delivery(saved.record, saved.fixed_to_moving, saved.warped, saved.uncertainty, saved.error_bound, errors)
-        )
+        return run.add(saved)

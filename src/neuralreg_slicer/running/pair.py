@@ -5,16 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import SimpleITK as sitk
 import slicer
 from slicer.i18n import tr as _
 
-from neuralreg.geometry.landmarks import LandmarkErrors
-from neuralreg.results import folder as result_folder
+from neuralreg.results.result import Result
 from neuralreg_slicer.conversion.tables import add_table
 from neuralreg_slicer.conversion.transforms import add_transform
 from neuralreg_slicer.conversion.volumes import add_volume
-from neuralreg_slicer.jobs.delivery import errors_from_lists
 from neuralreg_slicer.jobs.tasks import OUTPUT_FOLDER
 from neuralreg_slicer.results.delivered import remember_transform
 from neuralreg_slicer.results.pair import PairResult
@@ -29,16 +26,6 @@ from neuralreg_slicer.running.inputs import PairInputs
 from neuralreg_slicer.scene import add_store
 
 
-@dataclass(frozen=True)
-class Delivery:
-    record: dict[str, Any]
-    fixed_to_moving: sitk.Transform
-    warped: sitk.Image
-    uncertainty: sitk.Image
-    error_bound: sitk.Image
-    landmark_errors: LandmarkErrors | None
-
-
 @dataclass(eq=False)
 class PairRun(BaseRun[PairInputs]):
     TASK = "neuralreg_slicer.jobs.tasks:register"
@@ -47,8 +34,12 @@ class PairRun(BaseRun[PairInputs]):
     def prepare(self, folder: Path) -> dict[str, Any]:
         engine, written = self.inputs.engine, self.inputs.write(folder)
         self.note_inputs()
-        settings = {"settings_class": engine.settings_class.__name__, "settings": self.settings}
-        return {**written, **settings, "function": engine.function, "whole_head": engine.fixed_is_sweep}
+        return {
+            "engine": engine.name,
+            "inputs": written,
+            "settings": self.settings,
+            "whole_head": engine.fixed_is_sweep,
+        }
 
     def note_inputs(self) -> None:
         """Note where the inputs lie and what they hold now, which is what the result will be valid for."""
@@ -57,22 +48,15 @@ class PairRun(BaseRun[PairInputs]):
             role: Snapshot.take(space.volume, space.to_world(space.volume)) for role, space in self._spaces.items()
         }
 
-    def collect(self, folder: Path, landmark_errors: dict[str, list] | None) -> PairResult:
-        folder, names = (
-            folder / OUTPUT_FOLDER,
-            (result_folder.WARPED, result_folder.UNCERTAINTY, result_folder.ERROR_BOUND),
-        )
-        warped, uncertainty, error_bound = (sitk.ReadImage(folder / name) for name in names)
-        record, transform = result_folder.read_record(folder), sitk.ReadTransform(folder / result_folder.TRANSFORM)
-        for row in record["qc"]["labels"] if self._label_names else ():
-            row["label"] = self._label_names[row["label"] - 1]
-        return self.add(
-            Delivery(record, transform, warped, uncertainty, error_bound, errors_from_lists(landmark_errors))
-        )
+    def collect(self, folder: Path, value: None) -> PairResult:
+        delivery = Result.of(folder / OUTPUT_FOLDER)
+        for row in (self._label_names and delivery.record["qc"]["labels"]) or ():
+            row["label"] = self._label_names[int(row["label"]) - 1]
+        return self.add(delivery)
 
-    def add(self, delivery: Delivery) -> PairResult:
-        names = {side: getattr(self.inputs, side).GetName() for side in VOLUMES}
-        name = marked(self.name.strip() or _("{moving} to {fixed}").format(**names), delivery.record["qc"]["verdict"])
+    def add(self, delivery: Result) -> PairResult:
+        names = {side: self.inputs.given[side].GetName() for side in VOLUMES}
+        name = marked(self.name.strip() or _("{moving} to {fixed}").format(**names), delivery.verdict)
         name = unused_name(name, slicer.mrmlScene.GetFirstNodeByName)
         result = PairResult(add_store(PairResult.ATTRIBUTE, self.module_name, name, record=json.dumps(delivery.record)))
         for role, node in self.inputs.nodes().items():
@@ -87,7 +71,7 @@ class PairRun(BaseRun[PairInputs]):
         self.on_added(result)
         return result
 
-    def _add_outputs(self, result: PairResult, delivery: Delivery) -> None:
+    def _add_outputs(self, result: PairResult, delivery: Result) -> None:
         def named(part: str) -> str:
             return f"{result.name}: {part}"
 
@@ -95,8 +79,8 @@ class PairRun(BaseRun[PairInputs]):
             result.set(Output.TRANSFORM, add_transform(delivery.fixed_to_moving, named(_("transform"))))
             remember_transform(result, delivery.fixed_to_moving)
         if Output.WARPED in self._outputs:
-            result.set(Output.WARPED, add_volume(delivery.warped, named(result.engine.nouns()["aligned"])))
-            display_like(result.warpedVolume, self.inputs.moving)
+            result.set(Output.WARPED, add_volume(delivery.warped, named(result.engine.words()["aligned"])))
+            display_like(result.warpedVolume, self.inputs.given["moving"])
         if Output.UNCERTAINTY in self._outputs:
             result.set(Output.UNCERTAINTY, add_volume(delivery.uncertainty, named(_("uncertainty"))))
             result.set(ERROR_BOUND_ROLE, add_volume(delivery.error_bound, named(_("error bound"))))

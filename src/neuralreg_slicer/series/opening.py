@@ -9,8 +9,8 @@ import SimpleITK as sitk
 from slicer.i18n import tr as _
 
 from neuralreg import InputError, Landmarks
+from neuralreg.geometry.content_hash import is_same_image
 from neuralreg.io.images import load_image
-from neuralreg.results.recording import is_same_image
 from neuralreg.workflows.series.folder import LABELS, SeriesFolder
 from neuralreg_slicer.conversion.markups import add_markups
 from neuralreg_slicer.conversion.masks import add_segmentation, segments_of

@@ -49,7 +49,7 @@ class PairBox(ReviewBox):
             }
             self._show_verdict(result, result.verdict, verdicts[result.verdict])
             details = "\n".join([*_findings(result, measured), describe_review(review)])
-            rows = wording.measurement_rows(result.record | {"landmarks": measured.summary})
+            rows = wording.measurement_rows({**result.record, "landmarks": measured.summary})
             measurements = "\n".join(f"• {name}: {value}" for name, value in rows)
         else:
             controls.show_text(self.verdict_label, "")
@@ -66,7 +66,7 @@ def _findings(result: PairResult, measured: landmarks.Measured) -> list[str]:
     qc = result.record["qc"]
     lines = [f"• {reason}" for reason in result.reasons] + result.engine.findings(qc)
     if measured.summary and not measured.problem:
-        before, after = (f"{measured.summary[f'mean_{when}_mm']:.1f}" for when in ("before", "after"))
+        before, after = f"{measured.summary['mean_before_mm']:.1f}", f"{measured.summary['mean_after_mm']:.1f}"
         lines.append(_("Landmark error: {before} mm before, {after} mm after.").format(before=before, after=after))
     bound = wording.filled("{mean_error_bound_mm:.1f} mm", qc)
     lines.append(_("95% error bound: {bound} on average.").format(bound=bound))

@@ -1,6 +1,6 @@
 """What both modules' panels share. A subclass adds its own inputs and settings."""
 
-from dataclasses import fields
+from collections.abc import Iterable
 from typing import Any
 
 import qt
@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 from neuralreg.errors import InputError
 from neuralreg_slicer.jobs.job import WorkerJob
 from neuralreg_slicer.logic import RESULT_ROLE, RegistrationLogic
-from neuralreg_slicer.results.roles import Output
+from neuralreg_slicer.results.roles import KINDS, Output
 from neuralreg_slicer.running.inputs import PairInputs
 from neuralreg_slicer.widgets import controls
 from neuralreg_slicer.widgets.controls import Widget
@@ -27,7 +27,7 @@ class RegistrationPanel:
 
     def __init__(self, layout: Widget, logic: RegistrationLogic) -> None:
         self._logic, self._engine = logic, logic.engine
-        self._defaults, self._nouns = logic.engine.settings_class(), logic.engine.nouns()
+        self._defaults, self._nouns = logic.engine.settings_type(), logic.engine.words()
         self._parameters = Parameters(logic.getParameterNode, self._refresh)
         self.selectors: dict[str, Widget] = {}
         self.masks: dict[str, MaskSelector] = {}
@@ -137,12 +137,12 @@ class RegistrationPanel:
         box.connect("valueChanged(int)", self._parameters.save)
         return box
 
-    def _chosen_inputs(self, kind: Any = PairInputs) -> dict[str, Any]:
-        """What has been chosen for the fields of one kind of inputs."""
+    def _chosen_inputs(self, roles: Iterable[str] = KINDS) -> dict[str, Any]:
+        """What has been chosen for these roles. By default, for a pair's."""
         nodes = {role: selector.currentNode() for role, selector in self.selectors.items()}
         paths = {role: edit.currentPath or None for role, edit in self.paths.items()}
         chosen = nodes | paths | {role: selector.mask for role, selector in self.masks.items()}
-        return {field.name: chosen[field.name] for field in fields(kind) if field.name in chosen}
+        return {role: chosen[role] for role in roles if role in chosen}
 
     def _chosen_outputs(self) -> list[Output]:
         return [output for output, box in self.outputs.items() if box.checked]
@@ -158,7 +158,7 @@ class RegistrationPanel:
         }
 
     def _check_choices(self) -> None:
-        PairInputs(**self._chosen_inputs(), engine=self._engine).checked_outputs(self._chosen_outputs())
+        PairInputs(self._chosen_inputs(), self._engine).checked_outputs(self._chosen_outputs())
 
     def _refresh(self) -> None:
         try:

@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.quality import wording
+from neuralreg.quality.record import UncertainRegion
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review import overlay, own_view, screen, views
 from neuralreg_slicer.review.views import COMPARISONS, MAPS, View
@@ -100,7 +101,7 @@ class ViewBox:
         """Turn to a view that shows the landmark pairs, unless this is one."""
         self._compare(bool(self.shown and self.shown.before))
 
-    def _regions(self) -> list[dict]:
+    def _regions(self) -> list[UncertainRegion]:
         return (self._result.record["qc"].get("uncertain_regions") or []) if self._result else []
 
     def _go_to_region(self, row: int) -> None:

@@ -3,7 +3,6 @@
 import os
 import re
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
@@ -35,13 +34,6 @@ def load_transform(source: TransformSource, role: str) -> sitk.Transform:
         if not np.isfinite(transform.TransformPoint((0.0, 0.0, 0.0))).all():
             raise InputError("it holds values that are not numbers; save it again")
         return transform
-
-
-def parts_of(transform: sitk.Transform) -> Iterator[sitk.Transform]:
-    """The single transforms that make up `transform`, in ITK's order: the last is applied first."""
-    composite = sitk.CompositeTransform(transform)
-    composite.FlattenTransform()
-    return (composite.GetNthTransform(number) for number in range(composite.GetNumberOfTransforms()))
 
 
 def write_transform(transform: sitk.Transform, path: Path) -> None:

@@ -97,9 +97,9 @@ def _measure(
             files["mr"], files["us"], landmarks=files["landmarks"], weights=weights, settings=settings
         )
         study.record(number, result)
-        own = (
-            result.record["landmarks"][f"{name}_mm"] for name in ("mean_before", "mean_after", "sd_after", "max_after")
-        )
+        errors = result.record["landmarks"]
+        assert errors
+        own = errors["mean_before_mm"], errors["mean_after_mm"], errors["sd_after_mm"], errors["max_after_mm"]
         return _CaseErrors((*own, *in_paper[number]), result.verdict)
 
     return study.measure(names, in_paper, measure_case)

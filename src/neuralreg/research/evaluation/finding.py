@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from neuralreg.errors import InputError
+from neuralreg.geometry.content_hash import file_sha256
 from neuralreg.io.refusals import naming_input
-from neuralreg.results.folder import file_sha256
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,8 @@ class Study:
 
     def record(self, number: int, result: Result, *, keep: bool = True) -> None:
         """Announce the `result` of case `number`, and with `keep` save its folder."""
-        mean_mm = result.record["landmarks"]["mean_after_mm"]
+        assert result.landmark_errors  # every case of a study has them
+        mean_mm = result.landmark_errors.after_mm.mean()
         self.on_message(f"Case {number}, seed {result.record['seed']}: {mean_mm:.2f} mm, {result.verdict}")
         if keep:
             result.labelled(f"Case {number}").save(self.output / _folder_name(number), self.overwrite)

@@ -16,6 +16,7 @@ from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import map_points
 from neuralreg.io.images import load_image
+from neuralreg.preparation.scans import Source
 from neuralreg.preparation.sweeps import prepare_mr, prepare_sweep
 from neuralreg.quality.verdict import Verdict
 from neuralreg.research.simulation.anatomy import Head
@@ -26,7 +27,6 @@ from neuralreg.research.training.examples import CUBE_VOXELS
 from neuralreg.research.training.plan import Plan
 from neuralreg.settings import BrainShiftSettings
 from neuralreg.workflows.brain_shift import correct_brain_shift
-from neuralreg.workflows.case import SideInputs
 
 _Patient = TypeVar("_Patient")
 _HELD_OUT_SHARE = 0.15
@@ -98,7 +98,7 @@ def load_head(path: Path) -> Head:
 
 def load_template(path: Path) -> SweepTemplate:
     """Read the sweep at `path` as a template."""
-    return SweepTemplate.from_sweep(prepare_sweep(SideInputs("US", path).load()))
+    return SweepTemplate.from_sweep(prepare_sweep(Source("US", load_image(path, "US image"))))
 
 
 def _real_heads(folder: Path, say: Callable[[str], None]) -> list[Head]:
@@ -146,9 +146,9 @@ def _confident_patients(
 
 
 def _aligned_pair(mr_path: Path, us_path: Path, us_to_mr: sitk.Transform) -> AlignedPair:
-    sweep = prepare_sweep(SideInputs("US", us_path).load())
+    sweep = prepare_sweep(Source("US", load_image(us_path, "US image")))
     grid = Grid.of(sweep.region).padded(np.full(3, 16))
     corners_mm = map_points(us_to_mr, grid.corners_mm())
-    mr = prepare_mr(SideInputs("MR", mr_path).load(), sweep, corners_mm).through(us_to_mr, grid)
+    mr = prepare_mr(Source("MR", load_image(mr_path, "MR image")), sweep, corners_mm).through(us_to_mr, grid)
     both = (Masked.of(scan, torch.device("cpu")) for scan in (mr, sweep.through(sitk.Transform(), grid)))
     return AlignedPair(*(volume.values[0] for each in both for volume in (each.image, each.mask)))

@@ -6,28 +6,21 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from neuralreg.engines import ENGINES, INR, Engine
 from neuralreg.errors import InputError
+from neuralreg.inputs import SIDES, Kind
 from neuralreg.io.points.point_list import SPACES
 from neuralreg.io.text import quoted
 from neuralreg.settings import BrainShiftSettings, Settings
+from neuralreg.workflows.case import PAIRED_KINDS
 
-REGISTER, BRAIN_SHIFT = "register", "brainshift"
 STRUCTURE_PREFIX = "structure:"
-
-_SIDES = {REGISTER: ("fixed", "moving"), BRAIN_SHIFT: ("us", "mr")}
-_PER_SIDE = ("", "_mask", "_exclude", "_landmarks", "_labels", "_series")
-_FURTHER_INPUTS = {
-    REGISTER: ("initial", "landmark_space"),
-    BRAIN_SHIFT: ("initial", "landmark_space", "landmarks", "earlier_us", "earlier_result", "weights"),
-}
-_INPUTS = {
-    kind: (*(side + part for side in sides for part in _PER_SIDE), *_FURTHER_INPUTS[kind])
-    for kind, sides in _SIDES.items()
-}
-_SETTINGS: dict[str, type[Settings | BrainShiftSettings]] = {REGISTER: Settings, BRAIN_SHIFT: BrainShiftSettings}
-_SETTING_NAMES = {kind: tuple(field.name for field in fields(settings)) for kind, settings in _SETTINGS.items()}
-COLUMNS = frozenset({"id", "kind", "label"}.union(*_INPUTS.values(), *_SETTING_NAMES.values()))
-
+_ENGINES = {engine.command: engine for engine in ENGINES}
+COLUMNS = frozenset(
+    {"id", "kind", "label"}
+    | {keyword for engine in ENGINES for keyword, each in engine.keywords.items() if each.kind is not Kind.STRUCTURES}
+    | {setting.name for engine in ENGINES for setting in fields(engine.settings_type)}
+)
 _SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -35,12 +28,17 @@ _SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 class CohortCase:
     id: str
     kind: str
+    """The engine's command."""
     files: Mapping[str, Path]
     options: Mapping[str, str]
     """Like `files`, keyed by the keywords of `register` or `correct_brain_shift`."""
     structures: Mapping[str, Path]
     settings: Settings | BrainShiftSettings
     label: str | None
+
+    @property
+    def engine(self) -> Engine:
+        return _ENGINES[self.kind]
 
     @property
     def paths(self) -> list[Path]:
@@ -56,52 +54,47 @@ def parse_case(cells: Mapping[str, str], folder: Path, defaults: Mapping[str, An
         folder: The folder that its paths are relative to.
         defaults: The values for empty cells, by column.
     """
-    kind = _kind(cells)
-    given = _in_words_of(kind, cells)
-    settings = {name: defaults[name] for name in _SETTING_NAMES[kind] if name in defaults}
-    options = {name: defaults[name] for name in ("landmark_space",) if name in defaults}
+    engine = _engine(cells)
+    inputs, setting_names = engine.keywords, [setting.name for setting in fields(engine.settings_type)]
+    settings = {name: defaults[name] for name in setting_names if name in defaults}
+    options = {name: defaults[name] for name in inputs if name in defaults}
     files, structures = {}, {}
-    for column, cell in given.items():
+    for column, cell in _in_words_of(engine, cells).items():
         if column.startswith(STRUCTURE_PREFIX):
             structures[column.removeprefix(STRUCTURE_PREFIX)] = _existing(folder, column, cell)
-        elif column in _SETTING_NAMES[kind]:
-            settings[column] = _setting(cell, getattr(_SETTINGS[kind], column))
-        elif column in _INPUTS[kind] and column.endswith(("_series", "_space")):
+        elif column in setting_names:
+            settings[column] = _setting(cell, getattr(engine.settings_type, column))
+        elif column in inputs and inputs[column].kind is Kind.TEXT:
             options[column] = cell
-        elif column in _INPUTS[kind]:
+        elif column in inputs:
             files[column] = _existing(folder, column, cell)
         elif column not in ("id", "kind", "label"):
-            raise InputError(f"{column}: it does not apply to the kind {kind}; empty the cell, or correct the kind")
-    for part in ("", "_landmarks", "_labels"):
-        missing = [side + part for side in _SIDES[kind] if side + part not in files]
-        if len(missing) == 1 or (missing and not part):
-            raise InputError(f"{missing[0]}: the cell is empty; give a file for both images")
+            remedy = "empty the cell, or correct the kind"
+            raise InputError(f"{column}: it does not apply to the kind {engine.command}; {remedy}")
+    for keyword, each in inputs.items():
+        is_needed = each.role in SIDES or (each.kind in PAIRED_KINDS and engine.keyword(each.counterpart) in files)
+        if is_needed and keyword not in files:
+            raise InputError(f"{keyword}: the cell is empty; give a file for both images")
     if options.get("landmark_space", SPACES[0]).lower() not in SPACES:
         raise InputError(f"landmark_space: got {quoted(options['landmark_space'])}; give one of {', '.join(SPACES)}")
-    return CohortCase(cells["id"], kind, files, options, structures, _SETTINGS[kind](**settings), cells.get("label"))
+    checked = engine.settings_type(**settings)
+    return CohortCase(cells["id"], engine.command, files, options, structures, checked, cells.get("label"))
 
 
-def _kind(cells: Mapping[str, str]) -> str:
+def _engine(cells: Mapping[str, str]) -> Engine:
     if "kind" not in cells:
-        return BRAIN_SHIFT if cells.keys() & _SIDES[BRAIN_SHIFT] else REGISTER
-    kind = re.sub(r"[ _-]", "", cells["kind"].lower())
-    if kind not in _SIDES:
-        raise InputError(f"kind: {quoted(cells['kind'])} is unknown; write {REGISTER} or {BRAIN_SHIFT}")
-    return kind
+        return next((engine for engine in ENGINES[::-1] if cells.keys() & map(engine.keyword, SIDES)), INR)
+    if (kind := re.sub(r"[ _-]", "", cells["kind"].lower())) not in _ENGINES:
+        raise InputError(f"kind: {quoted(cells['kind'])} is unknown; write {' or '.join(_ENGINES)}")
+    return _ENGINES[kind]
 
 
-def _in_words_of(kind: str, cells: Mapping[str, str]) -> dict[str, str]:
+def _in_words_of(engine: Engine, cells: Mapping[str, str]) -> dict[str, str]:
     """For brain shift, fixed stands for the ultrasound and moving for the MR, so both kinds can share columns."""
-    renamed = {
-        general + part: own + part
-        for general, own in zip(_SIDES[REGISTER], _SIDES[kind], strict=True)
-        for part in _PER_SIDE
-        if general != own
-    }
-    for general, own in renamed.items():
-        if general in cells and own in cells:
-            raise InputError(f"{general} and {own}: they name the same input; empty one of the cells")
-    return {renamed.get(column, column): cell for column, cell in cells.items()}
+    for column in cells:
+        if (own := engine.keyword(column)) != column and own in cells:
+            raise InputError(f"{column} and {own}: they name the same input; empty one of the cells")
+    return {engine.keyword(column): cell for column, cell in cells.items()}
 
 
 def _existing(folder: Path, column: str, cell: str) -> Path:

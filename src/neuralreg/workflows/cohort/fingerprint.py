@@ -8,10 +8,10 @@ from typing import Any
 
 import SimpleITK as sitk
 
+from neuralreg.geometry.content_hash import file_sha256
 from neuralreg.io.refusals import naming_input
 from neuralreg.io.volumes.itk_reader import read_volume
-from neuralreg.results.folder import file_sha256
-from neuralreg.results.recording import as_plain_json
+from neuralreg.quality.record import as_plain_json
 from neuralreg.workflows.cohort.cases import STRUCTURE_PREFIX, CohortCase
 
 _HEADERS_WITHOUT_VOXELS = {".mhd": "MetaImageIO", ".nhdr": "NrrdImageIO"}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from neuralreg.geometry.content_hash import file_sha256
 from neuralreg.io.atomic import atomic_write
 from neuralreg.results import folder as result_folder
 
@@ -84,7 +85,7 @@ class CohortFolder:
 
     def _result_hash(self, case_id: str) -> str | None:
         record = self.path / case_id / result_folder.RECORD
-        return result_folder.file_sha256(record) if record.is_file() else None
+        return file_sha256(record) if record.is_file() else None
 
     def _note(self, case_id: str) -> Path:
         return self.notes / f"{case_id}.json"

@@ -9,15 +9,14 @@ from typing import Any
 import SimpleITK as sitk
 
 from neuralreg.errors import OUT_OF_MEMORY, Cancelled, InputError, is_out_of_memory, shareable
+from neuralreg.quality.record import changed_keys
 from neuralreg.results import folder as result_folder
-from neuralreg.results.recording import changed_keys
 from neuralreg.results.result import Result
 from neuralreg.runtime.threads import torch_threads
-from neuralreg.workflows.brain_shift import correct_brain_shift
-from neuralreg.workflows.cohort.cases import BRAIN_SHIFT, CohortCase
+from neuralreg.workflows.cohort.cases import CohortCase
 from neuralreg.workflows.cohort.fingerprint import fingerprint
 from neuralreg.workflows.cohort.folder import CaseStatus, CohortFolder, Problem
-from neuralreg.workflows.pair import register
+from neuralreg.workflows.entry_points import ENTRY_POINTS
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class CaseJob:
         result_folder.check_destination(folder, self.case.paths, overwrite=overwrite, landmarks=has_landmarks)
         with _bounded_threads(self.threads):
             result = self._register(is_cancelled).labelled(self.case.label)
-            replace(result, record={**result.record, "batch": wanted}).save(folder, overwrite)
+            result.with_parts(record={**result.record, "batch": wanted}).save(folder, overwrite)
         return Ending()
 
     def _difference(self, folder: Path, wanted: dict[str, Any]) -> str | None:
@@ -86,7 +85,7 @@ class CaseJob:
 
     def _register(self, is_cancelled: Callable[[], bool] | None) -> Result:
         case = self.case
-        function: Callable[..., Result] = correct_brain_shift if case.kind == BRAIN_SHIFT else register
+        function = ENTRY_POINTS[case.engine.name]
         return function(
             **case.files, **case.options, structures=case.structures, settings=case.settings, is_cancelled=is_cancelled
         )

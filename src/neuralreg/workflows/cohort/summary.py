@@ -57,11 +57,9 @@ def summarise_case(row: CohortCase | BadRow, output: CohortFolder, *, check_file
         record = result_folder.read_checked_record(folder) if check_files else result_folder.read_record(folder)
     except InputError as error:
         return CaseSummary(row.id, CaseStatus.CHANGED, message=shareable(str(error), [folder]))
-    qc, landmarks = record["qc"], record["landmarks"] or {}
-    figures = (
-        *(landmarks.get(f"mean_{when}_mm") for when in ("before", "after")),
-        *(qc.get(f"mean_{name}_mm") for name in ("error_bound", "uncertainty")),
-    )
+    qc, landmarks = record["qc"], record["landmarks"]
+    errors = (landmarks["mean_before_mm"], landmarks["mean_after_mm"]) if landmarks else (None, None)
+    figures = *errors, qc.get("mean_error_bound_mm"), qc.get("mean_uncertainty_mm")
     before, after, bound, uncertainty = (figure and round(figure, 3) for figure in figures)
     report = f"{row.id}/{result_folder.REPORT}"
     return CaseSummary(

@@ -6,12 +6,14 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from neuralreg.errors import InputError
+from neuralreg.geometry.content_hash import InputDescription
 from neuralreg.io.atomic import atomic_write
+from neuralreg.quality.record import Record
 from neuralreg.quality.verdict import Verdict
 from neuralreg.report.pages import is_own_page
 from neuralreg.results import folder as result_folder
@@ -21,6 +23,23 @@ FORMAT_VERSION = 1
 RECORD, TRACKS, INDEX_PAGE, LOCK_FILE = "series.json", "tracks.csv", "index.html", ".series.lock"
 POINTS, LABELS, CARRIED, NETWORKS = "points.csv", "labels.nrrd", "carried.npz", "networks.npz"
 PENDING = "pending"
+
+
+class FrameEntry(TypedDict):
+    label: str
+    problem: str | None
+
+
+class SeriesRecord(TypedDict):
+    """What `series.json` holds, but for the descriptions of the reference's image, masks and points."""
+
+    format_version: int
+    reference: int
+    frames: list[FrameEntry]
+    point_labels: list[str]
+    seeds: int
+    settings: dict[str, Any]
+    labels: InputDescription | None
 
 
 @dataclass(frozen=True)
@@ -67,8 +86,7 @@ def load_series(folder: str | os.PathLike[str]) -> Series:
 @dataclass(frozen=True)
 class SeriesFolder:
     path: Path
-    record: dict[str, Any]
-    """What `series.json` holds."""
+    record: SeriesRecord
 
     @classmethod
     def open(cls, path: Path) -> "SeriesFolder":
@@ -89,8 +107,14 @@ class SeriesFolder:
             made_from: The settings and the descriptions of the inputs, in JSON's types.
         """
         frames = [{"label": label, "problem": None} for label in frame_labels]
-        record = {"reference": reference, "frames": frames, "point_labels": list(point_labels), **made_from}
-        return cls(path, {"format_version": FORMAT_VERSION, **record})
+        record: Any = {
+            "format_version": FORMAT_VERSION,
+            "reference": reference,
+            "frames": frames,
+            "point_labels": list(point_labels),
+            **made_from,
+        }
+        return cls(path, record)
 
     def frame_folder(self, index: int) -> Path:
         return self.path / f"frame-{index:03d}"
@@ -99,7 +123,7 @@ class SeriesFolder:
         """List the frame folders that exist, whichever series they are from."""
         return sorted(self.path.glob("frame-[0-9][0-9][0-9]"))
 
-    def frame_record(self, index: int) -> dict[str, Any] | None:
+    def frame_record(self, index: int) -> Record | None:
         """Read the `result.json` of frame `index`, or return None if that frame is not finished."""
         folder = self.frame_folder(index)
         return result_folder.read_record(folder) if (folder / result_folder.RECORD).exists() else None
@@ -157,10 +181,10 @@ class SeriesFolder:
 
     def summary(self, index: int) -> FrameSummary:
         """Read the verdict and the means of frame `index`."""
-        label, problem = (self.record["frames"][index][key] for key in ("label", "problem"))
+        label, problem = self.record["frames"][index]["label"], self.record["frames"][index]["problem"]
         if record := self.frame_record(index):
             qc = record["qc"]
-            means = (qc.get(f"mean_{name}_mm") for name in ("motion", "uncertainty", "error_bound"))
+            means = qc.get("mean_motion_mm"), qc.get("mean_uncertainty_mm"), qc.get("mean_error_bound_mm")
             return FrameSummary(index, label, qc["verdict"], tuple(qc["reasons"]), self.frame_folder(index), *means)
         return (
             FrameSummary(index, label, Verdict.FAILED.value, (problem,))
@@ -186,7 +210,7 @@ class SeriesFolder:
         return Tracks(labels, self.record["reference"], table[..., :3], table[..., 3], table[0, ..., 4])
 
 
-def _check_layout(record: dict[str, Any]) -> None:
+def _check_layout(record: SeriesRecord) -> None:
     dict(record["settings"])
     texts = [text for frame in record["frames"] for text in (frame["label"], frame["problem"] or "")]
     reference, seeds = operator.index(record["reference"]), operator.index(record["seeds"])

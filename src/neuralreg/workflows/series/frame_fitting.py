@@ -7,8 +7,6 @@ import numpy as np
 
 from neuralreg.geometry.grid import Grid
 from neuralreg.inr.pair import fit_from, fit_pair
-from neuralreg.inr.recipes import recipe_for
-from neuralreg.inr.warm_start import WarmStart, from_arrays, to_arrays
 from neuralreg.preparation.parts import PreparedPair
 from neuralreg.quality.outcome import Outcome
 from neuralreg.quality.verdict import Verdict
@@ -19,7 +17,7 @@ from neuralreg.settings import Settings
 @dataclass(frozen=True)
 class Neighbour:
     index: int
-    starts: tuple[WarmStart, ...]
+    warm_start: dict[str, np.ndarray]
 
 
 class Chain:
@@ -33,13 +31,13 @@ class Chain:
     def fit(self, index: int, pair: PreparedPair, report: Reporter) -> Outcome:
         """Unless the short fit is `ok`, the frame is fitted from nothing, as a single pair would be."""
         fitted = started_from = None
-        if self.neighbour and not recipe_for(self._settings).as_published:
-            fitted = fit_from(self.neighbour.starts, pair, self._settings, report.begin("Preparing", 0, 0.9))
+        if self.neighbour:
+            fitted = fit_from(self.neighbour.warm_start, pair, self._settings, report.begin("Preparing", 0, 0.9))
             started_from, report = self.neighbour.index, report.begin("Preparing", 0.9, 1)
         if fitted is None or fitted.verdict is not Verdict.OK:
             fitted, started_from = fit_pair(pair, self._reference_grid, None, self._settings, report), None
         if fitted.verdict is Verdict.OK:
-            self.neighbour = Neighbour(index, fitted.warm_starts)
+            self.neighbour = Neighbour(index, fitted.warm_start)
         return replace(fitted, details={**fitted.details, "started_from_frame": started_from})
 
 
@@ -49,11 +47,11 @@ def chain_arrays(chains: Sequence[Chain]) -> dict[str, np.ndarray]:
         f"{seed}.{name}": np.asarray(value)
         for seed, chain in enumerate(chains)
         if (neighbour := chain.neighbour)
-        for name, value in {**to_arrays(neighbour.starts), "index": neighbour.index}.items()
+        for name, value in {**neighbour.warm_start, "index": neighbour.index}.items()
     }
 
 
-def restore_chains(chains: Sequence[Chain], arrays: Mapping[str, np.ndarray], device: str) -> None:
+def restore_chains(chains: Sequence[Chain], arrays: Mapping[str, np.ndarray]) -> None:
     for seed, chain in enumerate(chains):
         if own := {name.partition(".")[2]: value for name, value in arrays.items() if name.startswith(f"{seed}.")}:
-            chain.neighbour = Neighbour(own["index"].item(), from_arrays(own, device))
+            chain.neighbour = Neighbour(own.pop("index").item(), own)

@@ -13,13 +13,13 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.io.frames import Frame
 from neuralreg.preparation.parts import PreparedPair
 from neuralreg.preparation.scans import Source
-from neuralreg.preparation.survey import Survey
-from neuralreg.quality.outcome import Outcome, conclude
-from neuralreg.results.recording import Timings
+from neuralreg.quality.outcome import Outcome
 from neuralreg.runtime.progress import Reporter
 from neuralreg.runtime.threads import Helper
 from neuralreg.settings import Settings
 from neuralreg.workflows.case import Case
+from neuralreg.workflows.conclusion import Timings, conclude
+from neuralreg.workflows.pair import prepare
 from neuralreg.workflows.series.folder import NETWORKS, FrameSummary, SeriesFolder
 from neuralreg.workflows.series.frame_fitting import Chain, chain_arrays, restore_chains
 from neuralreg.workflows.series.reference import Reference
@@ -74,7 +74,7 @@ class FrameLoop:
                     read, coming = coming, next(reads, None)
                     self._fit(index, read, chains, span)
                 else:
-                    restore_chains(chains, self.folder.arrays(index, NETWORKS), progress.device)
+                    restore_chains(chains, self.folder.arrays(index, NETWORKS))
                     self._announce(index)
                 done += 1
 
@@ -86,8 +86,7 @@ class FrameLoop:
             except InputError as error:
                 raise _UnreadableError(str(error)) from None
             case = self.fixed.paired_with(image)
-        with timings.of("preparing"):
-            pair = self.fixed.prepared_with(Source(f"frame {index}", image), Survey(image), self.settings)
+        pair = prepare((self.fixed.source, Source(f"frame {index}", image)), self.settings, timings, self.fixed.survey)
         return _Prepared(case, pair, timings)
 
     def _fit(self, index: int, read: Future[_Prepared], chains: list[Chain], progress: Reporter) -> None:

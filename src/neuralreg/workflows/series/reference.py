@@ -1,6 +1,6 @@
 """The reference frame with all that belongs to it, and carrying that to another frame."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,25 +9,25 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
+from neuralreg.engines import INR
 from neuralreg.errors import InputError
+from neuralreg.geometry.content_hash import describe_image
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import Landmarks, pair_landmarks
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import affine_transform
-from neuralreg.inr.recipes import recipe_for
+from neuralreg.inputs import SIDES
 from neuralreg.io.images import ImageSource, load_image, write_image
 from neuralreg.io.landmarks import LandmarkSource, load_landmarks, write_landmarks
-from neuralreg.preparation.parts import PreparedPair, prepare_pair
 from neuralreg.preparation.scans import Source
 from neuralreg.preparation.survey import Survey
 from neuralreg.preparation.warping import Content, warp_image, warp_points
 from neuralreg.quality.anatomy import label_samples_mm, label_values, outside_check
 from neuralreg.quality.maps import values_at
 from neuralreg.quality.outcome import Outcome
+from neuralreg.quality.record import Details, Measurements
 from neuralreg.quality.verdict import Check
-from neuralreg.results import recording as record
-from neuralreg.settings import Settings
-from neuralreg.workflows.case import Case, SideInputs, load_case
+from neuralreg.workflows.case import Case, load_case
 from neuralreg.workflows.series import folder
 
 _STILL_MAP_VOXELS = 50_000
@@ -44,9 +44,16 @@ class Reference:
 
     @classmethod
     def load(
-        cls, side: SideInputs, points: LandmarkSource | None, landmark_space: str | None, labels: ImageSource | None
+        cls,
+        image: sitk.Image,
+        regions: Mapping[str, ImageSource | None],
+        points: LandmarkSource | None,
+        landmark_space: str | None,
+        labels: ImageSource | None,
     ) -> "Reference":
-        case, (source, _) = load_case(side, SideInputs(side.name, side.image), None, None, None)
+        case, (source, _) = load_case(
+            INR.by_role({"fixed": image, "moving": image, **regions}), dict.fromkeys(SIDES, "reference")
+        )
         if points is not None:
             points = load_landmarks(points, "points", grid=case.fixed_grid, space=landmark_space)
             _check_points(points, case.fixed_grid)
@@ -65,17 +72,13 @@ class Reference:
         return {
             "reference_image": self.case.description["fixed"],
             **described,
-            "labels": None if self.labels is None else record.describe_image(self.labels),
+            "labels": None if self.labels is None else describe_image(self.labels),
             "points_mm": None if self.points is None else self.points.points_mm,
         }
 
     def paired_with(self, frame: sitk.Image) -> Case:
-        description = {**self.case.description, "moving": record.describe_image(frame)}
+        description = {**self.case.description, "moving": describe_image(frame)}
         return replace(self.case, moving=frame, description=description)
-
-    def prepared_with(self, frame: Source, survey: Survey, settings: Settings) -> PreparedPair:
-        recipe, sources, surveys = recipe_for(settings), (self.source, frame), (self.survey, survey)
-        return prepare_pair(sources, surveys, settings.region, recipe.working_voxels, as_published=recipe.as_published)
 
     def at_rest(self) -> Outcome:
         """The reference against itself, which needs no fit."""
@@ -83,8 +86,12 @@ class Reference:
         coarse = np.ceil(size / max(1, (size.prod() / _STILL_MAP_VOXELS) ** (1 / 3))).astype(int)
         grid = self.case.fixed_grid.with_size(coarse)
         identity, zeros = affine_transform(np.eye(4)), grid.image(np.zeros(grid.shape, np.float32))
-        measurements = {"mean_motion_mm": 0.0, "error_bound_note": "This is the reference frame itself."}
-        details = {"engine": "inr", "region": {"fixed": "whole", "moving": "whole"}, "started_from_frame": None}
+        measurements: Measurements = {"mean_motion_mm": 0.0, "error_bound_note": "This is the reference frame itself."}
+        details: Details = {
+            "engine": INR.name,
+            "region": {"fixed": "whole", "moving": "whole"},
+            "started_from_frame": None,
+        }
         return Outcome(identity, identity, zeros, zeros, 0, measurements, [], details)
 
     def checks(self, outcome: Outcome) -> list[Check]:

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from neuralreg.errors import InputError
+from neuralreg.geometry.content_hash import is_same_image
 from neuralreg.io.frames import Frame
 from neuralreg.io.refusals import refuse_to_replace_inputs
+from neuralreg.quality.record import changed_keys
 from neuralreg.results import folder as result_folder
-from neuralreg.results.recording import changed_keys, is_same_image
 from neuralreg.settings import Settings
 from neuralreg.workflows.series.folder import INDEX_PAGE, LOCK_FILE, RECORD, TRACKS, SeriesFolder
 

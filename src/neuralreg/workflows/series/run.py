@@ -10,11 +10,12 @@ from neuralreg.errors import InputError
 from neuralreg.io.frames import FramesSource, find_frames
 from neuralreg.io.images import ImageSource
 from neuralreg.io.landmarks import LandmarkSource
-from neuralreg.results.recording import as_plain_json
+from neuralreg.quality.record import as_plain_json
 from neuralreg.runtime.devices import choose_device
 from neuralreg.runtime.progress import Progress, Reporter
 from neuralreg.settings import Settings
-from neuralreg.workflows.case import SideInputs
+from neuralreg.workflows.conclusion import Timings
+from neuralreg.workflows.pair import prepare
 from neuralreg.workflows.series import resuming
 from neuralreg.workflows.series.folder import FrameSummary, Series, SeriesFolder
 from neuralreg.workflows.series.overview import write_overview
@@ -47,10 +48,29 @@ def register_series(
 ) -> Series:
     """Register the reference frame, as the fixed image, to every frame, into `output/frame-000` and so on.
 
-    `mask`, `exclude`, `points` and `labels` belong to the reference; the last two are carried to each frame. Further
-    `seeds` repeat the fits to measure how well they agree on the points. Frames finish outwards from the reference,
-    and each is on disk when `on_frame` hears of it. A second call goes on where the first stopped. A bad frame is
-    only flagged; `InputError` is raised for what stops them all.
+    Frames finish outwards from the reference. A second call goes on where the first stopped. A bad frame is only
+    flagged; `InputError` is raised for what stops them all.
+
+    Args:
+        frames: Images or paths in order, or one 4D image, file or DICOM folder.
+        output: The series' folder.
+        reference: The number of the fixed frame, from 0.
+        mask: The region to register, on the reference.
+        exclude: A region to leave out, on the reference.
+        points: Points on the reference, to carry to every frame.
+        labels: A label map on the reference, to carry likewise.
+        landmark_space: lps, ras, voxel0 or voxel1, for a point file that does not state its own.
+        dicom_series: Which 4D set to take from a DICOM folder that holds several.
+        seeds: How many times to fit, to measure how well the fits agree on the points.
+        settings: The preset and the other choices.
+        overwrite: Whether to start afresh in a folder that holds a series.
+        compress: Whether to compress the images.
+        report: Whether to write the HTML pages.
+        full_size_maps: False keeps the two maps on the fit's smaller grid.
+        on_message: Gets the frames' names, and why a frame could not be used.
+        on_frame: Gets each frame's summary once it is on disk.
+        on_progress: Gets a `Progress` often.
+        is_cancelled: Asked often. Once it returns true, `Cancelled` is raised, and finished frames are kept.
     """
     settings, say = settings or Settings(), on_message or (lambda _: None)
     found = find_frames(frames, series=dicom_series)
@@ -61,9 +81,11 @@ def register_series(
     for index, frame in enumerate(found.frames):
         say(f"Frame {index}: {frame.name}" + " (the reference)" * (index == reference))
 
-    side = SideInputs("reference", found.frames[reference].load(), mask=mask, exclude=exclude)
-    fixed = Reference.load(side, points, landmark_space, labels)
-    fixed.prepared_with(replace(fixed.source, exclude=None), fixed.survey, settings)  # refuses a useless mask now
+    regions = {"fixed_mask": mask, "fixed_exclude": exclude}
+    fixed = Reference.load(found.frames[reference].load(), regions, points, landmark_space, labels)
+    prepare(
+        (fixed.source, replace(fixed.source, exclude=None)), settings, Timings(), fixed.survey
+    )  # refuses a useless mask now
     made_from = {"seeds": seeds, "settings": asdict(replace(settings, device="auto")), **fixed.describe()}
     folder = SeriesFolder.planned(
         Path(output),

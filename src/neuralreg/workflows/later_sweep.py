@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.brainshift.assessment import NOTE, measure_shift
+from neuralreg.engines import BRAIN_SHIFT
 from neuralreg.fields.deformation import Deformation
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
@@ -19,8 +20,9 @@ from neuralreg.preparation.scans import Scan
 from neuralreg.quality import thresholds
 from neuralreg.quality.measuring import sample_points
 from neuralreg.quality.outcome import Outcome, retried_if_failed
+from neuralreg.quality.record import Measurements
 from neuralreg.quality.verdict import Verdict
-from neuralreg.results.saved import Earlier
+from neuralreg.results.result import Result
 from neuralreg.runtime.progress import Reporter
 from neuralreg.settings import BrainShiftSettings, Settings, Similarity
 
@@ -32,7 +34,7 @@ _FIELD_SPACING_MM = 1.5
 
 
 def fit_later_sweep(
-    later: Scan, earlier_sweep: Scan, earlier: Earlier, settings: BrainShiftSettings, report: Reporter
+    later: Scan, earlier_sweep: Scan, earlier: Result, settings: BrainShiftSettings, report: Reporter
 ) -> Outcome:
     pair = PreparedPair((Part(later, earlier_sweep, GENERAL),))
     outcome = retried_if_failed(
@@ -40,29 +42,29 @@ def fit_later_sweep(
         lambda: _attempt(pair, earlier, settings.seed ^ 1, more_robust(_RECIPE), report.begin("Trying again", 0.9, 1)),
     )
     # This check comes last, because trying again cannot mend the earlier result.
-    severity = Verdict(earlier.record["qc"]["verdict"]).severity
+    severity = Verdict(earlier.verdict).severity
     inherited = thresholds.EARLIER_VERDICT.check(severity)
     return replace(outcome, checks=[*outcome.checks, inherited])
 
 
-def _attempt(pair: PreparedPair, earlier: Earlier, seed: int, recipe: Recipe, report: Reporter) -> Outcome:
+def _attempt(pair: PreparedPair, earlier: Result, seed: int, recipe: Recipe, report: Reporter) -> Outcome:
     settings = Settings(similarity=Similarity.NCC, seed=seed)
-    found = estimate(pair.parts, [np.eye(4)], settings, recipe, report.begin("Preparing", 0, 0.9))
-    to_earlier = found.deformation.fixed_to_moving()
-    linear = far_field_matrix(earlier.fixed_to_moving) @ found.deformation.linear
+    deformation, parts = estimate(pair.parts, [np.eye(4)], settings, recipe, report.begin("Preparing", 0, 0.9))
+    to_earlier = deformation.fixed_to_moving()
+    linear = far_field_matrix(earlier.fixed_to_moving) @ deformation.linear
     grids = [Grid.of(scan.region) for scan in (pair.parts[0].fixed, pair.parts[0].moving)]
     domain = Grid.around(np.concatenate([grid.corners_mm() for grid in grids]), 2, grids[0].direction, 0)
     both = chain(to_earlier, earlier.fixed_to_moving)
     whole = Deformation.approximating(both, linear, domain, _FIELD_SPACING_MM, report.begin("Merging", 0.9, 1))
-    outcome = assess(found, replace(whole, repair_mm=found.deformation.repair_mm), np.eye(4), pair)
+    outcome = assess(deformation, parts, pair, np.eye(4), whole)
 
     def combined(own: sitk.Image, inherited: sitk.Image) -> sitk.Image:
         carried = resample(inherited, Grid.of(own), to_earlier, fill=np.nan, nearest=True)
         return Grid.of(own).image(np.hypot(*map(sitk.GetArrayFromImage, (own, carried))))
 
-    measurements = {
+    measurements: Measurements = {
         **outcome.measurements,
-        **measure_shift(whole, earlier.start, sample_points(found.parts[0].estimated)),
+        **measure_shift(whole, np.array(earlier.record["start_matrix"]), sample_points(parts[0].estimated)),
         "error_bound_note": f"{NOTE} No real later sweep has been tested.",
     }
     return replace(
@@ -70,5 +72,5 @@ def _attempt(pair: PreparedPair, earlier: Earlier, seed: int, recipe: Recipe, re
         uncertainty_mm=combined(outcome.uncertainty_mm, earlier.uncertainty),
         error_bound_mm=combined(outcome.error_bound_mm, earlier.error_bound),
         measurements=measurements,
-        details={**outcome.details, "engine": "brainshift", "later_sweep": True},
+        details={**outcome.details, "engine": BRAIN_SHIFT.name, "later_sweep": True},
     )

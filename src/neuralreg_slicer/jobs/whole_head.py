@@ -1,32 +1,18 @@
-"""A backend result, as the scene wants it. This code also runs in the worker, without `slicer`."""
-
-from dataclasses import asdict, replace
+"""The corrected MR of a whole head. This code also runs in the worker, without `slicer`."""
 
 import numpy as np
 import SimpleITK as sitk
 
 import neuralreg
 from neuralreg.geometry.grid import Grid, apply_affine
-from neuralreg.geometry.landmarks import LandmarkErrors
 from neuralreg.geometry.resampling import crop
 from neuralreg.geometry.transforms import far_field_matrix
 from neuralreg.preparation.warping import Content, warp_image
 
 
-def errors_as_lists(errors: LandmarkErrors | None) -> dict[str, list] | None:
-    return {key: np.asarray(value).tolist() for key, value in asdict(errors).items()} if errors else None
-
-
-def errors_from_lists(lists: dict[str, list] | None) -> LandmarkErrors | None:
-    if lists is None:
-        return None
-    positions = (np.array(lists[f"{point}_mm"]) for point in ("fixed", "moving", "mapped"))
-    return LandmarkErrors(tuple(lists["labels"]), *positions)
-
-
 def with_whole_head(result: neuralreg.Result) -> neuralreg.Result:
     """A result's warped image covers only the sweep, but a surgeon navigates on the whole head."""
-    return replace(result, warped=corrected_mr(result.moving, result.fixed_to_moving))
+    return result.with_parts(warped=corrected_mr(result.moving, result.fixed_to_moving))
 
 
 def corrected_mr(mr: sitk.Image, us_to_mr: sitk.Transform) -> sitk.Image:

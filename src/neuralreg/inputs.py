@@ -1,0 +1,73 @@
+"""Every input of a pair's registration.
+
+The Python keywords, the command line, a manifest's columns, the loading and hashing, and Slicer's console and worker
+all follow from this table. A new input of a known kind needs a row here, and the code that uses it.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+SIDES = "fixed", "moving"
+
+
+class Kind(Enum):
+    IMAGE = auto()
+    MASK = auto()
+    EXCLUSION = auto()
+    """A mask that may be empty."""
+    LABELS = auto()
+    STRUCTURES = auto()
+    """Masks by name."""
+    POINTS = auto()
+    TRANSFORM = auto()
+    RESULT = auto()
+    FILE = auto()
+    TEXT = auto()
+
+
+@dataclass(frozen=True)
+class Input:
+    role: str
+    """Its keyword for `register`. An engine may have its own words for "fixed" and "moving"."""
+    kind: Kind
+    noun: str
+    """In messages, after the name of its side if it has one."""
+    help: str
+
+    @property
+    def side(self) -> str | None:
+        """The image that it belongs to, if each image has one of these."""
+        first_word = self.role.partition("_")[0]
+        return first_word if first_word in SIDES else None
+
+    @property
+    def counterpart(self) -> str:
+        """The role of the other side's."""
+        return SIDES[self.side == "fixed"] + self.role.removeprefix(self.side or "")
+
+
+def _for_each_side(suffix: str, kind: Kind, noun: str, help: str) -> tuple[Input, ...]:
+    return tuple(Input(f"{side}_{suffix}", kind, noun, help) for side in SIDES)
+
+
+SHARED_INPUTS = (
+    Input("fixed", Kind.IMAGE, "image", "The image that stays in place."),
+    Input("moving", Kind.IMAGE, "image", "The image that is aligned with the other."),
+    *_for_each_side("mask", Kind.MASK, "mask", "The region to register, on any grid."),
+    *_for_each_side("exclude", Kind.EXCLUSION, "region to leave out", "A region to leave out, on any grid."),
+    *_for_each_side("landmarks", Kind.POINTS, "landmarks", "Points that measure the error. They never steer the fit."),
+    Input(
+        "landmark_space", Kind.TEXT, "space", "lps, ras, voxel0 or voxel1, for point files that do not state theirs."
+    ),
+    *_for_each_side("labels", Kind.LABELS, "labels", "A label map that measures Dice and surface distance."),
+    Input("structures", Kind.STRUCTURES, "structure", "Named masks on the moving image to report on."),
+    *_for_each_side("series", Kind.TEXT, "series", "Which series to take from a DICOM folder that holds several."),
+    Input("initial", Kind.TRANSFORM, "initial transform", "A transform from fixed to moving points to start from."),
+)
+
+BRAIN_SHIFT_INPUTS = (
+    Input("landmarks", Kind.FILE, "landmarks", "An MNI .tag file with both lists: MR first, then ultrasound."),
+    Input("earlier_us", Kind.IMAGE, "earlier US image", "For a sweep after resection began: an earlier one."),
+    Input("earlier_result", Kind.RESULT, "earlier result", "That earlier sweep's result, for the same MR."),
+    Input("weights", Kind.FILE, "weights", "Weights from `neuralreg train`, in place of the shipped ones."),
+)

@@ -1,0 +1,187 @@
+"""The types of `result.json`, whose keys docs/results.md explains. Imports without torch.
+
+A record holds no file names or header text, which often name the patient. A measurement that is not finite is NaN in
+memory, and None once it has been through JSON.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from typing import Any, NotRequired, Required, TypedDict, TypeVar
+
+from neuralreg.errors import QUOTED
+from neuralreg.geometry.content_hash import InputDescription
+from neuralreg.geometry.landmarks import LandmarkErrors, LandmarkPairs
+from neuralreg.settings import BrainShiftSettings, Settings
+
+_Json = TypeVar("_Json", bound=Mapping[str, Any])
+_LIST_NAME = re.compile(r"^.{3,}(?=-\d+$)")
+
+
+class Measurements(TypedDict, total=False):
+    """What an engine measures on its own evidence."""
+
+    voxel_mm: float
+    overlap: float
+    network_cycle_error_mm: float
+    pose_lead: float
+    feature_agreement: float
+    mean_shift_mm: float
+    max_shift_mm: float
+    shift_lps_mm: list[float]
+    mean_motion_mm: float
+    inverse_error_mm: float
+    min_jacobian: float
+    max_jacobian: float
+    folded_share: float
+    repaired_share: float
+    edge_agreement_before: float
+    edge_agreement_after: float
+    mismatched_share: float
+    error_bound_note: str
+
+
+class UncertainRegion(TypedDict):
+    position_mm: list[float]
+    error_bound_mm: float
+    volume_ml: float
+
+
+class LabelOverlap(TypedDict):
+    label: int | str
+    dice_before: float
+    surface_distance_before_mm: float | None
+    dice_after: float
+    surface_distance_after_mm: float | None
+
+
+class Structure(TypedDict):
+    name: str
+    volume_ml: float
+    volume_change: float
+    outside_share: float
+    mean_error_bound_mm: float | None
+    max_error_bound_mm: float | None
+
+
+class MapSummary(TypedDict, total=False):
+    mean_uncertainty_mm: float
+    median_uncertainty_mm: float
+    p95_uncertainty_mm: float
+    max_uncertainty_mm: float
+    mean_error_bound_mm: float
+    median_error_bound_mm: float
+    p95_error_bound_mm: float
+    max_error_bound_mm: float
+
+
+class QualityControl(MapSummary, Measurements, total=False):
+    verdict: Required[str]
+    reasons: Required[list[str]]
+    uncertain_regions: list[UncertainRegion]
+    labels: list[LabelOverlap] | None
+    structures: list[Structure]
+
+
+class LandmarkSummary(TypedDict):
+    paired_by: NotRequired[str]
+    notes: NotRequired[list[str]]
+    count: int
+    mean_before_mm: float
+    sd_before_mm: float
+    max_before_mm: float
+    mean_after_mm: float
+    sd_after_mm: float
+    max_after_mm: float
+
+
+class Weights(TypedDict):
+    shipped: bool
+    sha256: str
+
+
+class Details(TypedDict, total=False):
+    """An engine's name and its choices."""
+
+    engine: Required[str]
+    similarity: str
+    region: dict[str, str]
+    prealigned: bool
+    retried: bool
+    started_from_frame: int | None
+    weights: Weights
+    later_sweep: bool
+    start_matrix: list[list[float]]
+
+
+class Record(Details):
+    format_version: int
+    settings: dict[str, Any]
+    seed: int
+    device: str
+    landmarks: LandmarkSummary | None
+    qc: QualityControl
+    inputs: dict[str, InputDescription]
+    versions: dict[str, str]
+    timings_s: dict[str, float]
+    case_label: NotRequired[str]
+    batch: NotRequired[dict[str, Any]]
+    files: NotRequired[dict[str, str]]
+
+
+def describe_landmarks(pairs: LandmarkPairs, errors: LandmarkErrors) -> LandmarkSummary:
+    """Summarise how the `pairs` were matched and their `errors`, without the names of the point lists."""
+    quoted = (match[2] for note in pairs.notes for match in QUOTED.finditer(note))
+    shown = without_list_names([*errors.labels, *quoted])
+    notes = [QUOTED.sub(lambda match: match[1] + shown[match[2]] + match[1], note) for note in pairs.notes]
+    return {"paired_by": pairs.paired_by, "notes": notes, **summarise_errors(errors)}
+
+
+def summarise_errors(errors: LandmarkErrors) -> LandmarkSummary:
+    """Give the count of `errors`, and their mean, deviation and maximum in mm, before and after."""
+    before, after = errors.before_mm, errors.after_mm
+    return {
+        "count": len(errors.labels),
+        "mean_before_mm": float(before.mean()),
+        "sd_before_mm": float(before.std()),
+        "max_before_mm": float(before.max()),
+        "mean_after_mm": float(after.mean()),
+        "sd_after_mm": float(after.std()),
+        "max_after_mm": float(after.max()),
+    }
+
+
+def without_list_names(labels: Iterable[str]) -> dict[str, str]:
+    """Map each of the `labels` to a form that may be shown, and that still tells it from the others.
+
+    Slicer labels a point with its list's name and a number, and a list is often named after the patient. The first
+    such name becomes `…`, the second `…(2)`, and so on.
+    """
+    numbers: dict[str, int] = {}
+
+    def hide(name: re.Match[str]) -> str:
+        number = numbers.setdefault(name[0], len(numbers) + 1)
+        return "…" if number == 1 else f"…({number})"
+
+    return {label: _LIST_NAME.sub(hide, label) for label in labels}
+
+
+def changed_keys(
+    stored: Mapping[str, Any], wanted: Mapping[str, Any], settings_type: type[Settings | BrainShiftSettings]
+) -> list[str]:
+    """Name the inputs and settings in which finished work differs from what is asked for now.
+
+    Args:
+        stored: What the work was made from, by name, in JSON's types.
+        wanted: The same for the present run.
+        settings_type: Gives the default for a setting that is newer than the stored work.
+    """
+    defaults = as_plain_json({field.name: field.default for field in fields(settings_type)})
+    keys = sorted((stored.keys() | wanted.keys()) - {"device"})
+    return [key for key in keys if stored.get(key, defaults.get(key)) != wanted.get(key)]
+
+
+def as_plain_json(record: _Json) -> _Json:
+    """Copy `record` into JSON's own types, with None for NaN and infinity, which JSON lacks."""
+    return json.loads(json.dumps(record, default=lambda number: number.tolist()), parse_constant=lambda _: None)

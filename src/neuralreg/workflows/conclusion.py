@@ -1,0 +1,115 @@
+"""From what an engine hands over to a result: warping, measuring what the user gave, and the record."""
+
+import platform
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+
+import numpy as np
+import SimpleITK as sitk
+
+from neuralreg.geometry.resampling import resample
+from neuralreg.preparation.warping import Content, warp_image
+from neuralreg.quality import anatomy, maps, thresholds
+from neuralreg.quality.checks import label_checks, landmark_checks
+from neuralreg.quality.outcome import Outcome
+from neuralreg.quality.record import QualityControl, Record, describe_landmarks
+from neuralreg.quality.verdict import judge
+from neuralreg.results.folder import FORMAT_VERSION
+from neuralreg.results.result import Result
+from neuralreg.runtime.progress import Reporter
+from neuralreg.settings import BrainShiftSettings, Settings
+from neuralreg.version import __version__
+from neuralreg.workflows.case import Case
+
+
+class Timings(dict[str, float]):
+    """Seconds for each stage."""
+
+    @contextmanager
+    def of(self, stage: str) -> Iterator[None]:
+        """Add the time that the block takes to `stage`."""
+        start = time.perf_counter()
+        yield
+        self[stage] = round(self.get(stage, 0) + time.perf_counter() - start, 3)
+
+
+def conclude(
+    case: Case,
+    outcome: Outcome,
+    settings: Settings | BrainShiftSettings,
+    timings: Timings,
+    report: Reporter,
+    *,
+    full_size_maps: bool = True,
+) -> Result:
+    transform = outcome.fixed_to_moving
+    with timings.of("warping"):
+        warped = warp_image(case.moving, case.fixed_grid, transform, Content.IMAGE)
+        report(0.5)
+        uncertainty, error_bound = (
+            resample(each, case.fixed_grid, fill=np.nan, nearest=True) if full_size_maps else each
+            for each in (outcome.uncertainty_mm, outcome.error_bound_mm)
+        )
+    with timings.of("measuring"):
+        errors = case.landmarks.errors(transform) if case.landmarks else None
+        structures = [
+            anatomy.measure_structure(name, mask, outcome.moving_to_fixed, outcome.error_bound_mm)
+            for name, mask in case.structures.items()
+        ]
+        labels = anatomy.compare_labels(*case.labels, transform, case.fixed_grid) if case.labels else None
+        verdict, reasons = judge(
+            [
+                *outcome.checks,
+                *(thresholds.OUTSIDE.check(each["outside_share"], name=each["name"]) for each in structures),
+                *(landmark_checks(errors, outcome.tolerance_mm) if errors else []),
+                *(label_checks(labels) if labels else []),
+            ]
+        )
+        qc: QualityControl = {
+            "verdict": str(verdict),
+            "reasons": list(reasons),
+            **maps.summarise(outcome.uncertainty_mm, outcome.error_bound_mm),
+            **outcome.measurements,
+            "uncertain_regions": maps.worst_regions(outcome.error_bound_mm),
+            "labels": labels,
+            "structures": structures,
+        }
+    record: Record = {
+        "format_version": FORMAT_VERSION,
+        **outcome.details,
+        "settings": asdict(settings),
+        "seed": settings.seed,
+        "device": report.device,
+        "landmarks": describe_landmarks(case.landmarks, errors) if case.landmarks and errors else None,
+        "qc": qc,
+        "inputs": case.description,
+        "versions": _versions(),
+        "timings_s": dict(timings),
+    }
+    report(1)
+    return Result(
+        record,
+        fixed_to_moving=transform,
+        moving_to_fixed=outcome.moving_to_fixed,
+        warped=warped,
+        uncertainty=uncertainty,
+        error_bound=error_bound,
+        landmark_errors=errors,
+        fixed=case.fixed_preview,
+        moving=case.moving,
+    )
+
+
+def _versions() -> dict[str, str]:
+    """List the versions of neuralreg, Python and the libraries that shape a result."""
+    import torch
+
+    return {
+        "neuralreg": __version__,
+        "python": platform.python_version(),
+        "torch": str(torch.__version__),
+        "numpy": np.__version__,
+        "SimpleITK": sitk.Version.VersionString(),
+    }
