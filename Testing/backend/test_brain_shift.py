@@ -10,12 +10,12 @@ import SimpleITK as sitk
 from backend.helpers import mapped, mean_error, placed_by, run_command, with_voxels
 from benchmarks.pair_list import read_pairs
 from neuralreg import BrainShiftSettings, InputError, correct_brain_shift
-from neuralreg.brainshift import later_sweep
 from neuralreg.brainshift.weights import SHIPPED
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import displacement_on, far_field_matrix
 from neuralreg.phantoms.brain import brain_shift_phantom
+from neuralreg.workflows import later_sweep
 
 
 @pytest.fixture(scope="module")

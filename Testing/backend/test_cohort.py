@@ -56,8 +56,8 @@ def registrations(monkeypatch, chest_result):
             sitk.Image([100_000] * 3, sitk.sitkFloat64)
         return chest_result
 
-    monkeypatch.setattr(job, "register", register)
-    monkeypatch.setattr(job, "correct_brain_shift", register)
+    monkeypatch.setitem(job.ENTRY_POINTS, "inr", register)
+    monkeypatch.setitem(job.ENTRY_POINTS, "brainshift", register)
     return calls
 
 
@@ -194,7 +194,7 @@ def test_an_interrupted_redo_does_not_pass_the_old_result_as_done(study, tmp_pat
 
     path = manifest(study, HEADER, *rows_of("a"))
     run_batch(path, tmp_path / "out")
-    monkeypatch.setattr(job, "register", interrupt)
+    monkeypatch.setitem(job.ENTRY_POINTS, "inr", interrupt)
     with pytest.raises(KeyboardInterrupt):
         run_batch(path, tmp_path / "out", seed=1, overwrite=True)
     assert statuses(tmp_path / "out") == {"a": "changed"}

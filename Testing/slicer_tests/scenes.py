@@ -181,7 +181,7 @@ def add_result(fixed, moving, transform=None, verdict="ok", reasons=(), outputs=
         request = run.prepare(Path(name))
         images = {role: sitk.ReadImage(f"{name}/{role}.nrrd") for role in ("fixed", "moving")}
     errors = None
-    if lists := list(request["landmarks"].values()):
+    if lists := [value for role, value in request["inputs"].items() if role.endswith("landmarks")]:
         fixed_mm, moving_mm = (np.array(each["points_mm"]) for each in lists)
         errors = LandmarkErrors(lists[0]["labels"], fixed_mm, moving_mm, map_ras(transform, fixed_mm * FLIP) * FLIP)
     regions = [{"position_mm": [-15.0, 6.0, 9.0], "error_bound_mm": 6.0, "volume_ml": 2.0}]

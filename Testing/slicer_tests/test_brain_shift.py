@@ -137,7 +137,7 @@ def test_the_self_test_passes(brain_logic):
     assert len(brain_logic.results()) == 1
 
 
-def test_the_panel_gives_the_engine_its_own_keywords(brain_panel, monkeypatch, tmp_path):
+def test_the_panel_gives_the_worker_its_inputs_and_settings(brain_panel, monkeypatch, tmp_path):
     sweep, mr = scenes.add_pair()
     pick(brain_panel.selectors["fixed"], sweep)
     pick(brain_panel.selectors["moving"], mr)
@@ -153,12 +153,12 @@ def test_the_panel_gives_the_engine_its_own_keywords(brain_panel, monkeypatch, t
     monkeypatch.setattr("neuralreg_slicer.jobs.job.start_worker", read_request)
     brain_panel.job_box.apply_button.click()
     files = {
-        "us": "fixed.nrrd",
-        "mr": "moving.nrrd",
-        "us_exclude": "fixed_exclude.nrrd",
+        "fixed": "fixed.nrrd",
+        "moving": "moving.nrrd",
+        "fixed_exclude": "fixed_exclude.nrrd",
         "weights": str(tmp_path / "own.npz"),
     }
-    assert requests[0]["files"] == files and requests[0]["settings"]["rigid_only"]
+    assert requests[0]["inputs"] == files and requests[0]["settings"]["rigid_only"]
 
 
 def test_one_button_loads_a_tag_file_onto_the_images(brain_panel, brain_logic, tmp_path):
