@@ -110,7 +110,7 @@ def test_a_later_sweep_builds_on_the_earlier_result(head, corrected, tmp_path):
 
 def test_a_later_sweep_is_tried_again_only_for_a_failure_of_its_own(head, corrected, monkeypatch):
     monkeypatch.setattr(later_sweep, "_RECIPE", replace(later_sweep._RECIPE, steps=70))
-    failed = replace(corrected, record={**corrected.record, "qc": {**corrected.record["qc"], "verdict": "failed"}})
+    failed = corrected.with_parts(record={**corrected.record, "qc": {**corrected.record["qc"], "verdict": "failed"}})
     result = correct_brain_shift(head.mr, head.us, earlier_us=head.us, earlier_result=failed)
     assert result.verdict == "failed" and not result.record["retried"]
     np.testing.assert_allclose(result.record["qc"]["shift_lps_mm"], corrected.record["qc"]["shift_lps_mm"], atol=0.3)

@@ -20,7 +20,7 @@ from neuralreg.inr.recipes import Recipe
 from neuralreg.inr.warm_start import WarmStart
 from neuralreg.preparation.parts import Part
 from neuralreg.runtime.progress import Reporter
-from neuralreg.runtime.threads import side_by_side
+from neuralreg.runtime.threads import in_turn, side_by_side
 from neuralreg.settings import Settings
 
 _FIELD_CELLS_PER_EXTENT = 90
@@ -46,7 +46,7 @@ def estimate(
 ) -> tuple[Deformation, list[PartEstimate]]:
     """Each part has a start: a 4 × 4 matrix from fixed to moving points, or a neighbouring frame's fit."""
     tasks = [partial(fit_part, part, start, settings, recipe) for part, start in zip(parts, starts, strict=True)]
-    fits = side_by_side(tasks, report.begin("Preparing", 0, 0.8))
+    fits = (side_by_side if recipe.suits_one_thread else in_turn)(tasks, report.begin("Preparing", 0, 0.8))
 
     report = report.begin("Building the transform", 0.8, 1)
     grid, linear = _field_grid(fits), fits[0].state.linear

@@ -15,10 +15,9 @@ from neuralreg.inr import losses
 from neuralreg.inr.batches import Batch, Batches, patches
 from neuralreg.inr.networks import NetworkPair
 from neuralreg.runtime.progress import Reporter
-from neuralreg.runtime.threads import made_ahead, torch_threads
+from neuralreg.runtime.threads import has_spare_thread, made_ahead, torch_threads
 from neuralreg.settings import Similarity
 
-_MOST_ACTIVATIONS_FOR_ONE_THREAD = 100_000
 _INFORMATION_WEIGHT = 3.0
 """Gives mutual information about the pull that correlation has against the regularisers."""
 
@@ -34,8 +33,8 @@ class Fit:
         start = start or self._initial_networks()
         networks = replace(start, layers=[layer.detach().clone().requires_grad_() for layer in start.layers])
         optimiser = self._optimiser(networks)
-        is_small = report.device == "cpu" and recipe.points * recipe.width <= _MOST_ACTIVATIONS_FOR_ONE_THREAD
-        drawn = made_ahead(batches) if is_small and torch.get_num_threads() > 1 else batches
+        is_small = report.device == "cpu" and recipe.suits_one_thread
+        drawn = made_ahead(batches) if is_small and has_spare_thread() else batches
         with torch_threads(1) if is_small else nullcontext():
             for step, batch in enumerate(chain.from_iterable(drawn)):
                 report(step / recipe.steps)

@@ -45,6 +45,11 @@ class Recipe:
     as_published: bool = False
     """Fit as `paper.PublishedFit` does: once, from nothing, and on raw intensities."""
 
+    @property
+    def suits_one_thread(self) -> bool:
+        """Whether a step is so small that more of a CPU's threads would gain it nothing."""
+        return self.points * self.width <= 100_000
+
 
 _RECIPES = {
     Preset.FAST: Recipe(depth=3, steps=150, points=768, working_voxels=2_000_000),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
 from threading import Event
 from typing import Any, Self, TypeVar
 
@@ -10,6 +11,7 @@ from neuralreg.runtime.progress import Reporter
 
 T = TypeVar("T")
 _ITEMS_AHEAD = 3
+_SHARING_CORES = ContextVar("sharing_cores", default=False)
 
 
 @contextmanager
@@ -41,25 +43,35 @@ def made_ahead(items: Iterable[T]) -> Iterator[T]:
         pool.shutdown(cancel_futures=True)
 
 
-def side_by_side(tasks: Sequence[Callable[[Reporter], T]], report: Reporter) -> list[T]:
-    """Each task's result. Only the last reports its progress, on the caller's thread, as callbacks may touch a GUI."""
+def has_spare_thread() -> bool:
+    """Whether the user's limit on threads allows a second, whatever `torch_threads` has set for the moment."""
     import torch
 
+    return _SHARING_CORES.get() or torch.get_num_threads() > 1
+
+
+def in_turn(tasks: Sequence[Callable[[Reporter], T]], report: Reporter) -> list[T]:
+    """Each task's result. Each gets an equal share of the progress."""
+    return [task(report.begin(report.stage, n / len(tasks), (n + 1) / len(tasks))) for n, task in enumerate(tasks)]
+
+
+def side_by_side(tasks: Sequence[Callable[[Reporter], T]], report: Reporter) -> list[T]:
+    """Like `in_turn`, with a thread each. Only the last and longest reports, because callbacks may touch a GUI."""
     *others, last = tasks
-    if not others or report.device != "cpu" or torch.get_num_threads() == 1:
-        count = len(tasks)
-        return [task(report.begin(report.stage, n / count, (n + 1) / count)) for n, task in enumerate(tasks)]
-    stop = Event()
+    if not others or report.device != "cpu" or not has_spare_thread():
+        return in_turn(tasks, report)
+    stop, sharing = Event(), _SHARING_CORES.set(True)
     silent = Reporter(is_cancelled=stop.is_set, device=report.device)
     with torch_threads(1), ThreadPoolExecutor(len(others)) as pool:
-        futures = [pool.submit(task, silent) for task in others]
         try:
+            futures = [pool.submit(task, silent) for task in others]
             result = last(report)
             while wait(futures, timeout=0.1).not_done:
                 report(1)
             return [*(future.result() for future in futures), result]
         finally:
             stop.set()
+            _SHARING_CORES.reset(sharing)
 
 
 class Helper:
