@@ -60,6 +60,15 @@ def shared_view():
     return SliceView()
 
 
+@pytest.fixture(scope="session")
+def second_view():
+    from standins.views import SliceView
+
+    view = SliceView("Yellow")
+    view.node.SetOrientationToSagittal()
+    return view
+
+
 @pytest.fixture
 def view(shared_view):
     shared_view.node.SetOrientationToAxial()

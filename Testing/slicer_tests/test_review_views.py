@@ -9,6 +9,7 @@ from neuralreg import InputError
 from neuralreg_slicer.engines import BRAIN_SHIFT
 from neuralreg_slicer.results import scratch
 from neuralreg_slicer.review import deformation, screen
+from neuralreg_slicer.review.doubtful import go_to_next_doubtful
 from neuralreg_slicer.review.views import View
 from slicer_tests import scenes
 from slicer_tests.scenes import pick
@@ -49,6 +50,35 @@ def test_fusion_shows_fringes_before_and_none_after(box, view):
     assert box.explanation_label.text.startswith("BEFORE") and box.buttons[View.FUSION].checked
     box.after_button.click()
     assert colour_at(view, LEFT_RIM, CENTRE, RIGHT_OF_BALL) == [WHITE, WHITE, BLACK]
+
+
+def test_side_by_side_is_linked_outlives_saving_and_gives_the_layout_back(second_view, box, view, tmp_path):
+    layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+    layout.SetViewArrangement(layout.SlicerLayoutFourUpView)
+    box.buttons[View.SIDE_BY_SIDE].click()
+    scenes.save_and_reload(tmp_path)
+    assert colour_at(view, LEFT_RIM, RIGHT_OF_BALL) == [GREEN, MAGENTA]
+    assert colour_at(second_view, LEFT_RIM, RIGHT_OF_BALL) == [WHITE, BLACK]
+    assert layout.GetViewArrangement() == layout.SlicerLayoutSideBySideView
+    view.logic.StartSliceOffsetInteraction()
+    view.logic.SetSliceOffset(7)
+    view.logic.EndSliceOffsetInteraction()
+    assert second_view.pixel_positions_ras() == pytest.approx(view.pixel_positions_ras())
+    screen.leave()
+    assert layout.GetViewArrangement() == layout.SlicerLayoutFourUpView
+    assert second_view.node.GetOrientation() == "Sagittal" and not view.logic.GetSliceCompositeNode().GetLinkedControl()
+
+
+def test_the_doubtful_places_come_in_turn_or_else_the_peak_of_the_bound(box):
+    result, crosshair = box.shown.result, slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLCrosshairNode")
+    record = result.record
+    record["qc"]["uncertain_regions"].append({"position_mm": [1, 2, 3], "error_bound_mm": 5.0, "volume_ml": 1.0})
+    result.remember("record", record)
+    visits = [(go_to_next_doubtful(result), crosshair.GetCrosshairRAS()) for _ in range(3)]
+    assert visits == [(0, (15, -6, 9)), (1, (-1, -2, 3)), (0, (15, -6, 9))]
+    record["qc"]["uncertain_regions"] = []
+    result.remember("record", record)
+    assert go_to_next_doubtful(result) == 0 and crosshair.GetCrosshairRAS()[0] > 10  # the highest band
 
 
 def test_before_shows_the_moving_image_as_it_was_although_it_follows(box, view, logic):

@@ -144,6 +144,11 @@ def _install_launcher(folder):
 def _create_scene(home):
     scene = slicer.mrmlScene = slicer.vtkMRMLScene()
     scene.AddNode(slicer.vtkMRMLCrosshairNode())
+    layout = slicer.vtkMRMLLayoutNode()
+    layout.SetSingletonTag("vtkMRMLLayoutNode")
+    for arrangement in (layout.SlicerLayoutFourUpView, layout.SlicerLayoutSideBySideView):
+        layout.AddLayoutDescription(arrangement, "<layout/>")
+    scene.AddNode(layout)
     slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene, True)
     cache_manager, io_manager = slicer.vtkCacheManager(), slicer.vtkDataIOManager()
     cache_manager.SetRemoteCacheDirectory(str(home / "cache"))

@@ -13,7 +13,7 @@ from neuralreg.geometry.landmarks import LandmarkErrors
 from neuralreg_slicer.conversion.coordinates import carry, flip_points
 from neuralreg_slicer.results import scratch
 from neuralreg_slicer.results.pair import PairResult
-from neuralreg_slicer.review import colours
+from neuralreg_slicer.review import colours, screen
 from neuralreg_slicer.scene import Node, add_node
 
 SCALARS = "error_mm"
@@ -28,21 +28,21 @@ class LandmarkLines(VTKObservationMixin):
     def __init__(self) -> None:
         super().__init__()
         self._result: PairResult | None = None
-        self._starts = self._ends = np.empty((0, 3))
-        self._errors_mm = np.empty(0)
+        self._starts = np.empty((0, 3))
+        self._pairs: dict[bool, tuple[np.ndarray, np.ndarray]] = {}
+        """The lines' ends and their errors in mm, before (True) and after."""
 
     def draw(self, result: PairResult, errors: LandmarkErrors, before: bool) -> None:
         """From each fixed point to its partner on the moving image as shown: uncorrected, or aligned."""
-        self._result, self._errors_mm = result, errors.before_mm if before else errors.after_mm
-        self._starts, self._ends = flip_points(errors.fixed_mm), flip_points(errors.moving_mm)
-        if not before:
-            self._ends = carry(result.get("transform").GetTransformToParent(), self._ends)
+        self._result, self._starts, ends = result, flip_points(errors.fixed_mm), flip_points(errors.moving_mm)
+        aligned_ends = carry(result.get("transform").GetTransformToParent(), ends)
+        self._pairs = {True: (ends, errors.before_mm), False: (aligned_ends, errors.after_mm)}
         self.removeObservers()
         for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
             self._model(plane)
             self.addObserver(plane, vtk.vtkCommand.ModifiedEvent, self._draw_in_slice)
             self._draw_in_slice(plane)
-        self._draw_in_3d(result)
+        self._draw_in_3d(result, *self._pairs[before])
 
     def hide(self) -> None:
         self.removeObservers()
@@ -61,29 +61,30 @@ class LandmarkLines(VTKObservationMixin):
         return model
 
     def _draw_in_slice(self, plane: Node, *event: object) -> None:
-        if not (model := self._result and scratch.find(self._result, _key(plane))):
+        if not ((shown := screen.shown()) and (model := self._result and scratch.find(self._result, _key(plane)))):
             return
+        ends, errors_mm = self._pairs[shown.is_before_in(plane.GetLayoutName())]
         across, up, normal, origin = slicer.util.arrayFromVTKMatrix(plane.GetSliceToRAS())[:3].T
-        heights = np.stack([(self._starts - origin) @ normal, (self._ends - origin) @ normal])
+        heights = np.stack([(self._starts - origin) @ normal, (ends - origin) @ normal])
         near = (heights.min(0) < NEAR_SLICE_MM) & (heights.max(0) > -NEAR_SLICE_MM)
         angles = np.linspace(0, 2 * np.pi, 17)[:, None]
         ring = RING_PER_VIEW_HEIGHT * plane.GetFieldOfView()[1] * (np.cos(angles) * across + np.sin(angles) * up)
-        lines = np.stack([self._starts[near], self._ends[near]], 1)
+        lines = np.stack([self._starts[near], ends[near]], 1)
         both = vtk.vtkAppendPolyData()
         for paths in (lines, self._starts[near, None] + ring):
-            both.AddInputData(_polylines(paths, self._errors_mm[near]))
+            both.AddInputData(_polylines(paths, errors_mm[near]))
         model.SetPolyDataConnection(both.GetOutputPort())
         both.Update()
 
-    def _draw_in_3d(self, result: PairResult) -> None:
+    def _draw_in_3d(self, result: PairResult, ends: np.ndarray, errors_mm: np.ndarray) -> None:
         grid = result.grid()
         radius_mm = BALL_PER_IMAGE_SIZE * float(np.linalg.norm(grid.size * grid.spacing_mm))
         tubes, ball, balls = vtk.vtkTubeFilter(), vtk.vtkSphereSource(), vtk.vtkGlyph3D()
-        tubes.SetInputData(_polylines(np.stack([self._starts, self._ends], 1), self._errors_mm))
+        tubes.SetInputData(_polylines(np.stack([self._starts, ends], 1), errors_mm))
         tubes.SetRadius(radius_mm / 2)
         tubes.SetNumberOfSides(8)
         ball.SetRadius(radius_mm)
-        balls.SetInputData(_polylines(self._starts[:, None], self._errors_mm))
+        balls.SetInputData(_polylines(self._starts[:, None], errors_mm))
         balls.SetSourceConnection(ball.GetOutputPort())
         balls.ScalingOff()
         balls.SetColorModeToColorByScalar()

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import slicer
 
+from neuralreg_slicer.review import side_by_side
 from neuralreg_slicer.scene import Node, add_store, newer_format, nodes_with
 
 ATTRIBUTE = "NeuralRegistration.OwnView"
@@ -25,7 +26,7 @@ def keep() -> Node:
     if node := memory():
         return node
     node = add_store(ATTRIBUTE, "true", "OwnView")
-    for name, (layers, plane) in _views().items():
+    for name, (layers, plane) in views().items():
         for layer in LAYERS:
             node.SetNodeReferenceID(f"{name}{layer}", getattr(layers, f"Get{layer}")())
         state = {
@@ -47,7 +48,8 @@ def keep() -> Node:
 def restore() -> None:
     if (node := memory()) is None:
         return
-    for name, (layers, plane) in _views().items():
+    side_by_side.undo(node, views())
+    for name, (layers, plane) in views().items():
         for layer in LAYERS:
             getattr(layers, f"Set{layer}")(node.GetNodeReferenceID(f"{name}{layer}"))
         if not (state := json.loads(node.GetParameter(f"view_{name}") or "null")):
@@ -78,7 +80,8 @@ def layer_nodes() -> list[Node]:
     return slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
 
 
-def _views() -> dict[str, tuple[Node, Node]]:
+def views() -> dict[str, tuple[Node, Node]]:
+    """Each slice view's layers and plane, by its name."""
     planes = {plane.GetLayoutName(): plane for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode")}
     all_layers = {each.GetLayoutName(): each for each in layer_nodes()}
     return {name: (all_layers[name], plane) for name, plane in planes.items() if name in all_layers}

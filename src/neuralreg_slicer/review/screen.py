@@ -10,11 +10,12 @@ from neuralreg.errors import InputError
 from neuralreg_slicer.conversion.coordinates import flip_points
 from neuralreg_slicer.results import scratch
 from neuralreg_slicer.results.pair import PairResult
-from neuralreg_slicer.review import deformation, own_view
+from neuralreg_slicer.review import deformation, own_view, side_by_side
 from neuralreg_slicer.review.colours import refresh_legends
 from neuralreg_slicer.review.views import COMPARISONS, Layers, View, layers_for
+from neuralreg_slicer.scene import Node, id_of
 
-SWEEP_SHARE_OF_VIEW = 0.8
+SHARE_OF_VIEW = (0.7, 0.85)  # across and up, which leaves room for the legend and the banner
 listeners: list[Callable[[], None]] = []
 """Called whenever `shown` has changed. The console and both panels share the slice views."""
 
@@ -24,6 +25,10 @@ class Shown:
     result: PairResult
     view: View
     before: bool
+
+    def is_before_in(self, view_name: str) -> bool:
+        """Whether the slice view of this name shows the moving image as it was."""
+        return view_name == side_by_side.BEFORE_VIEW if self.view is View.SIDE_BY_SIDE else self.before
 
 
 def shown() -> Shown | None:
@@ -35,18 +40,24 @@ def shown() -> Shown | None:
 
 def show(result: PairResult, view: View, before: bool = False) -> None:
     """Raises `InputError`, and changes nothing, if the view cannot be made."""
-    before = before and view in COMPARISONS
-    layers, memory = layers_for(result, view, before), own_view.keep()
+    wanted = Shown(result, view, before and view in COMPARISONS and view is not View.SIDE_BY_SIDE)
+    sides = (True, False) if view is View.SIDE_BY_SIDE else (wanted.before,)
+    layers, memory = {side: layers_for(result, view, side) for side in sides}, own_view.keep()
     previous = memory.GetNodeReference("result")
     memory.SetNodeReferenceID("result", result.node.GetID())
     memory.SetParameter("view", str(view))
-    memory.SetParameter("before", str(before))
-    show_layers(layers)
+    memory.SetParameter("before", str(wanted.before))
+    for each in own_view.layer_nodes():
+        _fill(each, layers[wanted.is_before_in(each.GetLayoutName())])
     if grid := scratch.find(result, deformation.GRID_KEY):
-        grid.GetDisplayNode().SetVisibility(grid is layers.grid)
+        grid.GetDisplayNode().SetVisibility(view is View.GRID)
+    was_side_by_side = memory.GetParameter(side_by_side.KEY)
+    (side_by_side.arrange if view is View.SIDE_BY_SIDE else side_by_side.undo)(memory, own_view.views())
     if previous is not result.node:
         scratch.discard(keep=result)
         _frame(result)
+    elif was_side_by_side != memory.GetParameter(side_by_side.KEY):
+        _zoom(result)
     _announce()
 
 
@@ -62,7 +73,7 @@ def show_first(result: PairResult) -> None:
 
 def resume() -> None:
     """Scratch nodes are not saved, so a scene that was saved during a review needs its view made again."""
-    if (saved := shown()) and not scratch.nodes():
+    if saved := shown():
         try:
             show(saved.result, saved.view, saved.before)
         except InputError:
@@ -76,11 +87,8 @@ def leave() -> None:
 
 
 def show_layers(layers: Layers) -> None:
-    slicer.util.setSliceViewerLayers(
-        layers.background, layers.foreground, layers.label, layers.opacity, layers.label_opacity
-    )
     for view in own_view.layer_nodes():
-        view.SetCompositing(view.Add if layers.adds_colours else view.Alpha)
+        _fill(view, layers)
     refresh_legends()
 
 
@@ -111,13 +119,28 @@ def point_out(point_lps_mm: Sequence[float]) -> None:
     _announce()
 
 
+def _fill(view: Node, layers: Layers) -> None:
+    with slicer.util.NodeModify(view):
+        view.SetBackgroundVolumeID(id_of(layers.background))
+        view.SetForegroundVolumeID(id_of(layers.foreground))
+        view.SetLabelVolumeID(id_of(layers.label))
+        view.SetForegroundOpacity(layers.opacity)
+        view.SetLabelOpacity(layers.label_opacity)
+        view.SetCompositing(view.Add if layers.adds_colours else view.Alpha)
+
+
 def _frame(result: PairResult) -> None:
-    slicer.app.applicationLogic().FitSliceToAll(False, False)  # without turning the planes to an oblique volume's axes
-    if result.engine.fixed_is_sweep:
-        sweep = result.grid()
-        jump_to(sweep.corners_mm().mean(0))
-        for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
-            own_view.set_height_mm(plane, np.max(sweep.size * sweep.spacing_mm) / SWEEP_SHARE_OF_VIEW)
+    jump_to(result.grid().corners_mm().mean(0))
+    _zoom(result)
+
+
+def _zoom(result: PairResult) -> None:
+    corners_ras = flip_points(result.grid().corners_mm())
+    for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        axes = slicer.util.arrayFromVTKMatrix(plane.GetSliceToRAS())[:3, :2]
+        width_mm, height_mm = np.ptp(corners_ras @ axes, axis=0) / SHARE_OF_VIEW
+        width, height, _depth = plane.GetDimensions()
+        own_view.set_height_mm(plane, max(height_mm, width_mm * height / width))
 
 
 def _announce() -> None:

@@ -20,6 +20,7 @@ class View(StrEnum):
     IMAGE = "image"
     FIXED = "fixed"
     FUSION = "fusion"
+    SIDE_BY_SIDE = "side_by_side"
     CHECKERBOARD = "checkerboard"
     FLICKER = "flicker"
     DIFFERENCE = "difference"
@@ -29,7 +30,7 @@ class View(StrEnum):
     GRID = "grid"
 
 
-COMPARISONS = (View.IMAGE, View.FUSION, View.CHECKERBOARD, View.FLICKER, View.DIFFERENCE)
+COMPARISONS = (View.IMAGE, View.FUSION, View.SIDE_BY_SIDE, View.CHECKERBOARD, View.FLICKER, View.DIFFERENCE)
 """These can also show the moving image as it was before."""
 MAPS = (View.ERROR_BOUND, View.UNCERTAINTY)
 
@@ -58,7 +59,7 @@ def layers_for(result: PairResult, view: View, before: bool) -> Layers:
             return Layers(pictures.twin(result, "fixed"))
         case View.IMAGE:
             return Layers(pictures.twin(result, which))
-        case View.FUSION:
+        case View.FUSION | View.SIDE_BY_SIDE:
             under, over = (Palette[name] for name in result.engine.fusion_palettes)
             pair = pictures.twin(result, which, under), pictures.twin(result, "fixed", over)
             return Layers(*pair, opacity=1.0, adds_colours=True)
@@ -87,6 +88,7 @@ def titles(result: PairResult | None) -> dict[View, str]:
         View.IMAGE: nouns["moving_button"],
         View.FIXED: nouns["fixed_button"],
         View.FUSION: _("Fusion"),
+        View.SIDE_BY_SIDE: _("Side by side"),
         View.CHECKERBOARD: _("Checkerboard"),
         View.FLICKER: _("Flicker"),
         View.DIFFERENCE: _("Difference"),
@@ -127,6 +129,7 @@ def _meaning(result: PairResult, view: View, before: bool) -> str:
         View.FIXED: _("The {fixed} alone."),
         View.IMAGE: _("The {shown} alone."),
         View.FUSION: result.engine.fusion_meaning(),
+        View.SIDE_BY_SIDE: _("Before on the left, after on the right.") + " " + result.engine.fusion_meaning(),
         View.CHECKERBOARD: _("Squares of the {fixed} and the {shown}. Edges should run on from square to square."),
         View.FLICKER: _("The {fixed} and the {shown} in turn. Whatever jumps is not aligned."),
         View.DIFFERENCE: _(

@@ -17,7 +17,7 @@ from neuralreg_slicer.widgets.controls import Widget
 
 FLICKER_MS = 600
 ROWS = (
-    (View.FUSION, View.CHECKERBOARD, View.FLICKER),
+    (View.FUSION, View.SIDE_BY_SIDE, View.CHECKERBOARD, View.FLICKER),
     (View.IMAGE, View.FIXED, View.DIFFERENCE),
     (View.ERROR_BOUND, View.UNCERTAINTY),
     (View.VOLUME_CHANGE, View.GRID),
