@@ -52,7 +52,9 @@ def prepare_pair(
     if region is Region.CHEST and not any(masks_are_lung):
         lungs = part(Region.LUNGS, LUNGS, [(_without_mask(source), survey) for source, survey in sides])
         body = part(Region.CHEST, AROUND_LUNGS, sides)
-        around = Part(_hollowed(body.fixed, lungs.fixed), _hollowed(body.moving, lungs.moving), AROUND_LUNGS)
+        around = Part(
+            _hollowed(_unpadded(body.fixed), lungs.fixed), _hollowed(_unpadded(body.moving), lungs.moving), AROUND_LUNGS
+        )
         return PreparedPair((around, lungs))
     region = Region.LUNGS if region is Region.CHEST else region
     in_lungs = all(masks_are_lung) and (region is Region.LUNGS or len(masks_are_lung) == 2)
@@ -92,6 +94,16 @@ def _without_mask(source: Source) -> Source:
         return source
     grid = Grid.of(source.image)
     return replace(source, mask=None, exclude=grid.image(_left_out(source, grid).view(np.uint8)))
+
+
+def _unpadded(scan: Scan) -> Scan:
+    """Without any blank planes around it. Where padding cuts the body, that edge would hold the liver still."""
+    voxels, box = sitk.GetArrayViewFromImage(scan.intensity), []
+    for others, length in zip(((0, 1), (0, 2), (1, 2)), scan.intensity.GetSize(), strict=True):
+        first, last = np.flatnonzero(np.ptp(voxels, others) > 0)[[0, -1]].tolist()
+        # The plane next to the padding is blended with it.
+        box.append(slice(first + (first > 0), last + (last == length - 1)))
+    return replace(scan, intensity=scan.intensity[box], region=scan.region[box], valid=scan.valid[box])
 
 
 def _hollowed(body: Scan, lungs: Scan) -> Scan:
