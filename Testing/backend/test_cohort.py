@@ -172,7 +172,7 @@ def test_a_copy_without_its_hidden_notes_goes_on_and_a_cut_file_is_noticed(study
 
 
 @pytest.mark.parametrize(
-    "where", ["neuralreg.workflows.cohort.job.fingerprint", "neuralreg.workflows.cohort.job.Ending"]
+    "where", ["neuralreg.workflows.cohort.job.fingerprint", "neuralreg.workflows.cohort.job.JobResult"]
 )
 def test_ctrl_c_never_reports_a_finished_case_as_unfinished(study, tmp_path, registrations, monkeypatch, where):
     """While a finished case is checked, and just after a changed one was saved."""
@@ -184,7 +184,7 @@ def test_ctrl_c_never_reports_a_finished_case_as_unfinished(study, tmp_path, reg
     run_batch(path, tmp_path / "out")
     monkeypatch.setattr(where, interrupt)
     with pytest.raises(KeyboardInterrupt):
-        run_batch(path, tmp_path / "out", seed=int(where.endswith("Ending")), overwrite=True)
+        run_batch(path, tmp_path / "out", seed=int(where.endswith("JobResult")), overwrite=True)
     assert statuses(tmp_path / "out") == {"a": "done"}
 
 

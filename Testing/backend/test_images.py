@@ -14,8 +14,9 @@ from scipy.spatial.transform import Rotation
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
-from neuralreg.io.images import WRITABLE_SUFFIXES, load_image, load_mask, write_image
+from neuralreg.io.images import load_image, load_mask
 from neuralreg.io.volumes.voxel_limits import check_size
+from neuralreg.io.volumes.writing import WRITABLE_SUFFIXES, write_image
 
 GRID = Grid((12, 10, 8), np.array([1.0, 2.0, 3.0]), np.array([5.0, -6.0, 7.0]), np.eye(3))
 VOXELS = np.random.default_rng(0).integers(0, 100, GRID.shape).astype(np.int16)

@@ -14,7 +14,7 @@ from pair_list import read_pairs
 
 from neuralreg import InputError, correct_brain_shift
 from neuralreg.brainshift import engine
-from neuralreg.brainshift.engine import Masked, align
+from neuralreg.brainshift.engine import MaskedImage, align
 from neuralreg.brainshift.generator import Generator
 from neuralreg.brainshift.self_similarity import self_similarity
 from neuralreg.brainshift.weights import SHIPPED, load_generator
@@ -76,7 +76,13 @@ def ablation(arguments):
                     engine, "self_similarity", lambda *images, w=weight: w * self_similarity(*images)
                 ):
                     found = align(
-                        Masked.of(sweep, CPU), Masked.of(mr, CPU), np.eye(4), generator, 0, Reporter(), thorough=False
+                        MaskedImage.of(sweep, CPU),
+                        MaskedImage.of(mr, CPU),
+                        np.eye(4),
+                        generator,
+                        0,
+                        Reporter(),
+                        thorough=False,
                     )
                 shift = found.shift_mm.sample(torch.tensor(case.us_points).float()).T.numpy()
                 mapped = apply_affine(found.rigid, case.us_points + np.stack([0 * shift, shift]))

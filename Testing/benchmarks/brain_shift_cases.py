@@ -49,7 +49,7 @@ def simulated_case(head, template, rng):
     centres = Volume(head.maps[:0].float(), head.grid).centres()
     tissues, _ = head.sample(centres, None)
     in_template = transform_points(head_to_template, centres.view(-1, 3)).view_as(centres)
-    details = rendering.Details.draw(tissues, placement.tumour_distance(in_template), rng)
+    details = rendering.TumourAndVessels.draw(tissues, placement.tumour_distance(in_template), rng)
     mr = rendering.render_mr(tissues, details, rng.choice(list(rendering.CONTRASTS)), rng)
 
     positions = voxel_volume(template.fan[None]).centres()
@@ -57,7 +57,9 @@ def simulated_case(head, template, rng):
     sag = positions.new_tensor(rng.uniform(2, 6) * rng.rotation(40) @ template.beam)
     origins = placement.to_head(positions - sag * torch.exp(-from_probe.square().sum(-1, True) / (2 * 20**2)))
     seen = Volume(torch.stack(list(vars(details).values())), head.grid).sample(origins)
-    echoes = rendering.render_echoes(head.sample(origins, None)[0], rendering.Details(*seen), template.beam, rng)
+    echoes = rendering.render_echoes(
+        head.sample(origins, None)[0], rendering.TumourAndVessels(*seen), template.beam, rng
+    )
     us = (
         rendering.render_ultrasound(echoes, template.texture, template.gain, from_probe, template.beam, rng)
         * template.fan

@@ -11,8 +11,9 @@ from scipy import ndimage
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import Landmarks
 from neuralreg.geometry.transforms import field_transform, map_points
-from neuralreg.io.images import load_image, write_image
+from neuralreg.io.images import load_image
 from neuralreg.io.landmarks import write_landmarks
+from neuralreg.io.volumes.writing import write_image
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("first", type=Path, help="its voxels above 0 are scored")

@@ -14,7 +14,7 @@ import slicer
 
 from neuralreg.errors import Cancelled, InputError
 from neuralreg.quality.verdict import Check, Verdict
-from neuralreg.workflows.series.frame_fitting import Chain
+from neuralreg.workflows.series.frame_fitting import WarmStartChain
 from neuralreg.workflows.series.reference import Reference
 from neuralreg_slicer.jobs import series_task
 from neuralreg_slicer.results.series import SeriesResult
@@ -93,7 +93,7 @@ def known_fits(troubles=None):
 
     The uncertainty of frame n is (n + 1) / 10 mm, and NaN beyond 25 mm to the patient's left.
     """
-    troubles, at_rest, rests = troubles or {}, Reference.at_rest, []
+    troubles, identity_outcome, rests = troubles or {}, Reference.identity_outcome, []
 
     def fit(chain, number, scans, report):
         trouble = troubles.get(number)
@@ -116,11 +116,11 @@ def known_fits(troubles=None):
         )
 
     def rest(reference):
-        rests.append(at_rest(reference))
+        rests.append(identity_outcome(reference))
         return rests[-1]
 
     fits = []
-    with mock.patch.object(Chain, "fit", fit), mock.patch.object(Reference, "at_rest", rest):
+    with mock.patch.object(WarmStartChain, "fit", fit), mock.patch.object(Reference, "identity_outcome", rest):
         try:
             yield
         except Cancelled:

@@ -29,6 +29,12 @@ def is_out_of_memory(error: BaseException) -> bool:
 OUT_OF_MEMORY = "out of memory; close other programs, crop the images, or use a machine or device with more"
 
 
+def listed(items: Iterable[object]) -> str:
+    """List the first ten items for a message, with any text in quotes, and say how many more there are."""
+    texts = list(map(repr, items))
+    return ", ".join(texts[:10]) + (f" and {len(texts) - 10:,} more" if len(texts) > 10 else "")
+
+
 def shareable(message: str, files: Iterable[Path] = ()) -> str:
     """Remove what may name a patient from a message, for a file that people pass on.
 

@@ -70,14 +70,14 @@ def _device() -> Any:
 
 
 @dataclass(frozen=True)
-class _Checked:
+class _ValidatedSettings:
     def __post_init__(self) -> None:
         for each in fields(self):
             object.__setattr__(self, each.name, _checked(each, getattr(self, each.name)))
 
 
 @dataclass(frozen=True)
-class Settings(_Checked):
+class Settings(_ValidatedSettings):
     """The choices of `register` and `register_series`. Each may also be given as its string, as in `preset="fast"`."""
 
     preset: Preset = _setting(Preset.DEFAULT, "Speed against accuracy.")
@@ -98,7 +98,7 @@ class Settings(_Checked):
 
 
 @dataclass(frozen=True)
-class BrainShiftSettings(_Checked):
+class BrainShiftSettings(_ValidatedSettings):
     """The choices of `correct_brain_shift`."""
 
     rigid_only: bool = _setting(False, "Deliver the pose alone, as a plain linear transform.")

@@ -8,7 +8,7 @@ import SimpleITK as sitk
 import torch
 from torch import Tensor
 
-from neuralreg.brainshift.engine import SEARCH_REACH_MM, Alignment, Masked, align
+from neuralreg.brainshift.engine import SEARCH_REACH_MM, Alignment, MaskedImage, align
 from neuralreg.brainshift.weights import SHIPPED, load_generator
 from neuralreg.engines import BRAIN_SHIFT
 from neuralreg.errors import InputError
@@ -48,15 +48,12 @@ def fit_sweep(
 ) -> Outcome:
     device = torch.device(report.device)
     generator = load_generator(weights or SHIPPED, device)
-    images = Masked.of(sweep, device), Masked.of(mr, device)
+    images = MaskedImage.of(sweep, device), MaskedImage.of(mr, device)
     details: Details = {
         "engine": BRAIN_SHIFT.name,
         "retried": False,
         "region": {"fixed": sweep.region_name, "moving": mr.region_name},
-        "weights": {
-            "shipped": weights is None,
-            "sha256": file_sha256(Path(weights or SHIPPED)),
-        },
+        "weights": {"shipped": weights is None, "sha256": file_sha256(Path(weights or SHIPPED))},
     }
 
     def attempt(report: Reporter, thorough: bool = False) -> Outcome:
@@ -70,8 +67,8 @@ def fit_sweep(
 @torch.no_grad()
 def assess(
     found: Alignment,
-    sweep: Masked,
-    mr: Masked,
+    sweep: MaskedImage,
+    mr: MaskedImage,
     initial: np.ndarray,
     details: Details,
     report: Reporter,

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from neuralreg.brainshift.generator import CELL_STRIDE, FEATURE_STRIDE, Encoder, Generator, detail
-from neuralreg.brainshift.pose import Matcher
+from neuralreg.brainshift.generator import CELL_STRIDE, FEATURE_STRIDE, Encoder, Generator, high_pass
+from neuralreg.brainshift.pose import PoseMatcher
 from neuralreg.brainshift.self_similarity import self_similarity
-from neuralreg.fields.volume import Volume, every
+from neuralreg.fields.volume import Volume, subsampled
 from neuralreg.geometry.grid import Grid
 from neuralreg.preparation.scans import Scan
 from neuralreg.runtime.progress import Reporter
@@ -40,26 +40,33 @@ class Alignment:
 
 
 @dataclass(frozen=True)
-class Masked:
+class MaskedImage:
     image: Volume
     mask: Volume
 
     @classmethod
-    def of(cls, scan: Scan, device: torch.device) -> "Masked":
+    def of(cls, scan: Scan, device: torch.device) -> "MaskedImage":
         return cls(Volume.from_image(scan.intensity, device), Volume.from_image(scan.region, device))
 
-    def on(self, grid: Grid, grid_to_own: np.ndarray, shift_mm: Volume | None = None) -> "Masked":
+    def on(self, grid: Grid, grid_to_own: np.ndarray, shift_mm: Volume | None = None) -> "MaskedImage":
         """Resampled through x → grid_to_own(x + shift(x))."""
         points = Volume(self.image.values[:, :0], grid).centres()
         if shift_mm is not None:
             points = shift_mm.displace(points)
         image, mask = (each.moved(np.linalg.inv(grid_to_own)) for each in (self.image, self.mask))
-        return Masked(Volume(image.sample(points), grid), Volume(mask.sample_nearest(points), grid))
+        return MaskedImage(Volume(image.sample(points), grid), Volume(mask.sample_nearest(points), grid))
 
 
 @torch.no_grad()
 def align(
-    sweep: Masked, mr: Masked, initial: np.ndarray, generator: Generator, seed: int, report: Reporter, *, thorough: bool
+    sweep: MaskedImage,
+    mr: MaskedImage,
+    initial: np.ndarray,
+    generator: Generator,
+    seed: int,
+    report: Reporter,
+    *,
+    thorough: bool,
 ) -> Alignment:
     """`initial` is a 4 × 4 matrix from ultrasound to MR points. A `thorough` search tries more poses."""
     random = torch.Generator().manual_seed(seed)
@@ -71,19 +78,19 @@ def align(
         return _Features.of(mr.on(grid.padded(np.full(3, reach_mm)), us_to_mr, shift_mm), generator.mr_encoder)
 
     # Detail tells one pose from another most clearly; the whole features then place it best.
-    search = Matcher(us.joined(detail), mr_features(initial, SEARCH_REACH_MM).joined(detail), random)
+    search = PoseMatcher(us.joined(high_pass), mr_features(initial, SEARCH_REACH_MM).joined(high_pass), random)
     pose = search.search(report, thorough=thorough)
     rigid = initial @ pose.us_to_mr
     # Features change as an image turns, so the MR is encoded again where it now lies.
-    rigid = rigid @ Matcher(us.joined(), mr_features(rigid, _MARGIN_MM).joined(), random).refine(report)
+    rigid = rigid @ PoseMatcher(us.joined(), mr_features(rigid, _MARGIN_MM).joined(), random).refine(report)
 
-    support = sweep.mask.strided(every(sweep.mask.values, CELL_STRIDE), CELL_STRIDE)
+    support = sweep.mask.strided(subsampled(sweep.mask.values, CELL_STRIDE), CELL_STRIDE)
     shift_mm = support.holding(support.values.new_zeros(3, *support.grid.shape))
     agreements = []
     for _ in range(_DECODER_PASSES):
         seen = mr_features(rigid, _MARGIN_MM, shift_mm).without_margin(_MARGIN_MM)
         agreements.append(_correlation(us.learned[0], seen.learned[0]))
-        posterior = generator.decoder(us.learned, seen.learned, (us.hand_made, seen.hand_made))
+        posterior = generator.decoder(us.learned, seen.learned, (us.handcrafted, seen.handcrafted))
         step_mm = posterior.mean_mm[0].movedim(0, -1) @ support.values.new_tensor(grid.direction).T
         shift_mm = shift_mm.holding(step_mm.movedim(-1, 0) + shift_mm.sample(support.centres() + step_mm))
     uncertainty_mm = support.holding((3 * posterior.log_variance[0].exp()).sqrt())
@@ -98,21 +105,21 @@ class _Features:
 
     image: Volume
     learned: Tensor
-    hand_made: Tensor
+    handcrafted: Tensor
 
     @classmethod
-    def of(cls, scan: Masked, encoder: Encoder) -> "_Features":
+    def of(cls, scan: MaskedImage, encoder: Encoder) -> "_Features":
         box, padding = _box_with_data(scan.mask.values[0])
         image, mask = scan.image.values[:, *box], scan.mask.values[:, *box]
-        learned, hand_made = encoder(image[None], mask[None]), self_similarity(image, mask)[None]
-        return cls(scan.image, pad(learned, padding), pad(hand_made, padding))
+        learned, handcrafted = encoder(image[None], mask[None]), self_similarity(image, mask)[None]
+        return cls(scan.image, pad(learned, padding), pad(handcrafted, padding))
 
     def joined(self, filtered: Callable[[Tensor], Tensor] = lambda features: features) -> Volume:
-        return self.image.strided(filtered(torch.cat([self.learned, self.hand_made], 1))[0], FEATURE_STRIDE)
+        return self.image.strided(filtered(torch.cat([self.learned, self.handcrafted], 1))[0], FEATURE_STRIDE)
 
     def without_margin(self, voxels: int) -> "_Features":
-        learned, hand_made = (pad(each, [-voxels // FEATURE_STRIDE] * 6) for each in (self.learned, self.hand_made))
-        return replace(self, learned=learned, hand_made=hand_made)
+        learned, handcrafted = (pad(each, [-voxels // FEATURE_STRIDE] * 6) for each in (self.learned, self.handcrafted))
+        return replace(self, learned=learned, handcrafted=handcrafted)
 
 
 def _box_with_data(mask: Tensor) -> tuple[list[slice], list[int]]:
@@ -127,15 +134,15 @@ def _box_with_data(mask: Tensor) -> tuple[list[slice], list[int]]:
     return box, padding
 
 
-def _unexplained(sweep: Masked, us: _Features, mr: _Features, cells: Volume) -> Volume:
-    first, second = us.joined(detail), mr.joined(detail).values
+def _unexplained(sweep: MaskedImage, us: _Features, mr: _Features, cells: Volume) -> Volume:
+    first, second = us.joined(high_pass), mr.joined(high_pass).values
     products = torch.stack([(a * b).sum(0) for a, b in ((first.values, second), (first.values,) * 2, (second,) * 2)])
     both, own, other = first.holding(products).blurred(_NEIGHBOURHOOD_MM).sample(cells.centres())
     mismatch = 1 - (both / (own * other + 1e-8).sqrt()).clamp(min=0)
     weights = sweep.mask.values + 1e-5
     ratio = sweep.image.values / (sweep.image.local_mean(weights, 2 * _NEIGHBOURHOOD_MM) + 1e-20)
     contrast = sweep.image.holding((ratio + 0.1).log().square()).local_mean(weights, _NEIGHBOURHOOD_MM)
-    unexplained = mismatch.square() * every(contrast, CELL_STRIDE)
+    unexplained = mismatch.square() * subsampled(contrast, CELL_STRIDE)
     return cells.holding(unexplained / (unexplained[cells.values > 0].median() + 1e-9))
 
 

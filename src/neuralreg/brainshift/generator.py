@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, pad
 
 from neuralreg.brainshift.posterior import Posterior, SmoothPrior
-from neuralreg.fields.volume import Volume, every, upsampled
+from neuralreg.fields.volume import Volume, subsampled, upsampled
 from neuralreg.geometry.grid import Grid
 
 FEATURE_STRIDE = 2
@@ -63,7 +63,7 @@ class Encoder(nn.Module):
 
     def forward(self, image: Tensor, mask: Tensor) -> Tensor:
         """Features up to unit length: short where the image says little, and 0 outside the mask."""
-        return self.inner(pad(network_input(image, mask), [ENCODER_REACH] * 6)) * every(mask, FEATURE_STRIDE)
+        return self.inner(pad(network_input(image, mask), [ENCODER_REACH] * 6)) * subsampled(mask, FEATURE_STRIDE)
 
     def inner(self, inputs: Tensor) -> Tensor:
         """Features for all of a network input but its outer `ENCODER_REACH` voxels."""
@@ -110,7 +110,7 @@ class Generator(nn.Module):
         self.mr_encoder, self.us_encoder, self.decoder = Encoder(), Encoder(), Decoder()
 
 
-def detail(features: Tensor) -> Tensor:
+def high_pass(features: Tensor) -> Tensor:
     """Less their local mean. A broad feature, such as a tumour's inside, repeats one error over many voxels."""
     details = []
     for each in features:
@@ -121,7 +121,7 @@ def detail(features: Tensor) -> Tensor:
 
 def _evidence(us_features: Tensor, mr_features: Tensor, overlap: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """In each cell: the window's log likelihoods, their slope at zero, and the curvature that the features imply."""
-    us, mr = detail(us_features), detail(mr_features)
+    us, mr = high_pass(us_features), high_pass(mr_features)
     likelihoods = _in_cells(window_likelihoods(us, mr))
     slope = torch.einsum("bw...,wa->ba...", likelihoods, _slope_filter(likelihoods))
     rates = torch.stack(torch.gradient((us + mr) / 2, spacing=FEATURE_STRIDE, dim=(4, 3, 2)), 1) * overlap[:, None]

@@ -25,7 +25,7 @@ class Pose:
     """The best pose's score over that of the best different one."""
 
 
-class Matcher:
+class PoseMatcher:
     """Both feature volumes are 0 outside their masks, and share their axes and voxel size."""
 
     def __init__(self, us: Volume, mr: Volume, generator: torch.Generator) -> None:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from neuralreg.brainshift.generator import FEATURE_STRIDE, voxel_volume
-from neuralreg.fields.volume import every
+from neuralreg.fields.volume import subsampled
 
 _REACH = 2
 _PATCH_MM = 1.75
@@ -30,4 +30,4 @@ def self_similarity(image: Tensor, mask: Tensor) -> Tensor:
     distance = torch.cat(distances)
     distance = distance - distance.amin(0)
     features = torch.exp(-distance / (distance.mean(0) + 1e-3 * distance.mean() + 1e-20))
-    return normalize(features - features.mean(0), dim=0) * every(mask, FEATURE_STRIDE)
+    return normalize(features - features.mean(0), dim=0) * subsampled(mask, FEATURE_STRIDE)

@@ -8,10 +8,10 @@ import typer
 from neuralreg.cli import options
 from neuralreg.cli.terminal import EXIT_FAILED, say_error
 from neuralreg.errors import InputError
-from neuralreg.io.images import check_image_path, write_image
 from neuralreg.io.landmarks import write_landmarks
 from neuralreg.io.refusals import refuse_to_replace_inputs
 from neuralreg.io.volumes.segmentation import is_segmentation
+from neuralreg.io.volumes.writing import check_image_path, write_image
 from neuralreg.preparation.warping import Content
 from neuralreg.quality.verdict import Verdict
 from neuralreg.results import folder as result_folder

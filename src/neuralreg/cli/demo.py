@@ -10,12 +10,12 @@ import SimpleITK as sitk
 import typer
 
 from neuralreg.cli import options
-from neuralreg.cli.terminal import conclude, progress_bar
+from neuralreg.cli.terminal import print_outcome, progress_bar
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import map_points
 from neuralreg.phantoms.brain import brain_shift_phantom
 from neuralreg.phantoms.breathing import breathing_phantom
-from neuralreg.results import folder as result_folder
+from neuralreg.results.destination import check_destination
 from neuralreg.settings import BrainShiftSettings, Settings
 from neuralreg.workflows.brain_shift import correct_brain_shift
 from neuralreg.workflows.pair import register
@@ -38,7 +38,7 @@ def run(
 ) -> None:
     """Register a generated phantom whose true motion is known, and print the true error."""
     if output:
-        result_folder.check_destination(output, overwrite=overwrite)
+        check_destination(output, overwrite=overwrite)
     true_transform: Callable[[np.ndarray], np.ndarray]
     with progress_bar() as on_progress:
         if case is Phantom.BREATHING:
@@ -57,4 +57,4 @@ def run(
         for mapped in (points, map_points(result.fixed_to_moving, points))
     )
     typer.echo(f"True error in the {place}: {before:.2f} mm before, {after:.2f} mm after.")
-    conclude(result)
+    print_outcome(result)

@@ -36,7 +36,9 @@ def dirlab(
 ) -> None:
     """The ten lung 4DCT pairs of DIR-Lab."""
     settings = replace(settings, region=Region.LUNGS)
-    _conclude(evaluate_dirlab(Study(folder, output, overwrite, cases or (), _say_progress), settings, seeds), output)
+    _print_evaluation(
+        evaluate_dirlab(Study(folder, output, overwrite, cases or (), _say_progress), settings, seeds), output
+    )
 
 
 @app.command()
@@ -53,7 +55,7 @@ def resect(
 ) -> None:
     """The 22 pairs of MR and ultrasound before resection in RESECT."""
     study = Study(folder, output, overwrite, cases or (), _say_progress)
-    _conclude(evaluate_resect(study, settings, weights, mr), output)
+    _print_evaluation(evaluate_resect(study, settings, weights, mr), output)
 
 
 @app.command()
@@ -69,10 +71,10 @@ def bite(
 ) -> None:
     """The 14 pairs of MR and ultrasound in BITE's group 2."""
     study = Study(folder, output, overwrite, cases or (), _say_progress)
-    _conclude(evaluate_bite(study, settings, weights), output)
+    _print_evaluation(evaluate_bite(study, settings, weights), output)
 
 
-def _conclude(evaluation: Evaluation, output: Path) -> None:
+def _print_evaluation(evaluation: Evaluation, output: Path) -> None:
     typer.echo(f"{evaluation.as_text()}\nWritten to {output}")
     if evaluation.left_out:
         raise typer.Exit(EXIT_REFUSED)

@@ -8,11 +8,12 @@ from typing import Annotated, Any
 import typer
 
 from neuralreg.cli import options
-from neuralreg.cli.terminal import conclude, progress_bar
+from neuralreg.cli.terminal import print_outcome, progress_bar
 from neuralreg.engines import Engine
 from neuralreg.errors import InputError
 from neuralreg.inputs import Input, Kind
-from neuralreg.results.folder import RECORD, check_destination
+from neuralreg.results.destination import check_destination
+from neuralreg.results.folder import RECORD
 from neuralreg.workflows.entry_points import ENTRY_POINTS
 
 
@@ -36,7 +37,7 @@ def command_for(engine: Engine) -> Callable[..., None]:
         with progress_bar() as on_progress:
             result = ENTRY_POINTS[engine.name](**inputs, settings=settings, on_progress=on_progress)
             result.labelled(label).save(output, overwrite)
-        conclude(result)
+        print_outcome(result)
 
     run.__doc__ = engine.summary
     keywords = dict.fromkeys([*map(engine.keyword, engine.side_names), *engine.keywords])

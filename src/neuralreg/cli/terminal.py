@@ -32,7 +32,7 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
         yield lambda now: bar.update(task, completed=now.fraction, description=f"{now.stage} ({now.device})")
 
 
-def conclude(result: Result) -> None:
+def print_outcome(result: Result) -> None:
     """Print the outcome, and leave with its exit status if the verdict is `failed`."""
     record = result.record
     qc, regions = record["qc"], " and ".join(dict.fromkeys(record["region"].values()))

@@ -46,7 +46,7 @@ class ScanTensors:
     def global_contrast(self, blur_mm: float) -> Volume:
         """Blurred intensities, squeezed into the range that mutual information expects."""
         blurred = self.intensity.blurred(blur_mm, decimate=True)
-        return blurred.holding(_squeeze(blurred.values / 2))
+        return blurred.holding(_soft_clip(blurred.values / 2))
 
     def local_contrast(self, blur_mm: float, window_mm: float, fade_mm: float) -> Volume:
         """Intensities with mean 0 and deviation 1 in every window, fading to 0 outside the region.
@@ -64,9 +64,9 @@ class ScanTensors:
         detail = image.values - local_mean(image.values)
         contrast = local_mean(detail.square()).add_(_NOISE_FLOOR**2).rsqrt_().mul_(detail)
         # The fade keeps what slides past the region, such as ribs along a lung, from pulling on it.
-        return image.holding(_squeeze(contrast).mul_(region.blurred(fade_mm).values))
+        return image.holding(_soft_clip(contrast).mul_(region.blurred(fade_mm).values))
 
 
-def _squeeze(values: Tensor) -> Tensor:
+def _soft_clip(values: Tensor) -> Tensor:
     """A scaled tanh, by way of the sigmoid, which torch computes ten times faster."""
     return (values * (2 / INTENSITY_LIMIT)).sigmoid_().sub_(0.5).mul_(2 * INTENSITY_LIMIT)

@@ -19,11 +19,8 @@ def jacobian_determinants(field: Volume, *, from_far_corner: bool = False) -> Te
     edges = []
     for axis in range(3):
         k, j, i = (neighbour if other == axis else corner for other in (2, 1, 0))
-        edge = (
-            u[:, corner, corner, corner] - u[:, k, j, i]
-            if from_far_corner
-            else u[:, k, j, i] - u[:, corner, corner, corner]
-        )
+        at_corner, beside = u[:, corner, corner, corner], u[:, k, j, i]
+        edge = at_corner - beside if from_far_corner else beside - at_corner
         edge[axis] += 1
         edges.append(edge)
     (a, b, c), (d, e, f), (g, h, m) = edges

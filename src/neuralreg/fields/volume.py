@@ -137,13 +137,13 @@ def transform_points(matrix: Tensor, points: Tensor) -> Tensor:
     return torch.addmm(matrix[:3, 3:], matrix[:3, :3], points.T).T
 
 
-def every(values: Tensor, stride: int) -> Tensor:
+def subsampled(values: Tensor, stride: int) -> Tensor:
     """Every n-th voxel of [..., k, j, i], from the first."""
     return values[..., ::stride, ::stride, ::stride]
 
 
 def upsampled(values: Tensor, stride: int, shape: Sequence[int]) -> Tensor:
-    """The linear opposite of `every`: [..., k, j, i] onto this shape. Three times faster than `interpolate`."""
+    """The linear opposite of `subsampled`: [..., k, j, i] onto this shape. Three times faster than `interpolate`."""
     for length in reversed(shape):
         knots = torch.arange(values.shape[-1], device=values.device)
         positions = (torch.arange(length, device=values.device) / stride).clamp(max=len(knots) - 1)
@@ -166,10 +166,8 @@ def _blurred_rows(rows: Tensor, sigma: float, stride: int) -> Tensor:
         return kernel @ rows.mT
     blurred, reach = rows.new_empty(len(rows), len(kernel), rows.shape[1]), int(_BLUR_REACH * sigma) + 1
     for first in range(0, len(kernel), _BAND):
-        band, near = (
-            slice(first, first + _BAND),
-            slice(max(first * stride - reach, 0), (first + _BAND) * stride + reach),
-        )
+        band = slice(first, first + _BAND)
+        near = slice(max(first * stride - reach, 0), (first + _BAND) * stride + reach)
         for channel, target in zip(rows, blurred, strict=True):
             torch.mm(kernel[band, near], channel[:, near].T, out=target[band])
     return blurred

@@ -24,7 +24,7 @@ class Grid:
     """3 × 3; column n is the world direction of index axis n."""
 
     @classmethod
-    def of(cls, image: sitk.Image) -> "Grid":
+    def of(cls, image: sitk.Image | sitk.ImageFileReader) -> "Grid":
         direction = np.reshape(image.GetDirection(), (3, 3))
         return cls(image.GetSize(), np.array(image.GetSpacing()), np.array(image.GetOrigin()), direction)
 
@@ -99,7 +99,10 @@ class Grid:
 
     def image(self, array: np.ndarray) -> sitk.Image:
         """A copy of a [k, j, i] or [k, j, i, component] array, placed on this grid."""
-        image = sitk.GetImageFromArray(array, isVector=array.ndim == 4)
+        return self.place(sitk.GetImageFromArray(array, isVector=array.ndim == 4))
+
+    def place(self, image: sitk.Image) -> sitk.Image:
+        """Give `image` this grid's spacing, origin and direction, in place, and return it."""
         image.SetSpacing(self.spacing_mm.tolist())
         image.SetOrigin(self.origin_mm.tolist())
         image.SetDirection(self.direction.ravel().tolist())

@@ -10,7 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from neuralreg.errors import InputError
+from neuralreg.errors import InputError, listed
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import map_points
 
@@ -51,7 +51,7 @@ class Landmarks:
         object.__setattr__(self, "labels", tuple(_tidy(label) or str(n) for n, label in enumerate(given, 1)))
         invalid = self.placed & ~np.all(np.abs(points) <= MAX_COORDINATE_MM, axis=1)
         if invalid.any():
-            names = _listed(_select(self.labels, invalid))
+            names = listed(_select(self.labels, invalid))
             raise InputError(f"a coordinate of {names} is missing or beyond {MAX_COORDINATE_MM:,.0f} mm; correct it")
 
     def __len__(self) -> int:
@@ -128,7 +128,7 @@ def pair_landmarks(
     partners = [moving_rows[label] for label in fixed_rows] if by_label else list(range(len(fixed)))
     displaced = [fixed.labels[row] for label, row in fixed_rows.items() if moving_rows.get(label, row) != row]
     if displaced and not by_label:
-        notes.append(f"Paired by order, although the lists have these labels in different rows: {_listed(displaced)}.")
+        notes.append(f"Paired by order, although the lists have these labels in different rows: {listed(displaced)}.")
 
     usable = fixed.placed & moving.placed[partners]
     if not usable.any():
@@ -156,7 +156,7 @@ def _without_partner(fixed: Landmarks, moving: Landmarks) -> str:
     fixed_labels, moving_labels = set(fixed.labels), set(moving.labels)
     shared = fixed_labels & moving_labels
     odd = [label for label in fixed.labels + moving.labels if label not in shared]
-    return f" (in one list only: {_listed(odd)})" if shared and odd else ""
+    return f" (in one list only: {listed(odd)})" if shared and odd else ""
 
 
 def _notes_on_list(landmarks: Landmarks, grid: Grid, name: str) -> list[str]:
@@ -180,7 +180,7 @@ def _notes_on_list(landmarks: Landmarks, grid: Grid, name: str) -> list[str]:
         (~placed, f"Left out, because not placed in the {name} landmarks"),
         (outside, f"Outside the {name} image, but still measured"),
     )
-    return [f"{text}: {_listed(_select(landmarks.labels, which))}." for which, text in findings if which.any()]
+    return [f"{text}: {listed(_select(landmarks.labels, which))}." for which, text in findings if which.any()]
 
 
 def _match_only_when_turned(fixed_mm: np.ndarray, moving_mm: np.ndarray) -> bool:
@@ -191,8 +191,3 @@ def _match_only_when_turned(fixed_mm: np.ndarray, moving_mm: np.ndarray) -> bool
 
 def _select(labels: Sequence[str], which: np.ndarray) -> tuple[str, ...]:
     return tuple(itertools.compress(labels, which))
-
-
-def _listed(labels: Sequence[str], most: int = 10) -> str:
-    rest = f" and {len(labels) - most} more" if len(labels) > most else ""
-    return ", ".join(map(repr, labels[:most])) + rest

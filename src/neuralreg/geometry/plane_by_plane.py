@@ -12,7 +12,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.geometry.grid import Grid
-from neuralreg.geometry.transforms import chain, far_field_matrix
+from neuralreg.geometry.transforms import chain, far_field_matrix, parts_of
 
 _CACHED_VOXELS = 2**16
 _SLAB_VOXELS = 2**21
@@ -31,10 +31,9 @@ def resample_if_parallel(
     voxels, world_to_index = sitk.GetArrayViewFromImage(image), Grid.of(image).world_to_index
     if grid_to_image.IsLinear():
         tables = _axis_tables(world_to_index @ far_field_matrix(grid_to_image), grid) if nearest else None
-        return None if tables is None else _assembled(grid, image, _picker(voxels, tables, fill))
+        return None if tables is None else _assembled(grid, image, _nearest_planes(voxels, tables, fill))
 
-    whole = sitk.CompositeTransform(chain(grid_to_image))
-    parts = [whole.GetNthTransform(number) for number in reversed(range(whole.GetNumberOfTransforms()))]
+    parts = list(parts_of(grid_to_image))[::-1]
     at, *others = (number for number, part in enumerate(parts) if not part.IsLinear())
     # A NaN would spread even to the neighbours that have no share in it.
     spreads = not nearest and voxels.dtype.kind == "f" and not np.isfinite([voxels.min(), voxels.max()]).all()
@@ -64,7 +63,7 @@ def _axis_tables(world_to_index: np.ndarray, grid: Grid) -> list[np.ndarray] | N
     return [matrix[axis, 3] + steps[axis] * np.arange(length) for axis, length in enumerate(grid.size)]
 
 
-def _picker(voxels: np.ndarray, tables: list[np.ndarray], fill: float) -> Callable[[int, np.ndarray], None]:
+def _nearest_planes(voxels: np.ndarray, tables: list[np.ndarray], fill: float) -> Callable[[int, np.ndarray], None]:
     i, j, k = (
         np.where(_inside(table, length), table + _HALF, length).astype(np.intp)
         for table, length in zip(tables, voxels.shape[::-1], strict=True)
@@ -175,7 +174,4 @@ def _assembled(grid: Grid, like: sitk.Image, plane: Callable[[int, np.ndarray], 
     with ThreadPoolExecutor(sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()) as pool:
         for first, planes in zip(firsts, pool.map(slab, firsts), strict=True):
             image[:, :, first : first + thickness] = planes
-    image.SetSpacing(grid.spacing_mm.tolist())
-    image.SetOrigin(grid.origin_mm.tolist())
-    image.SetDirection(grid.direction.ravel().tolist())
-    return image
+    return grid.place(image)

@@ -54,7 +54,7 @@ def find_frames(source: FramesSource, *, series: str | None = None) -> Frames:
         source: A list of 3D images, one 4D image, or one DICOM folder.
         series: Picks among a folder's 4D sets, by the number, description or UID of any series in one.
     """
-    sources = list(source) if isinstance(source, Sequence) and not isinstance(source, str) else [source]
+    sources = as_list(source)
     only = sources[0] if len(sources) == 1 else None
     with naming_input("series", only):
         for each in sources:
@@ -66,6 +66,10 @@ def find_frames(source: FramesSource, *, series: str | None = None) -> Frames:
         check_frame_count(len(sources))
         _refuse_alphabetical_order(sources)
     return Frames(tuple(_listed_frame(index, each) for index, each in enumerate(sources)))
+
+
+def as_list(source: FramesSource) -> list[ImageSource]:
+    return list(source) if isinstance(source, Sequence) and not isinstance(source, str) else [source]
 
 
 def _frames_within(source: ImageSource, series: str | None) -> Frames:

@@ -1,6 +1,7 @@
 """Reading text files, and writing tables in which users' text stays text."""
 
 import csv
+import math
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -52,7 +53,7 @@ def unescape_formula(cell: str) -> str:
 
 
 def _escape_formula(cell: object) -> str:
-    text = "" if cell is None else str(cell)
+    text = "" if cell is None or (isinstance(cell, float) and not math.isfinite(cell)) else str(cell)
     return f"'{text}" if _is_formula(text) and not isinstance(cell, float) else text
 
 

@@ -3,12 +3,12 @@
 A result's maps are NaN outside the region that was registered. The transform only continues smoothly there.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
 
+from neuralreg.errors import listed
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import map_points
 from neuralreg.preparation.survey import Survey
@@ -42,12 +42,6 @@ class Coverage:
         if not self.labels_outside:
             return text
         return f"{text} Labels that lie mostly outside: {listed(self.labels_outside)}."
-
-
-def listed(labels: Sequence[float]) -> str:
-    """The first ten `labels`, and how many more there are."""
-    more = f" and {len(labels) - 10:,} more" if len(labels) > 10 else ""
-    return ", ".join(f"{label:.0f}" for label in labels[:10]) + more
 
 
 def bounds_at(points_mm: np.ndarray, error_bound_mm: sitk.Image, to_fixed: sitk.Transform | None = None) -> np.ndarray:

@@ -75,15 +75,15 @@ def _landmarks(result: Reportable) -> dict[str, Any] | None:
 
 def _provenance_rows(record: Record) -> list[tuple[str, str]]:
     def listed(values: Mapping[str, Any]) -> str:
-        return ", ".join(f"{name.replace('_', ' ')}: {_spoken(value)}" for name, value in values.items())
+        return ", ".join(f"{name.replace('_', ' ')}: {_in_words(value)}" for name, value in values.items())
 
     choices = {key: value for key, value in record.items() if key in _CHOICES}
     rows = [
         ("Settings", listed(record["settings"])),
         ("Chosen while running", listed(choices)),
         ("Registered region", listed(record.get("region", {}))),
-        ("Seed", _spoken(record.get("seed"))),
-        ("Device", _spoken(record.get("device"))),
+        ("Seed", _in_words(record.get("seed"))),
+        ("Device", _in_words(record.get("device"))),
     ]
     if weights := record.get("weights"):
         rows.append(("Weights", f"{'shipped' if weights['shipped'] else 'own'}, hash {weights['sha256'][:12]}"))
@@ -91,7 +91,7 @@ def _provenance_rows(record: Record) -> list[tuple[str, str]]:
     return [*rows, ("Versions", listed(record.get("versions", {})))]
 
 
-def _spoken(value: object) -> str:
+def _in_words(value: object) -> str:
     return "not set" if value is None else ("no", "yes")[value] if isinstance(value, bool) else str(value)
 
 

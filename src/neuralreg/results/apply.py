@@ -7,7 +7,7 @@ from enum import StrEnum
 import numpy as np
 import SimpleITK as sitk
 
-from neuralreg.errors import InputError
+from neuralreg.errors import InputError, listed
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import Landmarks
 from neuralreg.geometry.transforms import map_points
@@ -17,7 +17,7 @@ from neuralreg.io.refusals import naming_input
 from neuralreg.io.volumes.segmentation import is_segmentation, layers_of, with_layers
 from neuralreg.preparation.warping import Content, content_of, warp_image, warp_points
 from neuralreg.quality.anatomy import distinct_values
-from neuralreg.quality.coverage import bounds_at, content_samples_mm, image_coverage, listed, point_coverage
+from neuralreg.quality.coverage import bounds_at, content_samples_mm, image_coverage, point_coverage
 from neuralreg.results.result import Result, ResultSource
 from neuralreg.settings import parse_choice
 
@@ -138,7 +138,7 @@ def carry_image(
             image_coverage(before, found, result.error_bound, forward if to is Side.FIXED else None).sentence(name)
         )
         if len(lost := np.setdiff1d(distinct_values(before), [0, *distinct_values(after)])):
-            notes.append(f"Labels of {name} that land on no voxel of the new grid: {listed(lost.tolist())}.")
+            notes.append(f"Labels of {name} that land on no voxel of the new grid: {listed(map(int, lost))}.")
     return CarriedImage(image, "a segmentation" if has_segments else taken_for, list(filter(None, notes)))
 
 

@@ -17,10 +17,7 @@ def write_landmark_errors(
     """Write a row to `path` for each pair in `errors`, with its `uncertainty_mm` and `error_bound_mm` or NaN."""
     measured = errors.before_mm, errors.after_mm, uncertainty_mm, error_bound_mm
     numbers = np.column_stack([*measured, errors.fixed_mm, errors.moving_mm, errors.mapped_mm]).round(4)
-    rows = [
-        [label, *(value if np.isfinite(value) else None for value in row)]
-        for label, row in zip(errors.labels, numbers.tolist(), strict=True)
-    ]
+    rows = [[label, *row] for label, row in zip(errors.labels, numbers.tolist(), strict=True)]
     write_csv(path, ["label", "before_mm", "after_mm", "uncertainty_mm", "error_bound_mm", *_POSITIONS], rows)
 
 

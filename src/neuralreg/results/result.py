@@ -15,13 +15,15 @@ from numpy.typing import ArrayLike
 from neuralreg.geometry.content_hash import described_grid
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import LandmarkErrors
-from neuralreg.io.images import load_image, write_image
+from neuralreg.io.images import load_image
 from neuralreg.io.transforms.files import load_transform, write_transform
+from neuralreg.io.volumes.writing import write_image
 from neuralreg.quality.maps import values_at
 from neuralreg.quality.record import Record, as_plain_json
 from neuralreg.quality.review import Review
 from neuralreg.quality.verdict import Verdict
 from neuralreg.results import folder as result_folder
+from neuralreg.results.destination import replacing_result
 from neuralreg.results.landmark_errors import read_landmark_errors, write_landmark_errors
 
 PREVIEW_VOXELS = 30_000_000
@@ -140,7 +142,7 @@ class Result:
         if errors := self.landmark_errors:
             at_points = self.uncertainty_at(errors.fixed_mm), self.error_bound_at(errors.fixed_mm)
             writers[result_folder.LANDMARKS] = lambda path: write_landmark_errors(path, errors, *at_points)
-        with result_folder.replacing_result(folder, overwrite=overwrite) as scratch:
+        with replacing_result(folder, overwrite=overwrite) as scratch:
             with ThreadPoolExecutor(sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()) as pool:
                 list(pool.map(lambda name: writers[name](scratch / name), writers))
             if report:  # not beside the writers: SimpleITK's objects may not be shared between threads

@@ -95,10 +95,8 @@ def _read_dose_frames(file: Slice) -> sitk.Image:
     """An RT Dose that holds all its planes in one file."""
     check_size(file.size, file.channels)
     # The offsets start at 0, or else are the planes' own z.
-    offsets, normal = (
-        file.numbers("frame offsets", file.size[2]),
-        np.cross(*file.numbers("orientation", 6).reshape(2, 3)),
-    )
+    offsets = file.numbers("frame offsets", file.size[2])
+    normal = np.cross(*file.numbers("orientation", 6).reshape(2, 3))
     positions = file.position_mm + np.outer(offsets - offsets[0], normal)
     planes = [replace(file, tags=file.tags | {"position": "\\".join(map(str, each))}) for each in positions.tolist()]
     _, grid = _arrange(planes)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from neuralreg.errors import InputError
 from neuralreg.io.dicom.folder import read_slices
-from neuralreg.io.dicom.phases import Phase, is_projection, stated_phase, wording
+from neuralreg.io.dicom.phases import Phase, description_stem, is_projection, stated_phase
 from neuralreg.io.dicom.slices import (
     Slice,
     by_series,
@@ -20,7 +20,7 @@ from neuralreg.io.dicom.slices import (
     series_summary,
     stated_uids,
 )
-from neuralreg.io.dicom.timing import Moment, in_order_of_acquisition, split_in_time
+from neuralreg.io.dicom.timing import FrameSlices, in_order_of_acquisition, split_in_time
 from neuralreg.io.volumes.stored_volumes import StoredVolume
 
 _RT_CLASSES = "1.2.840.10008.5.1.4.1.1.481."
@@ -50,21 +50,21 @@ def dicom_volumes(folder: Path, series: str | None) -> tuple[list[StoredVolume],
             left_out.append(f"{_described(scan)}: {error}")
     sets += _sets_by_phase(volumes)
     sets = sets or _sets_by_time(volumes)
-    in_a_set = {moment.slices[0].path for each in sets for moment in each}
+    in_a_set = {frame.slices[0].path for each in sets for frame in each}
     left_out += [f"{_described(each)}: {_why_alone(each)}" for each in volumes if each[0].path not in in_a_set]
     if not sets:
         raise InputError(f"no 4D set was found [{'; '.join(left_out)}]; if there is one, {_LIST_THEM}")
     chosen = _choose(sets, series)
     left_out += [_described_set(each) + ": another 4D set was picked" for each in sets if each is not chosen]
     # A damaged file cannot say which phase it belongs to, but that phase is short of a slice.
-    most = max(len(moment.slices) for moment in chosen)
+    most = max(len(frame.slices) for frame in chosen)
     frames = [
         StoredVolume(
-            _described(moment.slices, moment.evidence),
-            moment.label,
-            partial(read_slices, moment.slices, unreadable if len(moment.slices) < most else []),
+            _described(frame.slices, frame.evidence),
+            frame.label,
+            partial(read_slices, frame.slices, unreadable if len(frame.slices) < most else []),
         )
-        for moment in chosen
+        for frame in chosen
     ]
     return frames, [f"Left out {each}." for each in [*left_out, *_unreadable_files(unreadable, scans)]]
 
@@ -104,7 +104,7 @@ def _cine_stack_or_series(series: list[Slice]) -> Hashable:
     first = series[0]
     if first.tags["modality"] == "MR" and len(by_tag(series, "position")) == 1 < len(series):
         orientation = tuple(first.numbers("orientation", 6).round(3))
-        return _scan_key(first), wording(first), orientation
+        return _scan_key(first), description_stem(first), orientation
     return first.tags["series uid"]
 
 
@@ -118,11 +118,11 @@ def _phase_of(volume: list[Slice]) -> Phase | None:
     return phases.pop() if len(phases) == 1 else None
 
 
-def _sets_by_phase(volumes: list[list[Slice]]) -> list[list[Moment]]:
+def _sets_by_phase(volumes: list[list[Slice]]) -> list[list[FrameSlices]]:
     phased = [_Phased(phase, volume) for volume in volumes if (phase := _phase_of(volume))]
     groups = grouped(phased, lambda each: (_scan_key(each.slices[0]), each.phase.side > 0)).values()
     return [
-        [Moment(each.slices, each.phase.label, "") for each in sorted(cycle, key=lambda each: each.phase)]
+        [FrameSlices(each.slices, each.phase.label, "") for each in sorted(cycle, key=lambda each: each.phase)]
         for group in groups
         for cycle in _cycles(group)
         if len(cycle) > 1
@@ -134,7 +134,7 @@ def _cycles(group: list[_Phased]) -> Iterator[list[_Phased]]:
     if len({each.phase for each in group}) == len(group):
         yield group
         return
-    for alike in grouped(group, lambda each: wording(each.slices[0])).values():
+    for alike in grouped(group, lambda each: description_stem(each.slices[0])).values():
         repeats = list(grouped(alike, lambda each: each.phase).values())
         if len(set(map(len, repeats))) > 1:
             twice = max(repeats, key=len)
@@ -143,17 +143,17 @@ def _cycles(group: list[_Phased]) -> Iterator[list[_Phased]]:
         yield from map(list, zip(*repeats, strict=True))
 
 
-def _sets_by_time(volumes: list[list[Slice]]) -> list[list[Moment]]:
+def _sets_by_time(volumes: list[list[Slice]]) -> list[list[FrameSlices]]:
     """A dynamic scan with one series for each time. Two series alike are more likely a scan and its repeat."""
     groups = grouped(
         volumes, lambda each: (_scan_key(each[0]), each[0].tags["description"], frozenset(by_tag(each, "position")))
     )
-    return [moments for group in groups.values() if len(moments := in_order_of_acquisition(group)) > 2]
+    return [frames for group in groups.values() if len(frames := in_order_of_acquisition(group)) > 2]
 
 
-def _choose(sets: list[list[Moment]], wanted: str | None) -> list[Moment]:
-    def names(moments: list[Moment]) -> set[str]:
-        return {name.casefold() for moment in moments for each in moment.slices for name in series_names([each])}
+def _choose(sets: list[list[FrameSlices]], wanted: str | None) -> list[FrameSlices]:
+    def names(frames: list[FrameSlices]) -> set[str]:
+        return {name.casefold() for frame in frames for each in frame.slices for name in series_names([each])}
 
     matches = sets if wanted is None else [each for each in sets if wanted.strip().casefold() in names(each)]
     if len(matches) == 1:
@@ -176,8 +176,8 @@ def _why_alone(volume: list[Slice]) -> str:
     return "no other phase has its study, geometry and description" if _phase_of(volume) else "it states no phase"
 
 
-def _described_set(moments: list[Moment]) -> str:
-    return f"{len(moments)} frames from {_described(moments[0].slices)} on"
+def _described_set(frames: list[FrameSlices]) -> str:
+    return f"{len(frames)} frames from {_described(frames[0].slices)} on"
 
 
 def _described(slices: list[Slice], detail: str = "") -> str:

@@ -58,7 +58,7 @@ def phase_in(text: str) -> Phase | None:
     return Phase(0, percent)
 
 
-def wording(image: Slice) -> str:
+def description_stem(image: Slice) -> str:
     """The series description of `image`, without the parts that change from phase to phase."""
     return re.sub(rf"{_SIDE}|[\W\d_]", "", image.tags["description"].lower())
 

@@ -14,7 +14,7 @@ from neuralreg.io.dicom.slices import Slice, by_tag, grouped
 _Order = TypeVar("_Order", Phase, float)
 
 
-class Moment(NamedTuple):
+class FrameSlices(NamedTuple):
     """The slices of one frame."""
 
     slices: list[Slice]
@@ -23,34 +23,36 @@ class Moment(NamedTuple):
     """What gave it its place in the order."""
 
 
-def split_in_time(slices: list[Slice]) -> list[Moment]:
+def split_in_time(slices: list[Slice]) -> list[FrameSlices]:
     """Sort the `slices` of one series into whole volumes, in order of phase or time."""
     stacks = list(by_tag(slices, "position").values())
     contrasts = [name for name in ("echo", "image type", "b value") if len(by_tag(slices, name)) > 1]
     if contrasts or "DIFFUSION" in slices[0].tags["image type"]:
         raise InputError(f"its volumes differ in {(contrasts or ['b value'])[0]}, and so not in time alone")
     if phases := _sorted_by(stacks, stated_phase):
-        return [Moment(part, phase.label, f"phase {phase.label}") for phase, part in phases]
+        return [FrameSlices(part, phase.label, f"phase {phase.label}") for phase, part in phases]
     for name in "temporal position", "trigger time", "acquisition number":
         if parts := _sorted_by(stacks, _number_reader(name)):
             volumes = [part for _, part in parts]
             labels = _trigger_labels(volumes) or _elapsed_labels(volumes) or [""] * len(parts)
-            return [Moment(part, label, f"{name} {at:g}") for (at, part), label in zip(parts, labels, strict=True)]
+            return [FrameSlices(part, label, f"{name} {at:g}") for (at, part), label in zip(parts, labels, strict=True)]
     # Each slice of a cine MR has heartbeats, and so trigger times, of its own.
     if slices[0].tags["modality"] == "MR":
         volumes = _ranked_by(stacks, _number_reader("trigger time"))
         if labels := _trigger_labels(volumes):
-            return [Moment(part, label, f"trigger time {label}") for part, label in zip(volumes, labels, strict=True)]
-    if moments := in_order_of_acquisition(_ranked_by(stacks, _acquired_s)):
-        return moments
+            return [
+                FrameSlices(part, label, f"trigger time {label}") for part, label in zip(volumes, labels, strict=True)
+            ]
+    if frames := in_order_of_acquisition(_ranked_by(stacks, _acquired_s)):
+        return frames
     raise InputError("it repeats its slice positions, but no phase or time sorts them into whole volumes")
 
 
-def in_order_of_acquisition(volumes: list[list[Slice]]) -> list[Moment]:
+def in_order_of_acquisition(volumes: list[list[Slice]]) -> list[FrameSlices]:
     """The `volumes` in the order in which they were acquired. Empty if they overlap in time, as in cine CT."""
     volumes = sorted(volumes, key=lambda volume: _acquired_s(volume[0]) or 0)
     labels = _elapsed_labels(volumes)
-    return [Moment(volume, label, f"acquired at {label}") for volume, label in zip(volumes, labels, strict=False)]
+    return [FrameSlices(volume, label, f"acquired at {label}") for volume, label in zip(volumes, labels, strict=False)]
 
 
 def _elapsed_labels(volumes: list[list[Slice]]) -> list[str]:

@@ -16,7 +16,7 @@ from neuralreg.io.points.table_layout import (
     is_comment,
     numbered_rows,
 )
-from neuralreg.io.points.table_numbers import decimal_marks, readings, settle
+from neuralreg.io.points.table_numbers import decimal_marks, possible_values, unambiguous_value
 from neuralreg.io.text import quoted, unescape_formula, write_csv
 
 _STATUS_COLUMNS = ("defined", "positionstatus")
@@ -49,14 +49,13 @@ def parse_table(text: str, unlisted_columns: tuple[str, ...] = ()) -> PointList:
 def write_table(landmarks: Landmarks, path: Path, error_bound_mm: np.ndarray | None = None) -> None:
     """Write a table that Slicer reads as control points. Parameters are as for `write_landmarks`."""
     rows = [
-        (label, *(point if placed else ("",) * 3), int(placed))
+        (label, *point, int(placed))
         for label, point, placed in zip(landmarks.labels, landmarks.points_mm.tolist(), landmarks.placed, strict=True)
     ]
     header = ["label", "l", "p", "s", "defined"]
     if error_bound_mm is not None:
         header.append("error_bound_mm")
-        bounds = [round(bound, 4) if np.isfinite(bound) else None for bound in error_bound_mm.tolist()]
-        rows = [(*row, bound) for row, bound in zip(rows, bounds, strict=True)]
+        rows = [(*row, round(bound, 4)) for row, bound in zip(rows, error_bound_mm.tolist(), strict=True)]
     write_csv(path, header, rows)
 
 
@@ -82,13 +81,13 @@ def _lacks_coordinates(line: int, cells: list[str]) -> InputError:
 
 
 def _to_numbers(points: list[tuple[int, list[str] | None]]) -> list[tuple[float, ...]]:
-    read = {cell: readings(cell) for _, cells in points for cell in cells or ()}
+    read = {cell: possible_values(cell) for _, cells in points for cell in cells or ()}
     marks = decimal_marks(read.values())
 
     def value(line: int, cell: str) -> float:
         if not read[cell]:
             raise InputError(f"line {line} has {quoted(cell)} for a coordinate; write a number in mm or voxels")
-        settled = settle(read[cell], marks)
+        settled = unambiguous_value(read[cell], marks)
         if settled is None:
             raise InputError(f"line {line}: {quoted(cell)} may have a decimal or a thousands mark; write it as 1234.5")
         return settled

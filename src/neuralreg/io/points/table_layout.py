@@ -9,7 +9,7 @@ from io import StringIO
 
 from neuralreg.errors import InputError
 from neuralreg.io.points.point_list import MM_SPACES, SPACES, VOXEL_SPACES, stated_space
-from neuralreg.io.points.table_numbers import readings
+from neuralreg.io.points.table_numbers import possible_values
 from neuralreg.io.text import quoted
 
 EXPECTED_LAYOUT = "give three coordinates a row, under a header such as label,l,p,s or label,r,a,s"
@@ -112,7 +112,9 @@ def is_comment(cells: list[str], separator: str) -> bool:
     """Whether these `cells`, split at `separator`, are a comment. Labels and error values can start with # too."""
     if separator == " " and cells[0] == "#":
         return True
-    return cells[0].startswith("#") and not _SPREADSHEET_ERROR.match(cells[0]) and not any(map(readings, cells[1:]))
+    return (
+        cells[0].startswith("#") and not _SPREADSHEET_ERROR.match(cells[0]) and not any(map(possible_values, cells[1:]))
+    )
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -150,7 +152,7 @@ def _header_layout(separator: str, cells: list[str]) -> Layout | None:
 
 def _bare_layout(separator: str, cells: list[str]) -> Layout | None:
     """Three numbers, with or without a label. With a fourth number, only a header tells which is which."""
-    axes = tuple(column for column, cell in enumerate(cells) if readings(cell))
+    axes = tuple(column for column, cell in enumerate(cells) if possible_values(cell))
     others = [column for column, cell in enumerate(cells) if cell and column not in axes]
     if len(axes) == 3 and axes[2] - axes[0] == 2 and len(others) <= 1 and not cells[0].startswith("#"):
         return Layout(separator, axes, others[0] if others else None)
@@ -162,7 +164,7 @@ def _check_title(number: int, line: str, layout: Layout) -> None:
     cells = [cell for cell in _split(line, layout.separator) if cell]
     if not cells or is_comment(cells, layout.separator):
         return
-    numbers = sum(bool(readings(cell)) for cell in cells)
+    numbers = sum(bool(possible_values(cell)) for cell in cells)
     if layout.names:
         suspect = numbers >= 3 and layout.separator != " "
     else:

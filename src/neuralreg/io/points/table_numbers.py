@@ -13,7 +13,7 @@ _FORMS = {
 _TOO_FAR_MM = 10_000
 
 
-def readings(cell: str) -> dict[str, float]:
+def possible_values(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark with which it is a coordinate. Empty if it is no number."""
     text = " ".join(cell.lower().replace("−", "-").removeprefix("'").removesuffix("mm").split())
     values = {
@@ -25,11 +25,11 @@ def readings(cell: str) -> dict[str, float]:
 
 
 def decimal_marks(cells: Iterable[dict[str, float]]) -> set[str]:
-    """The marks that a table is seen to use, from the readings of its cells."""
+    """The marks that a table is seen to use, from the possible values of its cells."""
     return {mark for cell in cells if len(cell) == 1 for mark in cell}
 
 
-def settle(cell: dict[str, float], marks: set[str]) -> float | None:
+def unambiguous_value(cell: dict[str, float], marks: set[str]) -> float | None:
     """The cell's one value in a table that uses these marks, or None if it is in doubt."""
     if len(set(cell.values())) == 1:
         return next(iter(cell.values()))

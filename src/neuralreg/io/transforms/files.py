@@ -28,6 +28,8 @@ def load_transform(source: TransformSource, role: str) -> sitk.Transform:
         role: What the transform is, such as "initial transform". It starts each `InputError`.
     """
     with naming_input(role, source):
+        if not isinstance(source, sitk.Transform | str | os.PathLike):
+            raise InputError(f"a {type(source).__name__} does not say its space; give a SimpleITK transform or a path")
         transform = source if isinstance(source, sitk.Transform) else _read(Path(source))
         if transform.GetDimension() != 3:
             raise InputError(f"it has {transform.GetDimension()} dimensions; give a 3D transform")
@@ -56,6 +58,7 @@ def _read(path: Path) -> sitk.Transform:
         if len(kinds) > 1 and not kinds[0].startswith(b"Composite"):  # SimpleITK would keep only the first
             raise InputError(f"it lists {len(kinds)} separate transforms; save them as one composite transform")
     try:
-        return sitk.ReadTransform(path)
+        with _HDF5_IN_USE:
+            return sitk.ReadTransform(path)
     except RuntimeError:
         raise InputError("ITK cannot read it as a transform; give a .h5, .tfm or displacement field file") from None

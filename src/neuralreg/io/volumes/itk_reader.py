@@ -6,7 +6,7 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from neuralreg.errors import InputError
+from neuralreg.errors import InputError, is_out_of_memory
 from neuralreg.io.refusals import DAMAGED
 from neuralreg.io.volumes.voxel_limits import check_size
 
@@ -45,6 +45,6 @@ def _refusing_failure() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        if "Failed to allocate" in str(error) or "bad_alloc" in str(error):
+        if is_out_of_memory(error):
             raise MemoryError("there is not enough memory for the image") from error
         raise InputError(f"it cannot be read: a data file that it names is missing, or {DAMAGED}") from error

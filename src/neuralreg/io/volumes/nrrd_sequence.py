@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import unquote
 
-import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.errors import InputError
@@ -47,8 +46,7 @@ def _frame_by_frame(
     if encoding not in ("raw", "gzip", "gz") or _RARE_FIELDS & fields.keys() or not path.is_file():
         return None
     count = count_frames((*header.GetSize(), header.GetNumberOfComponents()), 1, MAX_SERIES_VALUES)
-    direction = np.reshape(header.GetDirection(), (3, 3))
-    grid = Grid(header.GetSize(), np.array(header.GetSpacing()), np.array(header.GetOrigin()), direction)
+    grid = Grid.of(header)
     dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], header.GetPixelID())).dtype
     dtype = dtype.newbyteorder(">" if fields.get("endian", "").lower() == "big" else "<")
     start, gzip_start = (data_start, None) if encoding == "raw" else (0, data_start)

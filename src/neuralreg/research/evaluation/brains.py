@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from neuralreg.research.evaluation import published
-from neuralreg.research.evaluation.finding import FileName
+from neuralreg.research.evaluation.finding import FilePattern
 from neuralreg.research.evaluation.study import Study
 from neuralreg.research.evaluation.tables import CASES_TABLE, Cell, Evaluation, Table
 from neuralreg.settings import BrainShiftSettings
@@ -19,9 +19,9 @@ SEEN_RESECT_CASES = frozenset({1, 3, 4, 5, 6, 8, 12, 13, 14, 15, 16, 18, 25, 26,
 
 _OWN_HEADER = ("Before (mm)", "After (mm)", "SD (after)", "Largest (after)")
 _BITE_FILES = {
-    "mr": FileName("NN_mr_tal.mnc", r"(\d+)_mr_tal\.mnc"),
-    "us": FileName("NNa_us_tal.mnc", r"(\d+)[a-z]?_us_tal\.mnc"),
-    "landmarks": FileName("NN_all.tag", r"(\d+)_all\.tag"),
+    "mr": FilePattern("NN_mr_tal.mnc", r"(\d+)_mr_tal\.mnc"),
+    "us": FilePattern("NNa_us_tal.mnc", r"(\d+)[a-z]?_us_tal\.mnc"),
+    "landmarks": FilePattern("NN_all.tag", r"(\d+)_all\.tag"),
 }
 
 
@@ -49,9 +49,9 @@ def evaluate_resect(
         contrast: Which MR to use.
     """
     files = {
-        "mr": FileName(f"CaseN-{contrast.upper()}.nii.gz", rf"case(\d+)-{contrast}\.nii(\.gz)?"),
-        "us": FileName("CaseN-US-before.nii.gz", r"case(\d+)-us-before\.nii(\.gz)?"),
-        "landmarks": FileName("CaseN-MRI-beforeUS.tag", r"case(\d+)-mri-beforeus\.tag"),
+        "mr": FilePattern(f"CaseN-{contrast.upper()}.nii.gz", rf"case(\d+)-{contrast}\.nii(\.gz)?"),
+        "us": FilePattern("CaseN-US-before.nii.gz", r"case(\d+)-us-before\.nii(\.gz)?"),
+        "landmarks": FilePattern("CaseN-MRI-beforeUS.tag", r"case(\d+)-mri-beforeus\.tag"),
     }
     cases = _measure(study, files, published.RESECT, settings, weights)
     rows = [
@@ -70,7 +70,7 @@ def evaluate_resect(
     notes.append("The paper trained and tested on these same 22 patients. L1 and L2 are its two sets of losses.")
     header = "Case", *_OWN_HEADER, "Published (before)", "Published (L1)", "Published (L2)", "Verdict", "Seen"
     table = Table(CASES_TABLE, header, [*rows, *((*row, None) for row in summary)])
-    return study.conclude("RESECT: landmark errors", [table], notes + _notes(1, settings, weights))
+    return study.write_tables("RESECT: landmark errors", [table], notes + _notes(1, settings, weights))
 
 
 def evaluate_bite(study: Study, settings: BrainShiftSettings, weights: Path | None = None) -> Evaluation:
@@ -82,12 +82,12 @@ def evaluate_bite(study: Study, settings: BrainShiftSettings, weights: Path | No
         "Cases are matched to the paper's by number: compare the two errors before to see that they are the same.",
         "Each .tag row is read as the MR point and then the ultrasound point.",
     ]
-    return study.conclude("BITE group 2: landmark errors", [table], notes + _notes(2, settings, weights))
+    return study.write_tables("BITE group 2: landmark errors", [table], notes + _notes(2, settings, weights))
 
 
 def _measure(
     study: Study,
-    names: Mapping[str, FileName],
+    names: Mapping[str, FilePattern],
     in_paper: Mapping[int, tuple[float, ...]],
     settings: BrainShiftSettings,
     weights: Path | None,

@@ -13,7 +13,7 @@ from neuralreg.io.refusals import naming_input
 
 
 @dataclass(frozen=True)
-class FileName:
+class FilePattern:
     example: str
     pattern: str
     """For the whole name, in any letter case. Its first group is the case's number."""
@@ -21,7 +21,7 @@ class FileName:
 
 @dataclass(frozen=True)
 class CaseFiles:
-    names: Mapping[str, FileName]
+    names: Mapping[str, FilePattern]
     found: dict[str, list[Path]]
 
     def one_of_each(self) -> dict[str, Path]:
@@ -35,7 +35,7 @@ class CaseFiles:
         return {role: self.found[role][0] for role in self.names}
 
 
-def find_cases(folder: Path, names: Mapping[str, FileName], numbers: Collection[int]) -> dict[int, CaseFiles]:
+def find_cases(folder: Path, names: Mapping[str, FilePattern], numbers: Collection[int]) -> dict[int, CaseFiles]:
     """Find the files with these `names` below `folder`, for each of the cases `numbers` that has any."""
     cases: dict[int, CaseFiles] = {}
     with naming_input("data set", folder):

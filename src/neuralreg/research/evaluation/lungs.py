@@ -10,7 +10,7 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import map_points
 from neuralreg.io.volumes.dirlab import GEOMETRIES, read_dirlab_image
 from neuralreg.research.evaluation import published
-from neuralreg.research.evaluation.finding import FileName
+from neuralreg.research.evaluation.finding import FilePattern
 from neuralreg.research.evaluation.study import Study
 from neuralreg.research.evaluation.tables import CASES_TABLE, METHODS_TABLE, Cell, Evaluation, Table
 from neuralreg.results.result import Result
@@ -20,10 +20,10 @@ from neuralreg.workflows.pair import register
 FAILS_OVER_MM = 2.0
 
 _FILES = {
-    "fixed": FileName("caseN_T00_s.img", r"case(\d+)_T00.*\.img"),
-    "moving": FileName("caseN_T50_s.img", r"case(\d+)_T50.*\.img"),
-    "fixed_landmarks": FileName("CaseN_300_T00_xyz.txt", r"case(\d+)_[a-z]*300_T00_xyz\.txt"),
-    "moving_landmarks": FileName("CaseN_300_T50_xyz.txt", r"case(\d+)_[a-z]*300_T50_xyz\.txt"),
+    "fixed": FilePattern("caseN_T00_s.img", r"case(\d+)_T00.*\.img"),
+    "moving": FilePattern("caseN_T50_s.img", r"case(\d+)_T50.*\.img"),
+    "fixed_landmarks": FilePattern("CaseN_300_T00_xyz.txt", r"case(\d+)_[a-z]*300_T00_xyz\.txt"),
+    "moving_landmarks": FilePattern("CaseN_300_T50_xyz.txt", r"case(\d+)_[a-z]*300_T50_xyz\.txt"),
 }
 _HEADER = (
     "Case",
@@ -104,7 +104,7 @@ def evaluate_dirlab(study: Study, settings: Settings, seed_count: int = 1) -> Ev
         f"Preset {settings.preset}{steps}; seeds: {seed_count}, from {settings.seed}. The paper used 50.",
         f'Published figures are from Tables 1 and 2 of "{published.INR_PAPER}".',
     ]
-    return study.conclude("DIR-Lab 4DCT: landmark errors", tables, notes)
+    return study.write_tables("DIR-Lab 4DCT: landmark errors", tables, notes)
 
 
 def _row(name: str, runs: list[_SeedErrors]) -> tuple[Cell, ...]:

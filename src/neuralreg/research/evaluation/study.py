@@ -8,8 +8,9 @@ from typing import TypeVar
 
 from neuralreg.errors import InputError, shareable
 from neuralreg.research.evaluation import tables
-from neuralreg.research.evaluation.finding import FileName, find_cases
+from neuralreg.research.evaluation.finding import FilePattern, find_cases
 from neuralreg.results import folder as result_folder
+from neuralreg.results.destination import check_destination, check_outputs
 from neuralreg.results.result import Result
 from neuralreg.version import __version__
 
@@ -29,7 +30,7 @@ class Study:
 
     def measure(
         self,
-        names: Mapping[str, FileName],
+        names: Mapping[str, FilePattern],
         numbers: Collection[int],
         measure_case: Callable[[int, dict[str, Path]], _Measured],
     ) -> dict[int, _Measured]:
@@ -44,13 +45,9 @@ class Study:
         if absent := set(self.only_cases) - cases.keys():
             raise InputError(f"--case: {min(absent)} was not found; choose from {', '.join(map(str, cases))}")
         cases = {number: files for number, files in cases.items() if not self.only_cases or number in self.only_cases}
-        result_folder.check_outputs(
-            self.output, tables.FILES, tables.earlier_files(self.output), overwrite=self.overwrite
-        )
+        check_outputs(self.output, tables.FILES, tables.earlier_files(self.output), overwrite=self.overwrite)
         for number in cases:
-            result_folder.check_destination(
-                self.output / _folder_name(number), overwrite=self.overwrite, landmarks=True
-            )
+            check_destination(self.output / _folder_name(number), overwrite=self.overwrite, landmarks=True)
         measured = {}
         for number, files in cases.items():
             try:
@@ -76,7 +73,7 @@ class Study:
             result.labelled(f"Case {number}").save(self.output / _folder_name(number), self.overwrite)
             self._reports[str(number)] = f"{_folder_name(number)}/{result_folder.REPORT}"
 
-    def conclude(self, title: str, made: list[tables.Table], notes: list[str]) -> tables.Evaluation:
+    def write_tables(self, title: str, made: list[tables.Table], notes: list[str]) -> tables.Evaluation:
         """Write the tables that were `made` and their page, with this `title` and these `notes`."""
         notes = [*self._coverage, *notes, f"Made with neuralreg {__version__}."]
         evaluation = tables.Evaluation(title, made, notes, self._left_out, self._reports)

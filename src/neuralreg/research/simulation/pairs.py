@@ -76,7 +76,7 @@ def simulate_pair(head: Head, template: SweepTemplate, size: int, rng: RandomSou
         placement.to_head(probe + (positions - probe) * rng.uniform(0.85, 1.1) + bend), image
     )
     no_tumour = real_mr is not None or rng.chance(0.2)
-    details = rendering.Details.draw(tissues, placement.tumour_distance(positions) + 9 * no_tumour, rng)
+    details = rendering.TumourAndVessels.draw(tissues, placement.tumour_distance(positions) + 9 * no_tumour, rng)
     if real_mr is None:
         mr = rendering.render_mr(tissues, details, rng.choice([*rendering.CONTRASTS, "t1-contrast", "flair"]), rng)
     else:

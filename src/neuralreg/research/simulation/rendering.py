@@ -19,7 +19,7 @@ CONTRASTS = {
 
 
 @dataclass(frozen=True)
-class Details:
+class TumourAndVessels:
     """The tumour and the vessels, which both modalities show but the label maps lack."""
 
     tumour: Tensor
@@ -29,7 +29,7 @@ class Details:
     vessels: Tensor
 
     @classmethod
-    def draw(cls, tissues: Tissues, tumour_distance: Tensor, rng: RandomSource) -> "Details":
+    def draw(cls, tissues: Tissues, tumour_distance: Tensor, rng: RandomSource) -> "TumourAndVessels":
         """Draw details for these `tissues` from `rng`. `tumour_distance` is from the tumour's centre, in its radii."""
         shape = tumour_distance.shape
         outline = tumour_distance + rng.uniform(0.05, 0.25) * rng.smooth_noise(shape, rng.uniform(3, 7))[0]
@@ -42,7 +42,7 @@ class Details:
         return cls(tumours[0], tumours[1], rng.smooth_noise(shape, rng.uniform(1, 4))[0], vessels)
 
 
-def render_mr(tissues: Tissues, details: Details, contrast: str, rng: RandomSource) -> Tensor:
+def render_mr(tissues: Tissues, details: TumourAndVessels, contrast: str, rng: RandomSource) -> Tensor:
     """Draw an MR of the `tissues` and `details`, in one of the `CONTRASTS` named by `contrast`, varied by `rng`."""
     white, cortex, fluid, tumour = (rng.uniform(*each) for each in CONTRASTS[contrast])
     enhanced, shape = contrast == "t1-contrast", tissues.white.shape
@@ -76,7 +76,7 @@ def degrade_mr(image: Tensor, rng: RandomSource) -> Tensor:
     return (noisy.abs() + 1e-3) ** rng.uniform(0.75, 1.3)
 
 
-def render_echoes(tissues: Tissues, details: Details, beam: np.ndarray, rng: RandomSource) -> Tensor:
+def render_echoes(tissues: Tissues, details: TumourAndVessels, beam: np.ndarray, rng: RandomSource) -> Tensor:
     """Find how strongly the `tissues` and `details` echo a `beam` of direction (i, j, k), varied by `rng`."""
     shape = tissues.white.shape
     tumour = torch.maximum(

@@ -33,7 +33,7 @@ def draw_shift(shape: Sequence[int], rng: RandomSource, most_degrees: float) -> 
     return field.holding(rng.uniform(0.15, 1.2) * (linear.movedim(-1, 0) + deformation))
 
 
-def opposite(shift: Volume) -> Volume:
+def inverted_shift(shift: Volume) -> Volume:
     """Invert a small, smooth displacement `shift` by fixed-point iteration."""
     centres, values = shift.centres(), -shift.values
     for _ in range(5):

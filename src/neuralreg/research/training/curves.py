@@ -27,7 +27,7 @@ COLUMNS = (
 
 def write_curves(history: np.ndarray, folder: Path) -> None:
     """Write the `history` into `folder`. It has a row for each validation and `COLUMNS`, NaN for an unused term."""
-    rows = [[None if np.isnan(value) else round(value, 5) for value in row] for row in history.tolist()]
+    rows = [[round(value, 5) for value in row] for row in history.tolist()]
     write_csv(folder / HISTORY, COLUMNS, rows)
     charts = [
         Chart(name.replace("_", " "), "Step", [Line("", history[:, 0].astype(int), values)])

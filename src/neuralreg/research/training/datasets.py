@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 import torch
 
-from neuralreg.brainshift.engine import Masked
+from neuralreg.brainshift.engine import MaskedImage
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import map_points
@@ -55,7 +55,7 @@ def load_datasets(plan: Plan, device: str, say: Callable[[str], None]) -> tuple[
     head_files, sweep_files = (
         split(image_files(folder)) if folder else ([], []) for folder in (plan.heads, plan.sweeps)
     )
-    patients = _confident_patients(plan.pairs, plan.weights, device, say) if plan.pairs else []
+    patients = _well_aligned_patients(plan.pairs, plan.weights, device, say) if plan.pairs else []
     if plan.pairs and not patients:
         raise InputError(f"training folder {plan.pairs}: no pair in it aligns with the verdict ok; give other pairs")
     if not head_files[1] and len(patients) < 2:
@@ -121,7 +121,7 @@ def _real_heads(folder: Path, say: Callable[[str], None]) -> list[Head]:
     return heads
 
 
-def _confident_patients(
+def _well_aligned_patients(
     parent: Path, weights: Path | None, device: str, say: Callable[[str], None]
 ) -> list[list[AlignedPair]]:
     """Each patient's pairs that the starting weights align with the verdict `ok`, in that alignment."""
@@ -150,5 +150,5 @@ def _aligned_pair(mr_path: Path, us_path: Path, us_to_mr: sitk.Transform) -> Ali
     grid = Grid.of(sweep.region).padded(np.full(3, 16))
     corners_mm = map_points(us_to_mr, grid.corners_mm())
     mr = prepare_mr(Source("MR", load_image(mr_path, "MR image")), sweep, corners_mm).through(us_to_mr, grid)
-    both = (Masked.of(scan, torch.device("cpu")) for scan in (mr, sweep.through(sitk.Transform(), grid)))
+    both = (MaskedImage.of(scan, torch.device("cpu")) for scan in (mr, sweep.through(sitk.Transform(), grid)))
     return AlignedPair(*(volume.values[0] for each in both for volume in (each.image, each.mask)))

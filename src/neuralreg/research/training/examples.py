@@ -11,7 +11,7 @@ from neuralreg.brainshift.generator import CELL_STRIDE, voxel_volume
 from neuralreg.fields.volume import upsampled
 from neuralreg.research.simulation.pairs import AlignedPair
 from neuralreg.research.simulation.random_source import RandomSource
-from neuralreg.research.simulation.shifts import draw_shift, opposite
+from neuralreg.research.simulation.shifts import draw_shift, inverted_shift
 
 CUBE_VOXELS = 49
 _BUFFERED_PAIRS = 32
@@ -60,7 +60,7 @@ def _example(pair: AlignedPair, most_degrees: float, rng: RandomSource) -> Train
     images = torch.stack(pair).permute(0, *order).flip([axis for axis in (1, 2, 3) if rng.chance(0.5)])
     shape = images.shape[1:]
     shift = draw_shift(shape, rng, most_degrees)
-    mr, mr_mask = warp(images[None, :2], opposite(shift).values[None])[0].split(1)
+    mr, mr_mask = warp(images[None, :2], inverted_shift(shift).values[None])[0].split(1)
     mr_mask = (mr_mask > 0.99).float()
     if rng.chance(0.25):  # the MR's field of view ends here
         heights = (voxel_volume(mr).centres() - shape[0] / 2) @ mr.new_tensor(rng.direction())

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from neuralreg.brainshift.discriminators import Discriminator
 from neuralreg.brainshift.generator import CELL_STRIDE, Generator, network_input
 from neuralreg.brainshift.posterior import Posterior
-from neuralreg.fields.volume import every
+from neuralreg.fields.volume import subsampled
 from neuralreg.research.training import losses
 from neuralreg.research.training.examples import TrainingBatch, warp
 from neuralreg.research.training.plan import LossSet, Plan
@@ -68,4 +68,4 @@ class GAN(nn.Module):
     def error_mm(self, batch: TrainingBatch) -> float:
         """Measure the mean distance between the decoded and the true displacement within a `batch`'s sweeps."""
         errors = (self.register(batch)[0].mean_mm - batch.truth_mm).norm(dim=1, keepdim=True)
-        return float(errors[every(batch.us_mask, CELL_STRIDE) > 0].mean())
+        return float(errors[subsampled(batch.us_mask, CELL_STRIDE) > 0].mean())

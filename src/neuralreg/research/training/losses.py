@@ -14,7 +14,7 @@ from neuralreg.brainshift.generator import (
 )
 from neuralreg.brainshift.posterior import Posterior
 from neuralreg.fields.similarity import INTENSITY_LIMIT, normalised_mutual_information
-from neuralreg.fields.volume import every
+from neuralreg.fields.volume import subsampled
 from neuralreg.research.training.examples import TrainingBatch
 
 _QUERIES = 768
@@ -79,7 +79,7 @@ def discriminator_loss(real: Tensor, fake: Tensor) -> Tensor:
 
 def mutual_information(first: Tensor, second: Tensor, mask: Tensor) -> Tensor:
     """Compute (batch,) values between the network inputs `first` and `second` (batch, 1, k, j, i) within `mask`."""
-    first, second, mask = (every(each, 3).flatten(1) for each in (first, second, mask))
+    first, second, mask = (subsampled(each, 3).flatten(1) for each in (first, second, mask))
     return normalised_mutual_information(first * INTENSITY_LIMIT / 2, second * INTENSITY_LIMIT / 2, mask)
 
 
@@ -98,15 +98,15 @@ def bayesian_loss(posterior: Posterior, us_features: Tensor, mr_features: Tensor
 
     A small term also asks that `us_features` and `mr_features` match at the posterior's mean.
     """
-    inside = every(batch.us_mask, CELL_STRIDE)
+    inside = subsampled(batch.us_mask, CELL_STRIDE)
     squared_error = (posterior.mean_mm - batch.truth_mm).square().mean(1, keepdim=True)
-    surprise = 1.5 * (squared_error * (-posterior.log_variance).exp() + posterior.log_variance)
+    negative_log_likelihood = 1.5 * (squared_error * (-posterior.log_variance).exp() + posterior.log_variance)
     # Weighting by the spread keeps hard places from being explained away as uncertain.
-    surprise = surprise * (posterior.log_variance.detach() / 2).exp()
+    negative_log_likelihood = negative_log_likelihood * (posterior.log_variance.detach() / 2).exp()
     matched = []
     for mr, mean in zip(mr_features, posterior.mean_mm, strict=True):
         targets = voxel_volume(mean, CELL_STRIDE).centres() + mean.movedim(0, -1)
         matched.append(voxel_volume(mr, FEATURE_STRIDE).sample(targets))
-    us_in_cells = every(us_features, CELL_STRIDE // FEATURE_STRIDE)
+    us_in_cells = subsampled(us_features, CELL_STRIDE // FEATURE_STRIDE)
     likelihood = SHARPNESS * (us_in_cells * torch.stack(matched)).sum(1, keepdim=True)
-    return ((surprise - _MATCHING_WEIGHT * likelihood) * inside).sum() / (inside.sum() + 1)
+    return ((negative_log_likelihood - _MATCHING_WEIGHT * likelihood) * inside).sum() / (inside.sum() + 1)

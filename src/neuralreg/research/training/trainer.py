@@ -22,7 +22,7 @@ from neuralreg.research.training.examples import ReplayBuffer
 from neuralreg.research.training.gan import GAN
 from neuralreg.research.training.losses import contrastive_loss
 from neuralreg.research.training.plan import Plan
-from neuralreg.results.folder import check_outputs
+from neuralreg.results.destination import check_outputs
 from neuralreg.runtime.devices import choose_device
 from neuralreg.settings import parse_device
 
@@ -88,10 +88,8 @@ class Trainer:
             first, end = (0, plan.contrastive_steps) if is_contrastive else (plan.contrastive_steps, plan.steps)
             stop = min(step + _STEPS_PER_CHECKPOINT, end)
             # Seeded by the step, so that a resumed training sees what an unbroken one would.
-            buffer, random = (
-                ReplayBuffer(training.draw, RandomSource(plan.seed, step)),
-                torch.Generator().manual_seed(step),
-            )
+            buffer = ReplayBuffer(training.draw, RandomSource(plan.seed, step))
+            random = torch.Generator().manual_seed(step)
             terms = defaultdict(list)
             self._gan.train()
             for done in range(step - first, stop - first):

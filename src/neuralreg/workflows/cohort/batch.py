@@ -71,14 +71,14 @@ def run_batch(
     jobs = [
         CaseJob(row, folder, overwrite, threads) for row in rows if isinstance(row, CohortCase) and not summary_only
     ]
-    endings = run_on_cluster(jobs, scheduler, is_cancelled, on_message) if scheduler else run_here(jobs, is_cancelled)
+    finished = run_on_cluster(jobs, scheduler, is_cancelled, on_message) if scheduler else run_here(jobs, is_cancelled)
     summarised_at = time.monotonic()
     try:
-        for count, (job, ending) in enumerate(endings, 1):
-            job.note(ending.problem)
-            skipped = " (finished earlier)" if ending.skipped else ""
+        for count, (job, ended) in enumerate(finished, 1):
+            job.note(ended.problem)
+            skipped = " (finished earlier)" if ended.skipped else ""
             case = summarise_case(job.case, folder)
-            message = ending.problem.message if ending.problem else case.message
+            message = ended.problem.message if ended.problem else case.message
             on_message(f"[{count}/{len(jobs)}]{skipped} {_describe(case, message)}")
             if time.monotonic() - summarised_at > _SUMMARY_EVERY_S:
                 write_summary(table, folder)

@@ -10,6 +10,7 @@ from pathlib import Path
 from neuralreg.geometry.content_hash import file_sha256
 from neuralreg.io.atomic import atomic_write
 from neuralreg.results import folder as result_folder
+from neuralreg.results.destination import check_outputs
 
 SUMMARY_TABLE, INDEX_PAGE = SUMMARY_FILES = "summary.csv", "index.html"
 
@@ -44,9 +45,7 @@ class CohortFolder:
         table = self.path / SUMMARY_TABLE
         # A copy of the folder may have lost what is hidden.
         is_ours = self.notes.is_dir() or (table.is_file() and table.read_bytes().startswith(b"id,status,verdict,"))
-        result_folder.check_outputs(
-            self.path, SUMMARY_FILES, SUMMARY_FILES if is_ours else (), [manifest], overwrite=True
-        )
+        check_outputs(self.path, SUMMARY_FILES, SUMMARY_FILES if is_ours else (), [manifest], overwrite=True)
         self.notes.mkdir(parents=True, exist_ok=True)
 
     def problem_of(self, case_id: str) -> Problem | None:
@@ -76,7 +75,7 @@ class CohortFolder:
         finally:
             self._starts(case_id).unlink(missing_ok=True)
 
-    def kills(self, case_id: str) -> int:
+    def crash_count(self, case_id: str) -> int:
         """Count the processes that died in a row while they ran the case `case_id`."""
         try:
             return self._starts(case_id).stat().st_size

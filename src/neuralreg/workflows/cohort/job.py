@@ -11,6 +11,7 @@ import SimpleITK as sitk
 from neuralreg.errors import OUT_OF_MEMORY, Cancelled, InputError, is_out_of_memory, shareable
 from neuralreg.quality.record import changed_keys
 from neuralreg.results import folder as result_folder
+from neuralreg.results.destination import check_destination, unfinished_saves
 from neuralreg.results.result import Result
 from neuralreg.runtime.threads import torch_threads
 from neuralreg.workflows.cohort.cases import CohortCase
@@ -20,7 +21,7 @@ from neuralreg.workflows.entry_points import ENTRY_POINTS
 
 
 @dataclass(frozen=True)
-class Ending:
+class JobResult:
     problem: Problem | None = None
     """Its message is whole, and may name the patient."""
     skipped: bool = False
@@ -33,18 +34,18 @@ class CaseJob:
     overwrite: bool
     threads: int | None
 
-    def run(self, is_cancelled: Callable[[], bool] | None = None) -> Ending:
+    def run(self, is_cancelled: Callable[[], bool] | None = None) -> JobResult:
         """Register the case unless it is finished. Raises only on an interrupt, or when `is_cancelled` says so."""
         if not self.output.notes.is_dir():
             lost = f"the output folder is not there; every worker must see the same storage at {self.output.path}"
-            return Ending(Problem(CaseStatus.ERROR, lost))
+            return JobResult(Problem(CaseStatus.ERROR, lost))
         try:
             with self.output.running(self.case.id):
                 return self._run(is_cancelled)
         except Cancelled:
             raise
         except Exception as error:  # one case must not end an unattended run
-            return Ending(problem_from(error))
+            return JobResult(problem_from(error))
 
     def note(self, problem: Problem | None) -> None:
         """Keep the case's `problem` for the summary, without what may name the patient."""
@@ -53,24 +54,24 @@ class CaseJob:
             problem = replace(problem, message=shareable(problem.message, files))
         self.output.set_problem(self.case.id, problem)
 
-    def _run(self, is_cancelled: Callable[[], bool] | None) -> Ending:
+    def _run(self, is_cancelled: Callable[[], bool] | None) -> JobResult:
         folder, wanted = self.output.path / self.case.id, fingerprint(self.case)
         outdated = None
         if (folder / result_folder.RECORD).exists():
             if not (difference := self._difference(folder, wanted)):
-                return Ending(skipped=True)
+                return JobResult(skipped=True)
             outdated = Problem(CaseStatus.CHANGED, f"{difference}; give --overwrite to redo it")
             if not self.overwrite:
-                return Ending(outdated)
+                return JobResult(outdated)
         self.note(outdated)  # what the summary says if this run is interrupted
         # A kill during a save leaves its scratch folder, and perhaps some files of a result without their record.
-        overwrite = self.overwrite or bool(result_folder.unfinished_saves(folder))
+        overwrite = self.overwrite or bool(unfinished_saves(folder))
         has_landmarks = any(name.endswith("landmarks") for name in self.case.files)
-        result_folder.check_destination(folder, self.case.paths, overwrite=overwrite, landmarks=has_landmarks)
+        check_destination(folder, self.case.paths, overwrite=overwrite, landmarks=has_landmarks)
         with _bounded_threads(self.threads):
             result = self._register(is_cancelled).labelled(self.case.label)
             result.with_parts(record={**result.record, "batch": wanted}).save(folder, overwrite)
-        return Ending()
+        return JobResult()
 
     def _difference(self, folder: Path, wanted: dict[str, Any]) -> str | None:
         """Say why the result in the case's folder will not do."""

@@ -1,4 +1,4 @@
-"""Where jobs run. Each runner yields a job with its ending as soon as it has one."""
+"""Where jobs run. Each runner yields a job with its `JobResult` as soon as it has one."""
 
 import time
 from collections import Counter
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from neuralreg.errors import InputError
 from neuralreg.runtime.progress import Reporter
 from neuralreg.workflows.cohort.folder import CaseStatus, Problem
-from neuralreg.workflows.cohort.job import CaseJob, Ending, problem_from
+from neuralreg.workflows.cohort.job import CaseJob, JobResult, problem_from
 
 _POLL_S = 0.5
 _MOST_SUBMISSIONS = 3
@@ -16,17 +16,17 @@ _KILLED = Problem(
 )
 
 
-def run_here(jobs: list[CaseJob], is_cancelled: Callable[[], bool] | None) -> Iterator[tuple[CaseJob, Ending]]:
+def run_here(jobs: list[CaseJob], is_cancelled: Callable[[], bool] | None) -> Iterator[tuple[CaseJob, JobResult]]:
     """Run the `jobs` one after another in this process, until `is_cancelled` says to stop."""
     # A case that killed the last run, as by lack of memory, goes last so that it cannot hold up the rest for ever.
-    for job in sorted(jobs, key=lambda job: job.output.kills(job.case.id)):
+    for job in sorted(jobs, key=lambda job: job.output.crash_count(job.case.id)):
         Reporter(is_cancelled=is_cancelled)(0)
         yield job, job.run(is_cancelled)
 
 
 def run_on_cluster(
     jobs: list[CaseJob], scheduler: str, is_cancelled: Callable[[], bool] | None, say: Callable[[str], None]
-) -> Iterator[tuple[CaseJob, Ending]]:
+) -> Iterator[tuple[CaseJob, JobResult]]:
     """Run jobs on a Dask cluster, which gives a dead worker's job to another. No image passes through it.
 
     Args:
@@ -55,17 +55,17 @@ def run_on_cluster(
                     raise OSError(f"scheduler {scheduler}: it was lost; run the command again to go on from here")
                 job = waiting.pop(future)
                 try:
-                    ending = future.result()
+                    ended = future.result()
                 except distributed.KilledWorker:
                     # Dask blames every job that a dead worker held, even one that only waited there.
-                    if job.output.kills(job.case.id) < 2 and submissions[job.case.id] < _MOST_SUBMISSIONS:
+                    if job.output.crash_count(job.case.id) < 2 and submissions[job.case.id] < _MOST_SUBMISSIONS:
                         submissions[job.case.id] += 1
                         waiting[client.submit(CaseJob.run, job, pure=False)] = job
                         continue
-                    ending = Ending(_KILLED)
+                    ended = JobResult(_KILLED)
                 except Exception as error:
-                    ending = Ending(problem_from(error))
-                yield job, ending
+                    ended = JobResult(problem_from(error))
+                yield job, ended
             if waiting and client.status == "running":
                 has_workers = bool(client.nthreads())
                 if had_workers and not has_workers:

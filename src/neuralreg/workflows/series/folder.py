@@ -17,6 +17,7 @@ from neuralreg.quality.record import Record
 from neuralreg.quality.verdict import Verdict
 from neuralreg.report.pages import is_own_page
 from neuralreg.results import folder as result_folder
+from neuralreg.results.destination import replaced_files
 from neuralreg.workflows.series.tracks import Tracks
 
 FORMAT_VERSION = 1
@@ -157,7 +158,7 @@ class SeriesFolder:
             outputs = SeriesFolder.open(self.path).outputs()
         except InputError:
             outputs = self.outputs()
-        files = {each: result_folder.replaced_files(each, outputs.get(each, ())) for each in self.frame_folders()}
+        files = {each: replaced_files(each, outputs.get(each, ())) for each in self.frame_folders()}
         has_page = is_own_page(self.path / INDEX_PAGE)
         return {**files, self.path: [name for name in outputs[self.path] if has_page or name != INDEX_PAGE]}
 
@@ -186,11 +187,9 @@ class SeriesFolder:
             qc = record["qc"]
             means = qc.get("mean_motion_mm"), qc.get("mean_uncertainty_mm"), qc.get("mean_error_bound_mm")
             return FrameSummary(index, label, qc["verdict"], tuple(qc["reasons"]), self.frame_folder(index), *means)
-        return (
-            FrameSummary(index, label, Verdict.FAILED.value, (problem,))
-            if problem
-            else FrameSummary(index, label, PENDING)
-        )
+        if problem:
+            return FrameSummary(index, label, Verdict.FAILED.value, (problem,))
+        return FrameSummary(index, label, PENDING)
 
     def series(self) -> Series:
         frames = tuple(map(self.summary, range(len(self.record["frames"]))))

@@ -20,7 +20,7 @@ class Neighbour:
     warm_start: dict[str, np.ndarray]
 
 
-class Chain:
+class WarmStartChain:
     """One seed's fits on one side of the reference."""
 
     def __init__(self, settings: Settings, reference_grid: Grid) -> None:
@@ -41,7 +41,7 @@ class Chain:
         return replace(fitted, details={**fitted.details, "started_from_frame": started_from})
 
 
-def chain_arrays(chains: Sequence[Chain]) -> dict[str, np.ndarray]:
+def chain_arrays(chains: Sequence[WarmStartChain]) -> dict[str, np.ndarray]:
     """All that the next frame needs, so that an interrupted series goes on exactly as it would have."""
     return {
         f"{seed}.{name}": np.asarray(value)
@@ -51,7 +51,7 @@ def chain_arrays(chains: Sequence[Chain]) -> dict[str, np.ndarray]:
     }
 
 
-def restore_chains(chains: Sequence[Chain], arrays: Mapping[str, np.ndarray]) -> None:
+def restore_chains(chains: Sequence[WarmStartChain], arrays: Mapping[str, np.ndarray]) -> None:
     for seed, chain in enumerate(chains):
         if own := {name.partition(".")[2]: value for name, value in arrays.items() if name.startswith(f"{seed}.")}:
             chain.neighbour = Neighbour(own.pop("index").item(), own)

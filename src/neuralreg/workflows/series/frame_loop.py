@@ -21,7 +21,7 @@ from neuralreg.workflows.case import Case
 from neuralreg.workflows.conclusion import Timings, conclude
 from neuralreg.workflows.pair import prepare
 from neuralreg.workflows.series.folder import NETWORKS, FrameSummary, SeriesFolder
-from neuralreg.workflows.series.frame_fitting import Chain, chain_arrays, restore_chains
+from neuralreg.workflows.series.frame_fitting import WarmStartChain, chain_arrays, restore_chains
 from neuralreg.workflows.series.reference import Reference
 
 
@@ -61,13 +61,13 @@ class FrameLoop:
         if self.folder.frame_record(reference):
             self._announce(reference)
         else:
-            outcomes = [self.fixed.at_rest()] * seeds
+            outcomes = [self.fixed.identity_outcome()] * seeds
             self._store(reference, self.fixed.case, outcomes, {}, Timings(), progress.begin("Preparing", 0, 0))
         done = 0
         for side in sides:
             # In steps of two, because a fit that is tried again takes the seed beside its own.
             each_seed = (replace(self.settings, seed=(self.settings.seed + 2 * n) % 2**32) for n in range(seeds))
-            chains = [Chain(settings, self.fixed.case.fixed_grid) for settings in each_seed]
+            chains = [WarmStartChain(settings, self.fixed.case.fixed_grid) for settings in each_seed]
             for index in side:
                 span = progress.part(f"Frame {index}", done / (count - 1), (done + 1) / (count - 1))
                 if coming and index in unfinished:
@@ -89,7 +89,7 @@ class FrameLoop:
         pair = prepare((self.fixed.source, Source(f"frame {index}", image)), self.settings, timings, self.fixed.survey)
         return _Prepared(case, pair, timings)
 
-    def _fit(self, index: int, read: Future[_Prepared], chains: list[Chain], progress: Reporter) -> None:
+    def _fit(self, index: int, read: Future[_Prepared], chains: list[WarmStartChain], progress: Reporter) -> None:
         try:
             case, pair, timings = read.result()
             with timings.of("fitting"):

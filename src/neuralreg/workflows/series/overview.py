@@ -41,7 +41,7 @@ def _write_tracks(series: Series, tracks: Tracks) -> None:
         columns["discrepancy_mm"] = tracks.discrepancy_mm
     numbers = np.stack(list(columns.values()), -1).round(4)
     rows = (
-        [frame.index, frame.verdict, label, *(value if np.isfinite(value) else None for value in row)]
+        [frame.index, frame.verdict, label, *row]
         for frame in series.frames
         for label, row in zip(tracks.labels, numbers[frame.index].tolist(), strict=True)
     )

@@ -17,8 +17,9 @@ from neuralreg.geometry.landmarks import Landmarks, pair_landmarks
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import affine_transform
 from neuralreg.inputs import SIDES
-from neuralreg.io.images import ImageSource, load_image, write_image
+from neuralreg.io.images import ImageSource, load_image
 from neuralreg.io.landmarks import LandmarkSource, load_landmarks, write_landmarks
+from neuralreg.io.volumes.writing import write_image
 from neuralreg.preparation.scans import Source
 from neuralreg.preparation.survey import Survey
 from neuralreg.preparation.warping import Content, warp_image, warp_points
@@ -80,7 +81,7 @@ class Reference:
         description = {**self.case.description, "moving": describe_image(frame)}
         return replace(self.case, moving=frame, description=description)
 
-    def at_rest(self) -> Outcome:
+    def identity_outcome(self) -> Outcome:
         """The reference against itself, which needs no fit."""
         size = np.array(self.case.fixed_grid.size)
         coarse = np.ceil(size / max(1, (size.prod() / _STILL_MAP_VOXELS) ** (1 / 3))).astype(int)

@@ -10,13 +10,13 @@ from neuralreg.geometry.content_hash import is_same_image
 from neuralreg.io.frames import Frame
 from neuralreg.io.refusals import refuse_to_replace_inputs
 from neuralreg.quality.record import changed_keys
-from neuralreg.results import folder as result_folder
+from neuralreg.results.destination import check_outputs
 from neuralreg.settings import Settings
 from neuralreg.workflows.series.folder import INDEX_PAGE, LOCK_FILE, RECORD, TRACKS, SeriesFolder
 
 
 @contextmanager
-def claimed(
+def locked_and_ready(
     planned: SeriesFolder, frames: Sequence[Frame], inputs: Sequence[Path], *, overwrite: bool
 ) -> Iterator[None]:
     """Lock the output folder and get it ready for a series, or raise `InputError`.
@@ -27,7 +27,7 @@ def claimed(
         inputs: Files that must survive.
         overwrite: Whether to delete the series that is there, and start afresh.
     """
-    result_folder.check_outputs(planned.path)
+    check_outputs(planned.path)
     # A series writes its record first and never removes it, so without one these names are somebody else's.
     if not (planned.path / RECORD).exists():
         for path in (*planned.frame_folders(), planned.path / TRACKS, planned.path / INDEX_PAGE):
@@ -36,7 +36,7 @@ def claimed(
     with _locked(planned):
         earlier = planned.earlier_files()
         for folder, names in planned.outputs().items():
-            result_folder.check_outputs(folder, names, earlier.get(folder, ()), overwrite=True)
+            check_outputs(folder, names, earlier.get(folder, ()), overwrite=True)
         refuse_to_replace_inputs([folder / name for folder, names in earlier.items() for name in names], inputs)
         if overwrite:
             planned.clear()

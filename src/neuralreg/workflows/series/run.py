@@ -1,13 +1,13 @@
 """`register_series`: the one function that the panel, the console and the command line all reach."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from numbers import Integral
 from pathlib import Path
 
 from neuralreg.errors import InputError
-from neuralreg.io.frames import FramesSource, find_frames
+from neuralreg.io.frames import FramesSource, as_list, find_frames
 from neuralreg.io.images import ImageSource
 from neuralreg.io.landmarks import LandmarkSource
 from neuralreg.quality.record import as_plain_json
@@ -83,9 +83,8 @@ def register_series(
 
     regions = {"fixed_mask": mask, "fixed_exclude": exclude}
     fixed = Reference.load(found.frames[reference].load(), regions, points, landmark_space, labels)
-    prepare(
-        (fixed.source, replace(fixed.source, exclude=None)), settings, Timings(), fixed.survey
-    )  # refuses a useless mask now
+    # Preparing the reference against itself refuses a useless mask before anything is written.
+    prepare((fixed.source, replace(fixed.source, exclude=None)), settings, Timings(), fixed.survey)
     made_from = {"seeds": seeds, "settings": asdict(replace(settings, device="auto")), **fixed.describe()}
     folder = SeriesFolder.planned(
         Path(output),
@@ -96,19 +95,13 @@ def register_series(
     )
 
     progress = Reporter(on_progress, is_cancelled, choose_device(settings.device))
-    given = (
-        *(frames if isinstance(frames, Sequence) and not isinstance(frames, str) else [frames]),
-        mask,
-        exclude,
-        points,
-        labels,
-    )
+    given = *as_list(frames), mask, exclude, points, labels
     paths = [Path(each) for each in given if isinstance(each, str | os.PathLike)]
     from neuralreg.workflows.series.frame_loop import FrameLoop  # imports torch
 
     announce = on_frame or (lambda _: None)
     loop = FrameLoop(fixed, found.frames, folder, settings, compress, report, full_size_maps, say, announce)
-    with resuming.claimed(folder, found.frames, paths, overwrite=overwrite):
+    with resuming.locked_and_ready(folder, found.frames, paths, overwrite=overwrite):
         try:
             loop.run(seeds, progress)
         finally:

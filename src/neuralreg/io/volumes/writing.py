@@ -1,0 +1,63 @@
+"""Writing an image file, whole or not at all."""
+
+import os
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from neuralreg.errors import InputError
+from neuralreg.geometry.grid import Grid
+from neuralreg.io.atomic import atomic_write
+from neuralreg.io.refusals import naming_input
+from neuralreg.io.volumes.nifti import is_sheared
+
+# Only formats of one file, since two files cannot be replaced in one step.
+WRITABLE_SUFFIXES = (".nrrd", ".nii", ".nii.gz", ".mha")
+
+
+def check_image_path(path: str | os.PathLike[str]) -> str:
+    """The suffix under which `write_image` would write `path`. Call it before long work, to refuse a bad name."""
+    with naming_input("output image", path):
+        for suffix in WRITABLE_SUFFIXES:
+            if Path(path).name.lower().endswith(suffix):
+                return suffix
+        raise InputError(f"its format is unknown; end the name with one of {', '.join(WRITABLE_SUFFIXES)}")
+
+
+def write_image(image: sitk.Image, path: str | os.PathLike[str], *, compress: bool = False) -> None:
+    """Write an image, whole or not at all.
+
+    Raises `InputError` for a format that cannot hold the image, and `OSError` when the disk will not take it.
+
+    Args:
+        image: What to write, with its metadata where the format has room for it.
+        path: A name that ends with one of `WRITABLE_SUFFIXES`, which chooses the format.
+        compress: Whether to compress a NRRD or MetaImage file. NIfTI follows its suffix.
+    """
+    suffix = check_image_path(path)
+    is_nifti = suffix.startswith(".nii")
+    if is_nifti and is_sheared(Grid.of(image).direction):
+        raise InputError(f"output image {path}: NIfTI would misplace this sheared grid; end the name with .nrrd")
+    with atomic_write(path) as scratch:
+        # ITK knows its suffixes only in lower case.
+        written = scratch.with_name(f"image{suffix}")
+        try:
+            sitk.WriteImage(image, str(written), compress, 1 if compress else -1)
+            whole = _has_room_to_grow(written)
+        except RuntimeError:
+            whole = False
+        if not whole:
+            raise OSError(f"{path} could not be written; check the free space and the folder's permissions")
+        written.replace(scratch)
+
+
+def _has_room_to_grow(path: Path) -> bool:
+    """ITK's NRRD and NIfTI writers can miss a full disk. A file that they cut short will not take one more byte."""
+    length = path.stat().st_size
+    try:
+        with path.open("ab") as file:
+            file.write(b"\0")
+    except OSError:
+        return False
+    os.truncate(path, length)
+    return True
