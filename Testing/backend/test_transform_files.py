@@ -105,3 +105,8 @@ def test_a_file_that_would_be_read_in_part_is_refused(tmp_path, name, text, caus
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=cause):
         load_transform(tmp_path / name, "initial")
+
+
+def test_a_bare_matrix_is_refused():
+    with pytest.raises(InputError, match="initial: a ndarray does not say its space"):
+        load_transform(np.eye(4), "initial")

@@ -1,4 +1,4 @@
-"""All that differs between the two engines outside their own packages. Other code asks, and never tests which it is."""
+"""What differs between the two engines, so that other code can ask an `Engine` and need not test its name."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -14,9 +14,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 @dataclass(frozen=True, eq=False)
 class Engine:
     name: str
-    """As in `result.json`."""
+    """The name that `result.json` stores."""
     command: str
-    """On the command line, and a manifest's kind."""
+    """Its command on the command line, which is also its `kind` in a manifest."""
     summary: str
     settings_type: type[Settings | BrainShiftSettings]
     inputs: tuple[Input, ...]
@@ -83,5 +83,5 @@ ENGINES = INR, BRAIN_SHIFT
 
 
 def engine_named(name: str) -> Engine:
-    """The engine that a record `name`s. One from a later release is shown as a plain registration."""
+    """Find the engine with this `name`. An unknown one, from a later release, is treated as the INR engine."""
     return next((engine for engine in ENGINES if engine.name == name), INR)

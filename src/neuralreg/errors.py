@@ -38,12 +38,8 @@ def listed(items: Iterable[object]) -> str:
 def shareable(message: str, files: Iterable[Path] = ()) -> str:
     """Remove what may name a patient from a message, for a file that people pass on.
 
-    Quoted text is left out, and the message ends at its first absolute path. That also drops whatever is said about a
-    DICOM folder, which can hold file names and header text.
-
-    Args:
-        message: As the terminal shows it.
-        files: Paths that are only taken out, so that the cause after them stays. Never a DICOM folder.
+    Quoted text is left out, and the message ends at its first absolute path. The paths in `files` are only taken out,
+    so that the cause after them stays. Never list a DICOM folder there: what is said about one can hold header text.
     """
     for path in files:
         message = message.replace(f" {path}:", ":")

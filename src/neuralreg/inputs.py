@@ -17,7 +17,7 @@ class Kind(Enum):
     """A mask that may be empty."""
     LABELS = auto()
     STRUCTURES = auto()
-    """Masks by name."""
+    """A dictionary of masks, keyed by name."""
     POINTS = auto()
     TRANSFORM = auto()
     RESULT = auto()
@@ -31,18 +31,18 @@ class Input:
     """Its keyword for `register`. An engine may have its own words for "fixed" and "moving"."""
     kind: Kind
     noun: str
-    """In messages, after the name of its side if it has one."""
+    """What messages call it, after the name of its side if it has one."""
     help: str
 
     @property
     def side(self) -> str | None:
-        """The image that it belongs to, if each image has one of these."""
+        """ "fixed" or "moving" for an input that each image has, and otherwise None."""
         first_word = self.role.partition("_")[0]
         return first_word if first_word in SIDES else None
 
     @property
     def counterpart(self) -> str:
-        """The role of the other side's."""
+        """The role of the same input on the other side."""
         return SIDES[self.side == "fixed"] + self.role.removeprefix(self.side or "")
 
 

@@ -57,7 +57,7 @@ def parse_device(name: object) -> str:
 
 
 def _setting(default: Any, help: str = "", limits: tuple[int, int] | None = None) -> Any:
-    """With `help`, it is also an option of the command line. A whole number has `limits`."""
+    """Declare a setting. With `help` it is also a command-line option, and `limits` bound a whole number."""
     return field(default=default, metadata={"help": help, "limits": limits})
 
 
@@ -78,7 +78,21 @@ class _ValidatedSettings:
 
 @dataclass(frozen=True)
 class Settings(_ValidatedSettings):
-    """The choices of `register` and `register_series`. Each may also be given as its string, as in `preset="fast"`."""
+    """The choices of `register` and `register_series`. Each may also be given as its string, as in `preset="fast"`.
+
+    Args:
+        preset: `fast`, `default`, `accurate` or `paper`, which trade speed against accuracy.
+        similarity: `ncc` for one modality, `nmi` for two, or `auto`.
+        region: What to register in an image without a mask: `chest`, `lungs`, `body`, `whole` or `auto`.
+        prealign: Whether to search for a rigid alignment first.
+        seed: The same seed on the same machine gives the same result.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        steps: The number of optimiser steps, in place of the preset's.
+        regulariser: `symmetric-jacobian`, `jacobian` or `bending`.
+        cycle_consistent: If false, the networks are fitted independently and the fixed-to-moving one gives the result.
+        activation: `sine` or `relu`.
+        inversion_order: The order of the Taylor inverse in the consensus (Eq. 8). With 0, one network gives the result.
+    """
 
     preset: Preset = _setting(Preset.DEFAULT, "Speed against accuracy.")
     similarity: Similarity = _setting(Similarity.AUTO, "ncc for one modality, nmi for two.")
@@ -91,15 +105,19 @@ class Settings(_ValidatedSettings):
     # The paper's ablations, which `inr.paper` and the recipe carry out.
     regulariser: Regulariser = Regulariser.SYMMETRIC_JACOBIAN
     cycle_consistent: bool = True
-    """Off, the two networks are fitted independently and the fixed-to-moving one alone gives the transform."""
     activation: Activation = Activation.SINE
     inversion_order: int = _setting(2, limits=(0, 2))
-    """The order of the Taylor inverse in the consensus (Eq. 8). With 0 the transform is one network's alone."""
 
 
 @dataclass(frozen=True)
 class BrainShiftSettings(_ValidatedSettings):
-    """The choices of `correct_brain_shift`."""
+    """The choices of `correct_brain_shift`.
+
+    Args:
+        rigid_only: Whether to deliver the pose alone, as a plain linear transform.
+        seed: The same seed on the same machine gives the same result.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+    """
 
     rigid_only: bool = _setting(False, "Deliver the pose alone, as a plain linear transform.")
     seed: int = _seed()

@@ -1,4 +1,4 @@
-"""An alignment delivered as a transform, and judged on its own evidence."""
+"""Running the brain-shift engine, and turning its alignment into transforms, measurements and checks."""
 
 import os
 from pathlib import Path
@@ -31,8 +31,10 @@ from neuralreg.settings import BrainShiftSettings
 BOUND_PER_UNCERTAINTY = 2.0
 """Fitted on simulated sweeps by `Testing/benchmarks/brain_shift.py`."""
 BOUND_FLOOR_MM = 3.5
-"""For what the simulation lacks, such as tracking errors and MR distortion. It is the 95th percentile of a normal
-error in 3D whose mean is 2 mm, which is about what methods reach on real scans."""
+"""Covers errors that the simulation lacks, such as tracking errors and MR distortion.
+
+It is the 95th percentile of a normal error in 3D whose mean is 2 mm, about what methods reach on real scans.
+"""
 NOTE = "Calibrated on simulated sweeps with a margin for real ones, and checked on only three patients. A rough guide."
 _FIELD_SPACING_MM = 2.0
 _FADE_MM = 12.0
@@ -116,7 +118,7 @@ def assess(
 
 
 def measure_shift(deformation: Deformation, start: np.ndarray, points_mm: Tensor) -> Measurements:
-    """How tissue went from its place in the MR, as the 4 × 4 `start` shows it, to these points (n, 3) in the sweep."""
+    """Measure how far tissue moved from its place in the MR, placed by the 4 × 4 `start`, to sweep points (n, 3)."""
     to_start = points_mm.new_tensor(np.linalg.inv(start) @ deformation.linear)
     shifts_mm = points_mm - transform_points(to_start, deformation.field.displace(points_mm))
     lengths_mm = shifts_mm.norm(dim=1)
@@ -128,7 +130,7 @@ def measure_shift(deformation: Deformation, start: np.ndarray, points_mm: Tensor
 
 
 def _deformation(found: Alignment, sweep_mask: Volume, strength: float, report: Reporter) -> Deformation:
-    """The shift holds in the sweep and dies away around it, so that the rest of the head moves rigidly."""
+    """Build a deformation whose shift fades out around the sweep, so that the rest of the head moves rigidly."""
     shift = found.shift_mm.holding(strength * extended(found.shift_mm.values, found.support.values > 0))
     vectors_mm = shift.values.flatten(1).T.cpu().numpy()
     grid = field_grid(mask_corners_mm(sweep_mask.image()), sweep_mask.grid, _FIELD_SPACING_MM, vectors_mm)

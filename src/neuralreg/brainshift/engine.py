@@ -28,13 +28,13 @@ class Alignment:
 
     rigid: np.ndarray
     shift_mm: Volume
-    """In LPS, on the generator's cells. It holds where `support` is set."""
+    """LPS displacements on the generator's cells, valid where `support` is set."""
     uncertainty_mm: Volume
     unexplained: Volume
     """Contrast in the sweep that the MR does not account for, such as a cavity's. 1 is this sweep's median."""
     support: Volume
     lead: float
-    """The best pose's score over that of the best different one."""
+    """The best pose's score divided by that of the best clearly different pose."""
     agreement: float
     """The correlation of the learned features at that pose."""
 
@@ -49,7 +49,7 @@ class MaskedImage:
         return cls(Volume.from_image(scan.intensity, device), Volume.from_image(scan.region, device))
 
     def on(self, grid: Grid, grid_to_own: np.ndarray, shift_mm: Volume | None = None) -> "MaskedImage":
-        """Resampled through x → grid_to_own(x + shift(x))."""
+        """Resample the image and its mask onto `grid` through x → grid_to_own(x + shift(x))."""
         points = Volume(self.image.values[:, :0], grid).centres()
         if shift_mm is not None:
             points = shift_mm.displace(points)
@@ -68,7 +68,7 @@ def align(
     *,
     thorough: bool,
 ) -> Alignment:
-    """`initial` is a 4 × 4 matrix from ultrasound to MR points. A `thorough` search tries more poses."""
+    """Find the pose and the shift, from the 4 × 4 ultrasound-to-MR `initial`. A `thorough` search tries more poses."""
     random = torch.Generator().manual_seed(seed)
     grid = sweep.image.grid
     us = _Features.of(sweep, generator.us_encoder)
@@ -77,7 +77,7 @@ def align(
         report(0)
         return _Features.of(mr.on(grid.padded(np.full(3, reach_mm)), us_to_mr, shift_mm), generator.mr_encoder)
 
-    # Detail tells one pose from another most clearly; the whole features then place it best.
+    # High-passed features tell poses apart most clearly, and the unfiltered ones then refine the best.
     search = PoseMatcher(us.joined(high_pass), mr_features(initial, SEARCH_REACH_MM).joined(high_pass), random)
     pose = search.search(report, thorough=thorough)
     rigid = initial @ pose.us_to_mr
@@ -101,7 +101,7 @@ def align(
 
 @dataclass(frozen=True)
 class _Features:
-    """Tensors are (1, channel, k, j, i), on every second voxel of the image."""
+    """An image's learned and handcrafted features, each (1, channel, k, j, i) on every second voxel."""
 
     image: Volume
     learned: Tensor

@@ -16,7 +16,7 @@ from neuralreg.geometry.grid import Grid
 
 FEATURE_STRIDE = 2
 CELL_STRIDE = 4
-"""Features lie on every second voxel, and displacements on every fourth, starting from the first."""
+"""Features lie on every second voxel. Displacements lie on "cells": every fourth voxel, starting from the first."""
 ENCODER_REACH = 8
 SHARPNESS = 12.0
 """A product of two features, times this, is a log likelihood."""
@@ -38,7 +38,7 @@ def _activated(layer: nn.Conv3d) -> nn.Sequential:
 
 
 class _PlanewiseConvolution(nn.Conv3d):
-    """Unpadded. One volume is convolved as a batch of planes, because few channels send it down torch's slow path."""
+    """An unpadded 3D convolution that treats one volume as a batch of planes, which is faster with few channels."""
 
     def forward(self, volumes: Tensor) -> Tensor:
         if len(volumes) > 1:
@@ -49,7 +49,7 @@ class _PlanewiseConvolution(nn.Conv3d):
 
 
 class Encoder(nn.Module):
-    """Its layers do not pad: padding tells a feature where it is, and it would match by position, not anatomy."""
+    """Turns an image into features. It does not pad, since padding would let features match by position."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -66,13 +66,13 @@ class Encoder(nn.Module):
         return self.inner(pad(network_input(image, mask), [ENCODER_REACH] * 6)) * subsampled(mask, FEATURE_STRIDE)
 
     def inner(self, inputs: Tensor) -> Tensor:
-        """Features for all of a network input but its outer `ENCODER_REACH` voxels."""
+        """Compute the features of a `network_input`, except in its outer `ENCODER_REACH` voxels."""
         features = self.layers(inputs).float()
         return features * (features.square().sum(1, keepdim=True) + 1).rsqrt()
 
 
 class Decoder(nn.Module):
-    """Five layers judge how far each cell's likelihoods can be trusted, and correct them. The prior does the rest."""
+    """Turns two sets of features into a displacement: five layers weigh each cell's evidence, a prior smooths it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -88,7 +88,7 @@ class Decoder(nn.Module):
         self.prior = SmoothPrior(CELL_STRIDE)
 
     def forward(self, us_features: Tensor, mr_features: Tensor, *further: tuple[Tensor, Tensor]) -> Posterior:
-        """`further` pairs of features add their evidence, with the trust that the learned ones earn."""
+        """`further` pairs of features add their evidence, weighted by the trust computed for the learned ones."""
         with torch.autocast(us_features.device.type, enabled=False):
             overlap = (us_features.any(1, keepdim=True) & mr_features.any(1, keepdim=True)).float()
             likelihoods, slope, curvature = _evidence(us_features, mr_features, overlap)
@@ -111,7 +111,7 @@ class Generator(nn.Module):
 
 
 def high_pass(features: Tensor) -> Tensor:
-    """Less their local mean. A broad feature, such as a tumour's inside, repeats one error over many voxels."""
+    """Subtract each feature's local mean, since a broad feature repeats one error over many voxels."""
     details = []
     for each in features:
         mask = each.any(0, keepdim=True).float()
@@ -130,7 +130,7 @@ def _evidence(us_features: Tensor, mr_features: Tensor, overlap: Tensor) -> tupl
 
 
 def _in_cells(values: Tensor) -> Tensor:
-    """The mean around every second feature voxel."""
+    """Average feature voxels onto the cells, with weights 1, 2, 1 along each axis."""
     for _ in range(3):
         values = pad(values, [1, 1])
         values = (values[..., :-2:2] + 2 * values[..., 1:-1:2] + values[..., 2::2]).movedim(-1, 2)
@@ -146,7 +146,7 @@ def _slope_filter(like: Tensor) -> Tensor:
 
 
 def window_likelihoods(us_features: Tensor, mr_features: Tensor) -> Tensor:
-    """The log likelihood of each displacement of up to two feature voxels, less their mean: 125 channels."""
+    """Score each of the 125 displacements of up to two feature voxels, as log likelihoods with mean 0."""
     k, j, i = us_features.shape[2:]
     us, mr = us_features.contiguous(), pad(mr_features, [_WINDOW_RADIUS] * 6).contiguous()
     offsets = itertools.product(range(_WINDOW), repeat=3)
@@ -156,7 +156,7 @@ def window_likelihoods(us_features: Tensor, mr_features: Tensor) -> Tensor:
 
 @torch.no_grad()
 def network_input(image: Tensor, mask: Tensor) -> Tensor:
-    """Two channels that ignore gain: detail against the local deviation, and against the local brightness."""
+    """Subtract the local mean and give two channels free of gain: one scaled by local deviation, one by brightness."""
     inputs = []
     with torch.autocast(image.device.type, enabled=False):
         for values, inside in zip(image, mask, strict=True):

@@ -22,11 +22,11 @@ _DISTINCT_MM = 6.0
 class Pose:
     us_to_mr: np.ndarray
     lead: float
-    """The best pose's score over that of the best different one."""
+    """The best pose's score divided by that of the best clearly different pose."""
 
 
 class PoseMatcher:
-    """Both feature volumes are 0 outside their masks, and share their axes and voxel size."""
+    """Scores poses between two feature volumes, which are 0 outside their masks and share axes and voxel size."""
 
     def __init__(self, us: Volume, mr: Volume, generator: torch.Generator) -> None:
         self._us_mask, self._mr_mask = (each.holding(each.values.any(0, keepdim=True).float()) for each in (us, mr))
@@ -38,7 +38,7 @@ class PoseMatcher:
         self._generator = generator
 
     def search(self, report: Reporter, *, thorough: bool) -> Pose:
-        """Over every shift that keeps the sweep's grid inside the MR's."""
+        """Find the best pose over every shift that keeps the sweep's grid inside the MR's."""
         poses = gradient_ascent(lambda each: self._scores(each, 1024), self._peaks(thorough, report), 25, 0.04, report)
         scores = self._scores(poses, 8192)
         best = scores.argmax()
@@ -48,7 +48,7 @@ class PoseMatcher:
         return Pose(self._frame.matrix(poses[best]), float(lead))
 
     def refine(self, report: Reporter) -> np.ndarray:
-        """The best pose near the identity."""
+        """Find the best pose near the identity, as a 4 × 4 matrix."""
         pose = gradient_ascent(lambda each: self._scores(each, 4096), self._points.new_zeros(1, 6), 30, 0.015, report)
         return self._frame.matrix(pose[0])
 
@@ -99,5 +99,5 @@ def _centred(features: Volume, mask: Volume) -> Volume:
 
 
 def _per_overlap(agreement: Tensor, overlap: Tensor) -> Tensor:
-    """Chance agreement grows with the root of the overlap."""
+    """Divide by the square root of the overlap, since agreement by chance grows at that rate."""
     return agreement / overlap.clamp(min=0.25).sqrt()

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 _KNOT_SPACING_MM = 16.0
 _MOST_KNOTS = 7
-"""Along an axis. A very large sweep gets wider bumps, which bounds the size of the linear system."""
+"""The most bumps along an axis. A very large sweep gets wider ones, which bounds the size of the linear system."""
 _LEVER_MM = 25.0
 
 
@@ -16,7 +16,7 @@ class Posterior(NamedTuple):
     mean_mm: Tensor
     """(batch, 3, cells...): from an ultrasound point to its place in the MR."""
     log_variance: Tensor
-    """(batch, 1, cells...): of each component, in mm²."""
+    """(batch, 1, cells...): the log of each component's variance in mm²."""
 
 
 class SmoothPrior(nn.Module):
@@ -52,7 +52,7 @@ class SmoothPrior(nn.Module):
         return mean.view(3, *shape), variance.view(1, *shape)
 
     def _basis(self, shape: torch.Size) -> Tensor:
-        """(cell, function), scaled so that each coefficient's prior is a standard normal."""
+        """Build the basis (cell, function), scaled so that each coefficient's prior is a standard normal."""
         translation, strain, bump = self.log_sizes_mm.exp()
         spacing_mm = max(_KNOT_SPACING_MM, self._cell_mm * (max(shape) - 1) / (_MOST_KNOTS - 1))
         positions, bumps = [], self.log_sizes_mm.new_ones(1, 1)

@@ -1,4 +1,4 @@
-"""Hand-made features that need no training: the self-similarity context of Heinrich et al. (2013)."""
+"""Handcrafted features that need no training: the self-similarity context of Heinrich et al. (2013)."""
 
 import itertools
 

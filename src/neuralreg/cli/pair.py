@@ -56,7 +56,7 @@ def _parameter(keyword: str, wanted: Input) -> Parameter:
 
 
 def _named_paths(entries: list[str]) -> dict[str, Path]:
-    """The user names each, because a file's name often names the patient."""
+    """Parse NAME=MASK entries. The user gives each name, because a file's name often names the patient."""
     paths = {}
     for entry in entries:
         name, _, path = entry.partition("=")

@@ -21,7 +21,7 @@ def say_error(message: str) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[Progress], None]]:
-    """Shown on standard error, and only on a terminal."""
+    """Yield a progress callback that draws a bar on standard error, if that is a terminal."""
     from rich import progress
     from rich.console import Console
 
@@ -33,7 +33,7 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
 
 
 def print_outcome(result: Result) -> None:
-    """Print the outcome, and leave with its exit status if the verdict is `failed`."""
+    """Print a result's figures and verdict, and exit with status 3 if it failed."""
     record = result.record
     qc, regions = record["qc"], " and ".join(dict.fromkeys(record["region"].values()))
     similarity = f" Similarity: {record['similarity'].upper()}." if "similarity" in record else ""

@@ -35,7 +35,7 @@ class ScanTensors:
         return ScanTensors(*(volume.moved(world_to_world) for volume in (self.intensity, self.region, self.valid)))
 
     def near(self, other: "ScanTensors", reach_mm: float) -> "ScanTensors":
-        """With the region cut down to what lies within about this distance of the other's."""
+        """Cut this scan's region down to what lies within about `reach_mm` of the other's region."""
         region = other.region.blurred(reach_mm / 4, decimate=True)
         margin = np.ceil(reach_mm / region.grid.spacing_mm).astype(int) + 1
         padded = Volume(pad(region.values, np.repeat(margin, 2).tolist()), region.grid.padded(margin))
@@ -68,5 +68,5 @@ class ScanTensors:
 
 
 def _soft_clip(values: Tensor) -> Tensor:
-    """A scaled tanh, by way of the sigmoid, which torch computes ten times faster."""
+    """Limit values to ± `INTENSITY_LIMIT` with a tanh, computed through the sigmoid, which is ten times faster."""
     return (values * (2 / INTENSITY_LIMIT)).sigmoid_().sub_(0.5).mul_(2 * INTENSITY_LIMIT)

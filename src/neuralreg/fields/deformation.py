@@ -36,7 +36,7 @@ class Deformation:
     def complete(
         cls, linear: np.ndarray, field: Volume, known: Tensor, report: Reporter, least_fade_mm: float = 0
     ) -> "Deformation":
-        """From a field that holds only where a [1, k, j, i] mask is true: extend, pad, fade, unfold and invert it."""
+        """Extend, pad, fade, unfold and invert a field that is valid only where `known` [1, k, j, i] is true."""
         if not field.values.isfinite().all():
             raise FloatingPointError("the fit diverged")
         fitted = field.holding(known.float())
@@ -53,7 +53,7 @@ class Deformation:
     def approximating(
         cls, transform: sitk.Transform, linear: np.ndarray, domain: Grid, spacing_mm: float, report: Reporter
     ) -> "Deformation":
-        """Any ITK transform, as it acts on a grid's extent. Far from there the result is the 4 × 4 `linear`."""
+        """Approximate any ITK transform within `domain`. Far from there the result is the 4 × 4 `linear`."""
         device = torch.device(report.device)
         residual = chain(transform, affine_transform(np.linalg.inv(linear)))
         probe = Grid.around(domain.corners_mm(), 4 * spacing_mm, domain.direction, 0)
@@ -81,7 +81,7 @@ def field_grid(corners_mm: np.ndarray, fixed: Grid, wanted_spacing_mm: float, di
 
 
 def _inverse(field: Volume, fitted_mm: Tensor, report: Reporter) -> Volume:
-    """Where tissue slides or is pressed together the inverse is rougher than the field, and gets a finer grid."""
+    """Invert the field, on a finer grid if sliding or compressed tissue makes the inverse too rough for its own."""
     inverse = displacement.inverted(field, report)
     shift = field.sample(fitted_mm)
     miss_mm = float((shift + inverse.sample(fitted_mm + shift.T)).norm(dim=0).mean())
@@ -96,7 +96,7 @@ def _inverse(field: Volume, fitted_mm: Tensor, report: Reporter) -> Volume:
 
 
 def _fade_widths(displacements_mm: np.ndarray, grid: Grid) -> np.ndarray:
-    """In voxels (i, j, k). A fade can fold only through the displacement along its own axis."""
+    """Find how many voxels (i, j, k) a fade needs so as not to fold, from the largest displacement along each axis."""
     largest = np.abs(displacements_mm @ grid.world_to_index[:3, :3].T).max(0)
     return np.ceil(_FADE_PER_DISPLACEMENT * largest).astype(int) + 3
 

@@ -43,7 +43,7 @@ def extended(values: Tensor, known: Tensor) -> Tensor:
 
 
 def faded(field: Volume, widths: list[int]) -> Volume:
-    """The field, brought to zero at the grid's edge across that many voxels (i, j, k)."""
+    """Bring the field smoothly to zero at the grid's edge, across `widths` voxels (i, j, k)."""
     ramps = []
     for length, width in zip(field.grid.size, widths, strict=True):
         positions = torch.arange(length, device=field.values.device)
@@ -70,7 +70,7 @@ def unfolded(field: Volume, report: Reporter) -> tuple[Volume, Tensor]:
 
 
 def inverted(field: Volume, report: Reporter) -> Volume:
-    """On the same grid, the v for which y + v(y) is the point that x + u(x) sends to y. u is zero at the edge."""
+    """Invert a field u that is zero at its edge: find the v for which x + u(x) = y gives y + v(y) = x."""
     if field.values[0].numel() < 50_000:
         return inverted_from(field, field.holding(-field.values), report)
     # Most iterations are spent getting near, which a grid of an eighth the size does as well.
@@ -79,7 +79,7 @@ def inverted(field: Volume, report: Reporter) -> Volume:
 
 
 def inverted_from(field: Volume, guess: Volume, report: Reporter) -> Volume:
-    """The inverse on the grid of a guess at it."""
+    """Invert the field by iteration, starting from `guess` and on its grid."""
     targets = guess.centres().view(-1, 3).T.contiguous()
     inverse = guess.values.flatten(1).clone()
     active = torch.arange(inverse.shape[1], device=inverse.device)
@@ -102,7 +102,7 @@ def inverted_from(field: Volume, guess: Volume, report: Reporter) -> Volume:
 
 
 def corners_of_cells_with(region: Volume, grid: Grid) -> Volume:
-    """1 at the voxels of a grid between which the region's voxels lie."""
+    """Mark the voxels of `grid` that are needed to interpolate at any point of the region."""
     values = region.values.new_zeros(1, *grid.shape)
     cells = transform_points(values.new_tensor(grid.world_to_index), region.points_where_set()).long()
     values[0, cells[:, 2], cells[:, 1], cells[:, 0]] = 1

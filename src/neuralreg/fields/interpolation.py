@@ -6,7 +6,7 @@ from torch.nn.functional import grid_sample
 
 
 def trilinear(values: Tensor, indices: Tensor) -> Tensor:
-    """(channel, n). Beyond the grid the edge value continues."""
+    """Interpolate linearly, giving (channel, n). Beyond the grid the edge value continues."""
     if values.device.type == "cpu" and not values.requires_grad:
         return _between_slices(values.contiguous(), indices)
     positions = (2 * indices.T + 1) / _size(values) - 1
@@ -14,7 +14,7 @@ def trilinear(values: Tensor, indices: Tensor) -> Tensor:
 
 
 def nearest(values: Tensor, indices: Tensor) -> Tensor:
-    """(channel, n), and 0 beyond the grid."""
+    """Take the nearest voxel, giving (channel, n). Beyond the grid the value is 0."""
     _, depth, height, width = values.shape
     i, j, k = indices.round().int()
     places = torch.add(i, torch.add(j, k, alpha=height), alpha=width).clamp_(0, depth * height * width - 1)
@@ -23,24 +23,24 @@ def nearest(values: Tensor, indices: Tensor) -> Tensor:
 
 
 def within(values: Tensor, indices: Tensor) -> Tensor:
-    """(n,): 1 inside the grid's voxels, and 0 beyond."""
+    """Give (n,) values that are 1 inside the grid's voxels and 0 beyond."""
     half_size = _size(values)[:, None] / 2
     return (half_size - (indices + (0.5 - half_size)).abs_()).amin(0).sign_().clamp_(min=0)
 
 
 def _size(values: Tensor) -> Tensor:
-    """(i, j, k). A blocking copy would make every step of a fit wait for the GPU."""
+    """Copy the size (i, j, k) to the device without blocking, which would make each step of a fit wait for the GPU."""
     return torch.tensor(values.shape[:0:-1], dtype=values.dtype).to(values.device, non_blocking=True)
 
 
 def _between_slices(values: Tensor, indices: Tensor) -> Tensor:
-    """On a CPU only torch's 2D kernel is vectorised, so this reads the slices as one tall picture: three times faster.
+    """Interpolate by reading the slices as one tall picture, since torch's 2D kernel is three times faster on a CPU.
 
     Positions are good to a part in ten million of that picture's height, which is 0.003 voxels at 200 × 200 × 200.
     """
     channels, depth, height, width = values.shape
     area, cells = height * width, max(depth - 1, 1)
-    # The second picture is the first, one slice further on.
+    # The second picture is the first, shifted by one slice.
     pictures = values.as_strided((2, channels, cells * height, width), (area * (depth > 1), area * depth, width, 1))
     i, j, k = indices
     k = k.clamp(0, depth - 1)
@@ -55,5 +55,5 @@ def _between_slices(values: Tensor, indices: Tensor) -> Tensor:
 
 
 def _from_centre(index: Tensor, length: int) -> Tensor:
-    """-1 and 1 are the outer faces of the first and last voxel."""
+    """Convert an index to `grid_sample`'s scale, where -1 and 1 are the outer faces of the first and last voxel."""
     return (index + (1 - length) / 2) * (2 / length)

@@ -7,10 +7,10 @@ from neuralreg.fields.similarity import normalised_cross_correlation
 
 
 def contrast_agreement(fixed: ScanTensors, moving: ScanTensors, extent_mm: float, generator: torch.Generator) -> float:
-    """For roughly aligned scans, from -1 (bright is dark) to 1 (bright is bright).
+    """Score two roughly aligned scans from -1 (inverted contrast) to 1 (the same contrast).
 
-    It is the balance of signs among neighbourhoods' correlations, in which a poor match hardly counts. So it depends
-    little on how well the scans are aligned.
+    The score is the balance of signs among local correlations. Weak correlations hardly count, so it depends little on
+    how well the scans are aligned.
     """
     points = fixed.region.points_where_set()
     centres = points[torch.randint(len(points), (512,), generator=generator).to(points.device)]

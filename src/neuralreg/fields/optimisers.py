@@ -16,7 +16,7 @@ class Adam:
         self._step_count = torch.zeros((), dtype=torch.long)
 
     def state(self) -> dict[str, Tensor]:
-        """The live tensors: copying into them restores a checkpoint."""
+        """Give the optimiser's own tensors, not copies, so that writing into them restores a checkpoint."""
         moments = {f"moment{index}": each for index, each in enumerate(self._means + self._squares)}
         return {"steps": self._step_count, **moments}
 

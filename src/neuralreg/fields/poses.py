@@ -14,7 +14,10 @@ from neuralreg.runtime.threads import torch_threads
 
 @dataclass(frozen=True)
 class PoseFrame:
-    """A pose is a rotation vector about `centre_mm`, then a shift in units of `radius_mm`: both move points alike."""
+    """Defines a pose as a rotation vector about `centre_mm`, then a shift in units of `radius_mm`.
+
+    In those units, a step in either part moves the points about equally far.
+    """
 
     centre_mm: Tensor
     radius_mm: float
@@ -25,7 +28,7 @@ class PoseFrame:
         return (points_mm - self.centre_mm) @ _rotations(poses).mT + shifts
 
     def matrix(self, pose: Tensor) -> np.ndarray:
-        """4 × 4."""
+        """Convert one pose (6,) to a 4 × 4 matrix."""
         pose, centre = pose.cpu().double(), self.centre_mm.cpu().double()
         rotation = _rotations(pose[None])[0]
         matrix = np.eye(4)

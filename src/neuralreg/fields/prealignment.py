@@ -57,7 +57,7 @@ class _PoseSearch:
         return cls(*images, fixed.valid, moving.valid, points, frame, blur_mm, generator)
 
     def starts(self, moving_region: Volume) -> Tensor:
-        """No motion first; then centre on centre, also turned about each axis and slid along the longer region."""
+        """List ten starting poses: no motion, centre on centre, and that turned six ways and slid two ways."""
         targets = moving_region.holding(moving_region.values / moving_region.values.max()).points_where_set()
         spare_mm = (targets.std(0, correction=0) - self.points_mm.std(0)).abs()
         slide = torch.diag(spare_mm)[spare_mm.argmax()] / self.frame.radius_mm

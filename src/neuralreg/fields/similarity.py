@@ -9,7 +9,7 @@ INTENSITY_LIMIT = 1.5
 
 
 def normalised_cross_correlation(first: Tensor, second: Tensor, weights: Tensor) -> Tensor:
-    """From -1 to 1."""
+    """Compute the weighted correlation, from -1 to 1."""
     weights = weights / (weights.sum(-1, keepdim=True) + 1e-6)
     first = first - (first * weights).sum(-1, keepdim=True)
     second = second - (second * weights).sum(-1, keepdim=True)
@@ -25,7 +25,7 @@ def normalised_mutual_information(first: Tensor, second: Tensor, weights: Tensor
 
 
 def _bin_shares(values: Tensor, weights: Tensor | None = None) -> Tensor:
-    """(..., bin, n). A raised cosine over three bins is smooth, and each sample's shares sum to a constant."""
+    """Spread each sample over three histogram bins with a smooth window of constant sum, giving (..., bin, n)."""
     position = ((values / INTENSITY_LIMIT + 1) * ((_BINS - 3) / 2) + 1).unsqueeze(-2)
     nearest = position.detach().nan_to_num().round().clamp(1, _BINS - 2)
     bins = nearest + torch.arange(-1, 2, device=values.device)[:, None]

@@ -13,7 +13,7 @@ from neuralreg.fields import interpolation
 from neuralreg.geometry.grid import Grid
 
 _CHUNK_POINTS = 65536
-"""On a CPU, a chunk's intermediate values stay in the cache."""
+"""On a CPU, points are sampled in chunks of this size so that intermediate values stay in the cache."""
 _BLUR_REACH = 4
 _BAND = 32
 _FEWEST_BANDED_VALUES = 500_000
@@ -28,7 +28,7 @@ class Volume:
 
     @classmethod
     def from_array(cls, array: np.ndarray, grid: Grid, device: torch.device) -> "Volume":
-        """From a [k, j, i] array."""
+        """Copy a [k, j, i] array into a volume of one channel."""
         return cls(torch.tensor(array, dtype=torch.float32, device=device)[None], grid)
 
     @classmethod
@@ -36,10 +36,11 @@ class Volume:
         return cls.from_array(sitk.GetArrayViewFromImage(image), Grid.of(image), device)
 
     def holding(self, values: Tensor) -> "Volume":
+        """Make a volume of other values on the same grid."""
         return Volume(values, self.grid)
 
     def strided(self, values: Tensor, strides: np.ndarray | int) -> "Volume":
-        """Values that lie on every n-th voxel (i, j, k) of this grid, from the first."""
+        """Make a volume of values that lie on every n-th voxel (i, j, k) of this grid, starting from the first."""
         size = tuple(values.shape[:0:-1])
         return Volume(values, replace(self.grid, size=size, spacing_mm=self.grid.spacing_mm * strides))
 
@@ -59,35 +60,35 @@ class Volume:
         return points_mm + self.sample(points_mm).movedim(0, -1)
 
     def centres(self) -> Tensor:
-        """Of all voxels: [k, j, i, 3] in mm."""
+        """Give the centres of all voxels in mm, as [k, j, i, 3]."""
         matrix = self.values.new_tensor(self.grid.index_to_world)
         i, j, k = (torch.arange(n).to(matrix)[:, None] * matrix[:3, axis] for axis, n in enumerate(self.grid.size))
         return (k.repeat(1, len(j) * len(i)) + (j[:, None] + i + matrix[:3, 3]).flatten()).view(*self.grid.shape, 3)
 
     def local_mean(self, weights: Tensor, sigma_mm: float) -> Tensor:
-        """Of each channel around every voxel, counting voxels by their weights [1, k, j, i]."""
+        """Average each channel in a Gaussian window around every voxel, with `weights` [1, k, j, i]."""
         sums = self.holding(torch.cat([self.values * weights, weights])).blurred(sigma_mm).values
         return sums[:-1] / sums[-1:]
 
     def points_where_set(self) -> Tensor:
-        """The centres (n, 3) of the voxels whose first channel exceeds one half. Change neither them nor the mask."""
+        """Give the centres (n, 3) of the voxels whose first channel exceeds 0.5. They are cached, so edit neither."""
         return self._set_points
 
     def gathered(self, values: Tensor) -> Tensor:
-        """Of values [channel, k, j, i] on this grid, those (channel, n) at `points_where_set`."""
+        """Pick from `values` [channel, k, j, i] on this grid those (channel, n) at `points_where_set`."""
         return values.flatten(1).index_select(1, self._set_places)
 
     def scattered(self, values: Tensor) -> "Volume":
-        """Values (channel, n) put at `points_where_set`, and 0 elsewhere."""
+        """Make a volume with `values` (channel, n) at `points_where_set`, and 0 elsewhere."""
         flat = values.new_zeros(len(values), self.values[0].numel()).index_copy_(1, self._set_places, values)
         return self.holding(flat.view(len(values), *self.values.shape[1:]))
 
     def only_where(self, keep: Tensor) -> "Volume":
-        """This mask, less those of `points_where_set` at which `keep` (n,) is false."""
+        """Remove from this mask those of `points_where_set` at which `keep` (n,) is false."""
         return self if keep.all() else self.scattered(keep[None].float())
 
     def image(self) -> sitk.Image:
-        """The first channel."""
+        """Convert the first channel to a SimpleITK image."""
         return self.grid.image(self.values[0].cpu().numpy())
 
     def blurred(self, sigma_mm: float, *, decimate: bool = False) -> "Volume":
@@ -119,7 +120,7 @@ class Volume:
 
     @cached_property
     def _is_all_ones(self) -> bool:
-        """As most scans' masks of usable voxels are."""
+        """Whether this is a mask that is set everywhere, which is common and can be sampled faster."""
         return len(self.values) == 1 and all(each == 1 for each in self.values.aminmax())
 
     def _sample(self, points_mm: Tensor, read: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
@@ -143,7 +144,7 @@ def subsampled(values: Tensor, stride: int) -> Tensor:
 
 
 def upsampled(values: Tensor, stride: int, shape: Sequence[int]) -> Tensor:
-    """The linear opposite of `subsampled`: [..., k, j, i] onto this shape. Three times faster than `interpolate`."""
+    """Undo `subsampled` by linear interpolation onto `shape`, three times faster than torch's `interpolate`."""
     for length in reversed(shape):
         knots = torch.arange(values.shape[-1], device=values.device)
         positions = (torch.arange(length, device=values.device) / stride).clamp(max=len(knots) - 1)

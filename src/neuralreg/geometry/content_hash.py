@@ -13,7 +13,7 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import parts_of
 
 _BLOCK_EDGE = 128
-"""Cubes are quick to gather in any axis order, and small enough to convert."""
+"""Voxels are hashed in cubes of this edge, which are quick to gather in any axis order and small enough to convert."""
 _FEW_VOXELS_STRIDE = 1009
 
 
@@ -40,7 +40,7 @@ class Reordering:
         return Grid(size, grid.spacing_mm[axes], grid.to_world(first_voxel), grid.direction[:, axes] * self.signs)
 
     def of_voxels(self, voxels: np.ndarray) -> np.ndarray:
-        """A view of a [k, j, i] array."""
+        """Reorder a [k, j, i] array, without copying it."""
         return voxels.T.transpose(self.axes)[tuple(slice(None, None, sign) for sign in self.signs)].T
 
 
@@ -86,7 +86,6 @@ class InputDescription(TypedDict, total=False):
 
 
 def describe_image(image: sitk.Image) -> InputDescription:
-    """Describe `image` by its grid, its type and a hash of its voxels."""
     voxels = sitk.GetArrayViewFromImage(image)
     return {
         "size": list(image.GetSize()),
@@ -99,7 +98,6 @@ def describe_image(image: sitk.Image) -> InputDescription:
 
 
 def described_grid(description: InputDescription) -> Grid:
-    """Rebuild the grid from a `description` that `describe_image` made."""
     geometry = description["spacing_mm"], description["origin_mm"], np.reshape(description["direction"], (3, 3))
     return Grid(tuple(description["size"]), *map(np.array, geometry))
 
@@ -116,7 +114,6 @@ def is_same_image(description: InputDescription, image: sitk.Image) -> bool:
 
 
 def describe_transform(transform: sitk.Transform) -> InputDescription:
-    """Describe `transform` by whether it is linear, and a hash of its parameters."""
     digest = hashlib.sha256()
     for part in parts_of(transform):
         digest.update(np.array(part.GetFixedParameters() + part.GetParameters()).data)
@@ -124,6 +121,5 @@ def describe_transform(transform: sitk.Transform) -> InputDescription:
 
 
 def file_sha256(path: Path) -> str:
-    """Hash the bytes of the file at `path`."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

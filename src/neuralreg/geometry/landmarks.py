@@ -25,9 +25,11 @@ _RAS_OR_LPS = "so RAS and LPS are mixed up; correct the space that the file or -
 
 @dataclass(frozen=True, eq=False, init=False)
 class Landmarks:
-    """Points (n, 3) in LPS mm, read-only, with one label each. A missing label is the point's number, from 1.
+    """A read-only list of labelled points.
 
-    A row of NaN is a point that was never placed. It keeps its row so that pairing by order stays right.
+    Args:
+        points_mm: (n, 3) in LPS mm. A row of NaN is a point that was never placed, kept so that rows still pair up.
+        labels: One for each point. A missing label becomes the point's number, from 1.
     """
 
     points_mm: np.ndarray
@@ -74,7 +76,7 @@ class LandmarkErrors:
 
     @property
     def before_mm(self) -> np.ndarray:
-        """The error with T the identity."""
+        """The error before registration."""
         return np.linalg.norm(self.fixed_mm - self.moving_mm, axis=1)
 
     @property
@@ -94,6 +96,7 @@ class LandmarkPairs:
     """Sentences for the user: points left out, points outside their image, doubts about the pairing."""
 
     def errors(self, fixed_to_moving: sitk.Transform) -> LandmarkErrors:
+        """Measure the error of the transform `fixed_to_moving` at each pair."""
         return LandmarkErrors(self.labels, self.fixed_mm, self.moving_mm, map_points(fixed_to_moving, self.fixed_mm))
 
 
@@ -110,10 +113,16 @@ def pair_landmarks(
     *,
     names: tuple[str, str] = ("fixed", "moving"),
 ) -> LandmarkPairs:
-    """Pair by label when both lists have the same distinct labels, otherwise by order.
+    """Pair two point lists by label when both have the same distinct labels, and otherwise by order.
 
-    A pair with an unplaced point is left out; a point outside its image is kept. `names` are the two images' names
-    in messages, such as ("ultrasound", "MR").
+    A pair with an unplaced point is left out. A point outside its image is kept, with a note.
+
+    Args:
+        fixed: The points on the fixed image.
+        moving: The points on the moving image.
+        fixed_grid: The fixed image's grid, to check that its points lie in it.
+        moving_grid: The same for the moving image.
+        names: What messages call the two images, such as ("ultrasound", "MR").
     """
     both = f"{names[0]} and {names[1]} landmarks"
     if len(fixed) != len(moving):
@@ -141,18 +150,18 @@ def pair_landmarks(
 
 
 def _tidy(label: object) -> str:
-    """Labels that look the same must compare equal, however their accents and spaces were typed."""
+    """Normalise accents and spaces, so that labels that look the same compare equal."""
     return " ".join(unicodedata.normalize("NFC", str(label)).replace("\0", "").split())
 
 
 def _rows_by_label(*lists: Landmarks) -> list[dict[str, int]]:
-    """Letter case is ignored, unless it is all that tells two points of a list apart."""
+    """Map each list's labels to their rows, ignoring letter case unless it is all that tells two points apart."""
     needs_case = any(len({label.casefold() for label in each.labels}) < len(set(each.labels)) for each in lists)
     return [{label if needs_case else label.casefold(): row for row, label in enumerate(each.labels)} for each in lists]
 
 
 def _without_partner(fixed: Landmarks, moving: Landmarks) -> str:
-    """Names the odd points out, when the lists share labels to tell them by."""
+    """Name the points that are in one list only, if the lists share any labels."""
     fixed_labels, moving_labels = set(fixed.labels), set(moving.labels)
     shared = fixed_labels & moving_labels
     odd = [label for label in fixed.labels + moving.labels if label not in shared]
@@ -184,7 +193,7 @@ def _notes_on_list(landmarks: Landmarks, grid: Grid, name: str) -> list[str]:
 
 
 def _match_only_when_turned(fixed_mm: np.ndarray, moving_mm: np.ndarray) -> bool:
-    """An image centred on the scanner's axis holds its points in either frame; only their partners show a mix-up."""
+    """Tell whether one list is in RAS, which a test against an image centred on the scanner's axis would miss."""
     as_given, turned = (np.median(np.linalg.norm(fixed_mm * flip - moving_mm, axis=1)) for flip in (1, RAS_TO_LPS))
     return bool(len(fixed_mm) >= 3 and as_given > max(30.0, 4 * turned))
 

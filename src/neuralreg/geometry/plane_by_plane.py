@@ -18,7 +18,7 @@ _CACHED_VOXELS = 2**16
 _SLAB_VOXELS = 2**21
 _PARALLEL_WITHIN_VOXELS = 1e-5
 _HALF = 0.5 + 1e-8
-"""Rounding errors must not decide on which side of a tie a voxel falls."""
+"""A little over one half, so that rounding errors do not decide on which side of a tie a voxel falls."""
 
 
 def resample_if_parallel(
@@ -55,7 +55,7 @@ def resample_if_parallel(
 
 
 def _axis_tables(world_to_index: np.ndarray, grid: Grid) -> list[np.ndarray] | None:
-    """For i, j and k: the continuous index, by the 4 × 4 matrix, at each of the grid's. None if the axes mix."""
+    """Tabulate, for each axis of the grid, the other image's continuous index. None if their axes are not parallel."""
     matrix = (world_to_index @ grid.index_to_world)[:3]
     steps = np.diag(matrix)
     if np.abs((matrix[:, :3] - np.diag(steps)) * grid.size).max() > _PARALLEL_WITHIN_VOXELS:
@@ -89,7 +89,7 @@ class _Locator:
         self._steps = [np.outer(undisplaced[:3, axis], np.arange(len(table))) for axis, table in enumerate(tables)]
 
     def __call__(self, at: int) -> Iterator[tuple[slice, np.ndarray]]:
-        """A few rows at a time, with their continuous indices (3, row, column)."""
+        """Yield plane `at` a few rows at a time, with their continuous indices (3, row, column)."""
         (i, i_share), (j, j_share), (k, k_share) = self._cells
         depth, height, width, _ = self._field_mm.shape
         # Outside the field, cells name the zeros that follow it.
@@ -114,7 +114,7 @@ def _inside(indices: np.ndarray, length: int) -> np.ndarray:
 
 
 def _cells(table: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """The voxel before each index, or `length` outside, and the next voxel's share."""
+    """Give the voxel before each index (`length` if it is outside), and the interpolation weight of the next voxel."""
     clipped = table.clip(0, length - 1)
     return np.where(_inside(table, length), clipped, length).astype(np.intp), clipped % 1
 

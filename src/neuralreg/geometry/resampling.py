@@ -14,14 +14,9 @@ _LARGE_GRID_VOXELS = 2**20
 def resample(
     image: sitk.Image, grid: Grid, grid_to_image: sitk.Transform | None = None, *, fill: float, nearest: bool = False
 ) -> sitk.Image:
-    """The image's values at the grid's points, in its own voxel type.
+    """Resample a scalar image onto `grid`, keeping its voxel type, with `fill` beyond the image.
 
-    Args:
-        image: A scalar volume.
-        grid: The grid of the output.
-        grid_to_image: Maps the grid's points to the image's, in LPS mm. None if both lie in the same space.
-        fill: The value of points beyond the image.
-        nearest: Whether to take the nearest voxel, as labels need, in place of linear interpolation.
+    `grid_to_image` maps the grid's points to the image's in LPS mm, and is None if both lie in the same space.
     """
     transform = sitk.Transform() if grid_to_image is None else grid_to_image
     is_large = np.prod(grid.size) > _LARGE_GRID_VOXELS

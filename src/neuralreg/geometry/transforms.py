@@ -1,4 +1,4 @@
-"""Transforms map physical points; everything else derives from that."""
+"""Building, combining and evaluating SimpleITK transforms, which map points in LPS mm."""
 
 from collections.abc import Iterator
 
@@ -34,7 +34,7 @@ def affine_transform(matrix: np.ndarray) -> sitk.Transform:
 
 
 def field_transform(displacement_mm: np.ndarray, grid: Grid) -> sitk.Transform:
-    """x + u(x), for u as a [k, j, i, 3] array."""
+    """Make the transform x + u(x) from displacements u, given as a [k, j, i, 3] array."""
     return sitk.DisplacementFieldTransform(grid.image(np.ascontiguousarray(displacement_mm, np.float64)))
 
 

@@ -1,1 +1,1 @@
-"""One module a file format, and the result folder. Imports without torch."""
+"""Reading and writing images, points, transforms and tables. Imports without torch."""

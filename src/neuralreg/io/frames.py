@@ -33,9 +33,9 @@ _READERS: dict[str, Callable[[Path], list[StoredVolume]]] = {
 @dataclass(frozen=True)
 class Frame:
     name: str
-    """For the user to check the order by. It may name the patient, so it is never stored."""
+    """The file or DICOM series, shown so that the user can check the order. It may name the patient: never store it."""
     label: str
-    """Built from numbers only, such as "30%", "1.5 s" or the frame's index, and so safe to store."""
+    """A phase, time or index such as "30%" or "1.5 s". It is built from numbers only, and so is safe to store."""
     load: Callable[[], sitk.Image]
     """Gives what `load_image` gives, or raises `InputError` for this frame alone."""
 
@@ -106,7 +106,7 @@ def _listed_frame(index: int, source: ImageSource) -> Frame:
 
 
 def _refuse_alphabetical_order(sources: list[ImageSource]) -> None:
-    """A shell expands frame* to frame1, frame10, frame2, or in some locales to frame10, frame1, frame2."""
+    """Refuse an order such as frame1, frame10, frame2, which a shell makes of frame*."""
     paths = [os.fspath(each) for each in sources if isinstance(each, str | os.PathLike)]
     steps = [(pair, _first_differing_numbers(*pair)) for pair in itertools.pairwise(paths)]
     numbered = [(pair, *numbers) for pair, numbers in steps if numbers]
@@ -120,7 +120,7 @@ def _refuse_alphabetical_order(sources: list[ImageSource]) -> None:
 
 
 def _first_differing_numbers(first: str, second: str) -> tuple[str, str] | None:
-    """None if the names part ways anywhere but at a number."""
+    """Give the numbers at which two names first differ, or None if they first differ in something else."""
     for one, other in zip(re.split("([0-9]+)", first), re.split("([0-9]+)", second), strict=False):
         if one != other:
             return (one, other) if one.isdecimal() and other.isdecimal() else None

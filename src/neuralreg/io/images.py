@@ -62,12 +62,9 @@ def load_image(
 
 
 def load_mask(source: ImageSource, role: str, *, allow_empty: bool = False) -> sitk.Image:
-    """A uint8 image on the mask's own grid: 1 at every label of every layer, and 0 at background and NaN.
+    """Read a mask as uint8 on its own grid: 1 at every label of every layer, and 0 at background and NaN.
 
-    Args:
-        source: An image, a file or a DICOM folder. Fractions, as interpolation leaves them, are cut at one half.
-        role: What the mask is, such as "fixed mask". It starts each `InputError`.
-        allow_empty: Whether to accept a mask that marks nothing.
+    Fractions, as interpolation leaves them, are cut at one half. `source` and `role` are as for `load_image`.
     """
     with naming_input(role, source):
         image = load_volume(source, None, "a folder that holds it alone")
@@ -86,13 +83,12 @@ def load_mask(source: ImageSource, role: str, *, allow_empty: bool = False) -> s
 
 
 def check_image_source(source: object) -> None:
-    """Refuse a `source` that is neither a SimpleITK image nor a path."""
     if not isinstance(source, sitk.Image | str | os.PathLike):
         raise InputError(f"a {type(source).__name__} has no place in space; give a SimpleITK image or a path")
 
 
 def reader_for(path: Path, readers: dict[str, _Reader]) -> _Reader:
-    """The one of the `readers`, listed by suffix, that suits the file at `path`."""
+    """Pick the reader for `path` from `readers`, which are keyed by suffix."""
     if path.stat().st_size == 0:
         raise InputError("the file is empty; copy or export it again")
     for suffix, read in readers.items():
@@ -140,7 +136,7 @@ def one_channel(image: sitk.Image) -> sitk.Image:
 
 
 def _finite_range(values: np.ndarray) -> tuple[float, float]:
-    """(inf, −inf) if no value is finite."""
+    """Give the lowest and the highest finite value, or (inf, −inf) if there is none."""
     lowest, highest = float(values.min()), float(values.max())
     if np.isfinite([lowest, highest]).all():
         return lowest, highest

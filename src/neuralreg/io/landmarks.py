@@ -60,12 +60,9 @@ def load_tag_pair(path: str | os.PathLike[str]) -> tuple[Landmarks, Landmarks]:
 def write_landmarks(
     landmarks: Landmarks, path: str | os.PathLike[str], error_bound_mm: np.ndarray | None = None
 ) -> None:
-    """Write points in LPS mm, whole or not at all.
+    """Write points in LPS mm, whole or not at all, in the format that the suffix names.
 
-    Args:
-        landmarks: The points.
-        path: A name that ends with `.csv`, `.mrk.json` or `.fcsv`, which chooses the format.
-        error_bound_mm: One for each point, or NaN. It becomes a column of a `.csv`, and otherwise the description.
+    Each point's `error_bound_mm` becomes a column of a `.csv`, and the description in the other formats.
     """
     for suffix, write in _WRITERS.items():
         if Path(path).name.lower().endswith(suffix):

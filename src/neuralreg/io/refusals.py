@@ -1,4 +1,4 @@
-"""Readers state a cause and a remedy; this adds which input they are about."""
+"""Helpers for refusing an input. A reader states the cause and the remedy, and `naming_input` adds which input."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ DAMAGED = "the file is cut short or damaged; copy or export it again"
 
 @contextmanager
 def naming_input(role: str, source: object) -> Iterator[None]:
-    """Start each refusal in the block with `role` and, if `source` is a file, its path. `OSError` is one too."""
+    """Prefix each `InputError` in the block with `role` and the path of `source`, and turn an `OSError` into one."""
     name = f"{role} {os.fspath(source)}" if isinstance(source, str | os.PathLike) else role
 
     def refusal(reason: object) -> InputError:
@@ -30,7 +30,7 @@ def naming_input(role: str, source: object) -> Iterator[None]:
 
 
 def refuse_to_replace_inputs(outputs: list[Path], inputs: Iterable[Path | None]) -> None:
-    """Raise `InputError` if one of the `outputs` is the same file as one of the `inputs`."""
+    """Raise `InputError` if an output is the same file as an input."""
     for source in inputs:
         if source and source.exists() and any(output.exists() and output.samefile(source) for output in outputs):
             raise InputError(f"output: it would replace the input {source}; choose another name")

@@ -17,7 +17,6 @@ _SIGNED_NUMBER = re.compile(r"[+-][0-9]+(\.[0-9]*)?([eE][+-]?[0-9]+)?")
 
 
 def read_text(path: Path) -> str:
-    """The text of the small UTF-8 file at `path`."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"the file passes the limit of {MAX_FILE_BYTES >> 20} MB; check that it is the right one")
     try:
@@ -34,13 +33,9 @@ def quoted(text: str) -> str:
 def write_csv(
     path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Sequence[object]], *, preamble: str = ""
 ) -> None:
-    """Write UTF-8, whole or not at all. Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """Write UTF-8, whole or not at all, after a verbatim `preamble`. None, NaN and infinity become empty cells.
 
-    Args:
-        path: The file to write.
-        header: The column names.
-        rows: The cells. Numbers, also as text, are written as they are, and None as an empty cell.
-        preamble: Text that comes first, verbatim.
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
     """
     with atomic_write(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         file.write(preamble)

@@ -22,12 +22,12 @@ def cavity_radius_squared(points_mm: np.ndarray) -> np.ndarray:
 
 
 def voxel_positions(grid: Grid) -> np.ndarray:
-    """(k, j, i, 3), in single precision."""
+    """Give the centres of all voxels as [k, j, i, 3], in single precision."""
     return grid.to_world(np.moveaxis(np.indices(grid.shape)[::-1], 0, -1)).astype(np.float32)
 
 
 def wind_loops(rng: np.random.Generator) -> list[np.ndarray]:
-    """Meanders (n, 3) with points about 1 mm apart. Ever shorter ones are tried, and those that fit are kept."""
+    """Lay out winding centrelines (n, 3) with points 1 mm apart. Ever shorter ones are tried, and kept if they fit."""
     from scipy.spatial.distance import cdist
 
     loops: list[np.ndarray] = []
@@ -69,7 +69,7 @@ def render(grid: Grid, loops: list[np.ndarray], edge_mm: float, rng: np.random.G
 
 
 def _meander(along_mm: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The heading swings to and fro, never so far that the loop meets itself."""
+    """Draw a centreline whose heading swings to and fro, never so far that the loop meets itself."""
     swing, rise = 2 * np.pi * (along_mm / rng.uniform(140, 210, (2, 1)) + rng.random((2, 1)))
     heading = rng.uniform(0, 2 * np.pi) + rng.uniform(1.1, 1.55) * np.sin(swing) + rng.uniform(-1, 1) * along_mm / 250
     in_plane = np.cumsum([np.cos(heading), np.sin(heading)], axis=1)

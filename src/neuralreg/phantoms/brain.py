@@ -14,7 +14,7 @@ from neuralreg.geometry.landmarks import Landmarks
 
 _BRAIN_RADII_MM = np.array([64, 80, 58], np.float32)
 _TUMOUR_MM = np.array([30, -18, 27], np.float32)
-"""In the left frontal lobe."""
+"""The tumour's centre, in the left frontal lobe."""
 _INWARDS = -_TUMOUR_MM / np.linalg.norm(_TUMOUR_MM)
 _PROBE_MM = _TUMOUR_MM / np.linalg.norm(_TUMOUR_MM / _BRAIN_RADII_MM)
 _GYRAL_WAVELENGTH_MM = 30
@@ -25,7 +25,7 @@ class BrainShiftPhantom:
     mr: sitk.Image
     us: sitk.Image
     tumour_mask: sitk.Image
-    """On the MR."""
+    """The tumour on the MR's grid."""
     shift_mm: np.ndarray
     """The tissue's move at the probe. Half of it is rigid, and half is a sag that dies away with depth."""
     us_landmarks: Landmarks
@@ -35,12 +35,17 @@ class BrainShiftPhantom:
         return Landmarks(self.us_to_mr(self.us_landmarks.points_mm), self.us_landmarks.labels)
 
     def us_to_mr(self, points_mm: np.ndarray) -> np.ndarray:
-        """The true transform, for points (n, 3) in LPS mm."""
+        """Map `points_mm` (n, 3) in LPS mm through the true transform."""
         return _before_shift(points_mm, self.shift_mm)
 
 
 def brain_shift_phantom(seed: int = 0, shift_mm: float = 6.0) -> BrainShiftPhantom:
-    """The MR is always the same. The seed turns the sweep and the shift, and draws the speckle."""
+    """Make an MR, which is always the same, and an ultrasound sweep after a known brain shift.
+
+    Args:
+        seed: Changes the direction of the sweep and of the shift, the landmarks and the speckle.
+        shift_mm: How far the tissue at the probe has moved.
+    """
     random = np.random.default_rng(seed)
     direction = _INWARDS + 0.35 * random.normal(size=3)
     shift = shift_mm * direction / np.linalg.norm(direction)
@@ -54,7 +59,7 @@ def brain_shift_phantom(seed: int = 0, shift_mm: float = 6.0) -> BrainShiftPhant
 
 
 class _Anatomy(NamedTuple):
-    """For each point. Shares run from 0 to 1."""
+    """The anatomy at each of a list of points. `ventricle` and `tumour` are shares from 0 to 1."""
 
     depth_mm: np.ndarray
     from_sulcus_mm: np.ndarray

@@ -31,13 +31,18 @@ class BreathingPhantom:
 
     @staticmethod
     def fixed_to_moving(points_mm: ArrayLike) -> np.ndarray:
-        """The true map of points (n, 3) in LPS mm: where tissue seen at inhalation lies after breathing out."""
+        """Map `points_mm` (n, 3) in LPS mm through the true motion, from inhalation to exhalation."""
         points = np.asarray(points_mm, float)
         return points + _exhalation_mm(points.T).T
 
 
 def breathing_phantom(spacing_mm: float = 3.0, seed: int = 0) -> BreathingPhantom:
-    """Make the pair. The seed changes the vessels, texture, landmarks and noise, but not the organs or the motion."""
+    """Make a chest CT at inhalation and at exhalation.
+
+    Args:
+        spacing_mm: The voxel size, from 1 to 10 mm.
+        seed: Changes the vessels, texture, landmarks and noise, but not the organs or the motion.
+    """
     finest, coarsest = _SPACING_RANGE_MM
     if not finest <= spacing_mm <= coarsest:
         raise InputError(f"phantom spacing: {spacing_mm} mm is out of range; choose {finest:g} to {coarsest:g} mm")
@@ -83,7 +88,7 @@ def _branching_points(vessels: list[chest.Vessel], rng: np.random.Generator) -> 
 
 
 def _fill_with_particles(vessels: list[chest.Vessel], rng: np.random.Generator) -> np.ndarray:
-    """Points (n, 3) of equal volume. Unlike sampled tubes, they keep vessels thinner than a voxel from aliasing."""
+    """Fill the vessels with points (n, 3) of equal volume, so that those thinner than a voxel do not alias."""
     starts, ends = np.array([[vessel.start_mm, vessel.end_mm] for vessel in vessels]).transpose(1, 0, 2)
     radii = np.array([vessel.radius_mm for vessel in vessels])
     volumes = np.pi * radii**2 * np.linalg.norm(ends - starts, axis=1)

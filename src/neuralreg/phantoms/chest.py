@@ -28,7 +28,7 @@ class Vessel:
 
 
 def lung_distance(position: np.ndarray) -> np.ndarray:
-    """Both lungs. The right is the larger and stands higher, on the liver; the heart notches the left."""
+    """Give the signed distance to the lungs. The right is larger and stands higher; the heart notches the left."""
     x, y, z = position
     right = _ellipsoid(position, (-42, 4, -45), (92, 88, 172))
     left = _ellipsoid(position, (44, 6, -45), (88, 86, 168))

@@ -21,7 +21,7 @@ _THINNEST_SLICE_MM = 2.5
 _CORONAL = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 _NOISE = 22.0
 
-_NODE_STRIDE, _MARKER_STRIDE = 5, 10  # along a loop, whose points lie 1 mm apart
+_NODE_STRIDE, _MARKER_STRIDE = 5, 10  # in points along a loop, whose points lie 1 mm apart
 _REACH_MM = 8.0
 _SQUEEZE, _SLIDE_MM = 1.05, 0.7
 _DRIFT_WAVES, _DRIFT_MM, _DRIFT_S = 6, 5.2, 15.0
@@ -35,21 +35,21 @@ class Motion:
     tangents: np.ndarray
     wave_phase: np.ndarray
     wave_rate: np.ndarray
-    """At each node, in radians and radians a second."""
+    """The contraction wave's phase at each node is in radians, and its rate in radians a second."""
     drift_wavevectors: np.ndarray
     drift_phases: np.ndarray
     drift_mm: np.ndarray
 
     def carry(self, points_mm: np.ndarray, from_s: float, to_s: float) -> np.ndarray:
-        """Where the tissue that lies at points (n, 3) at one time lies at another."""
+        """Find where the tissue that lies at `points_mm` (n, 3) at time `from_s` lies at time `to_s`."""
         return self.place(self._to_rest(from_s)(points_mm), to_s)
 
     def place(self, at_rest_mm: np.ndarray, time_s: float) -> np.ndarray:
-        """Where points (n, 3) of the resting anatomy lie at that time."""
+        """Find where the points `at_rest_mm` (n, 3) of the resting anatomy lie at `time_s`."""
         return _solve(self._to_rest(time_s), at_rest_mm)
 
     def rest_positions(self, grid: Grid, time_s: float) -> np.ndarray:
-        """The place at rest (k, j, i, 3) of each voxel of a coronal grid, on which a Gaussian splits by axis."""
+        """Find the resting place [k, j, i, 3] of each voxel of `grid` at `time_s`. The grid must be coronal."""
         nodes, weights = self._contractions(time_s)
         voxels = bowel.voxel_positions(grid)
         along_i = _gaussian(voxels[0, 0, :, 0, None] - nodes[:, 0])
@@ -90,20 +90,23 @@ class PeristalsisPhantom:
 
     frames: tuple[sitk.Image, ...]
     centrelines: Landmarks
-    """On frame 0. "loop2-5" is the fifth point of the second loop."""
+    """The markers on frame 0. "loop2-5" is the fifth point of the second loop."""
     segments: np.ndarray
     """The loop of each point, from 0."""
     true_points_mm: np.ndarray
-    """(frame, point, 3)."""
+    """The markers' true positions, (frame, point, 3)."""
     motion: Motion
 
 
 def peristalsis_phantom(
     times_s: Sequence[float] = range(16), spacing_mm: float = 1.4, seed: int = 0
 ) -> PeristalsisPhantom:
-    """Make a frame for each time. `spacing_mm` is in the plane; slices are as thick, but at least 2.5 mm.
+    """Make a cine MRI of moving bowel loops. The spacing and the times change neither the loops nor their motion.
 
-    The seed changes the loops, texture, motion and noise. The spacing and the times change neither loops nor motion.
+    Args:
+        times_s: The time of each frame.
+        spacing_mm: The pixel size, from 1 to 5 mm. Slices are as thick, but at least 2.5 mm.
+        seed: Changes the loops, texture, motion and noise.
     """
     finest, coarsest = _SPACING_RANGE_MM
     if not finest <= spacing_mm <= coarsest:
@@ -127,7 +130,7 @@ def peristalsis_phantom(
 
 
 def _random_motion(loops: list[np.ndarray], rng: np.random.Generator) -> Motion:
-    """Waves 70 to 110 mm long pass 8 to 12 times a minute. The drift's waves are shears, so they keep volume."""
+    """Draw waves 70 to 110 mm long that pass 8 to 12 times a minute, and a drift of shears, which keep volume."""
     phases, rates = [], []
     for loop in loops:
         along_mm = np.arange(0, len(loop), _NODE_STRIDE)

@@ -9,12 +9,12 @@ from neuralreg.preparation import morphology
 LUNG_BELOW_HU = -400
 _GAS_BELOW_HU = -975
 _LARGEST_TUMOUR = 0.04
-"""As a share of its lung. The hollows of the heart and the diaphragm are larger."""
+"""The largest dent that counts as a tumour, as a share of its lung. The heart's and diaphragm's are larger."""
 _LEFT, _SUPERIOR = 0, 2
 
 
 def find_body(values: np.ndarray, grid: Grid, *, is_ct: bool) -> np.ndarray:
-    """`values` are in HU for a CT."""
+    """Find the patient's body as a [k, j, i] mask. `values` are in HU for a CT."""
     if is_ct:
         tissue = _solid_tissue(values)
     else:
@@ -45,7 +45,7 @@ def find_lungs(hounsfield: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarr
 
 
 def _parenchyma_joined_to(lungs: np.ndarray, hounsfield: np.ndarray) -> np.ndarray:
-    """Where a padded image cuts a lung open, it runs into the outside air, but is still denser than that."""
+    """Find lung that a padded image cuts open. It touches the outside air, but is denser than that."""
     lung_like = (hounsfield > max(hounsfield.min(), -1000) + 40) & (hounsfield < LUNG_BELOW_HU)
     labels, count = ndimage.label(ndimage.binary_erosion(lung_like))
     is_joined = np.bincount(labels[lungs], minlength=count + 1) > 0
@@ -59,7 +59,7 @@ def _without_airways(lungs: np.ndarray) -> np.ndarray:
 
 
 def _lumps(dents: np.ndarray, most_voxels: float) -> np.ndarray:
-    """The thick dents up to a size, with a voxel to spare. Thin ones are the chest wall's own ripples."""
+    """Keep the thick dents up to a size, grown by one voxel. Thin ones are only ripples of the chest wall."""
     labels, _ = ndimage.label(ndimage.binary_erosion(dents))
     sizes = np.bincount(labels.ravel())
     is_lump = (sizes <= most_voxels) & (sizes > 1)
@@ -68,7 +68,7 @@ def _lumps(dents: np.ndarray, most_voxels: float) -> np.ndarray:
 
 
 def _solid_tissue(hounsfield: np.ndarray) -> np.ndarray:
-    """Without thin shells, such as the couch's."""
+    """Find what is denser than lung, leaving out thin shells such as the couch."""
     tissue = hounsfield >= LUNG_BELOW_HU
     core = morphology.large_components(ndimage.binary_erosion(tissue, border_value=1), 0.02)
     return ndimage.binary_dilation(core, iterations=2, mask=tissue)

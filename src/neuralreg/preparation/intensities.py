@@ -14,7 +14,7 @@ class Intensities:
     water: float | None
     """The stored value of 0 HU in a CT (0 or 1024), and None for any other image."""
     background: float
-    """What empty space looks like."""
+    """The value of empty space."""
 
     @classmethod
     def of(cls, image: sitk.Image) -> "Intensities":

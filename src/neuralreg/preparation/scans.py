@@ -34,10 +34,10 @@ class Scan:
     region: sitk.Image
     valid: sitk.Image
     region_name: str
-    """"mask", or the `Region` that was found."""
+    """Either "mask", or the name of the `Region` that was found."""
 
     def through(self, transform: sitk.Transform, grid: Grid) -> "Scan":
-        """This scan pulled onto a grid by a transform from the grid's points to its own."""
+        """Resample this scan onto `grid`, with a transform from the grid's points to the scan's."""
         lowest = float(sitk.GetArrayViewFromImage(self.intensity).min())
         region, valid = (
             grid.image(resample_mask(mask, grid, transform).view(np.uint8)) for mask in (self.region, self.valid)
@@ -47,7 +47,7 @@ class Scan:
 
 @dataclass(frozen=True)
 class Scale:
-    """The two lengths from which all others follow, so that one recipe suits a brain, a chest and a mouse."""
+    """The voxel size and the region's extent. A fit's lengths follow from them, so that it suits a chest or a mouse."""
 
     voxel_mm: float
     extent_mm: float
@@ -63,7 +63,7 @@ class Scale:
 def prepare_scan(
     source: Source, survey: Survey, region: Region, most_voxels: int, ct_window: tuple[int, int] | None
 ) -> Scan:
-    """The source's mask decides the region, if it has one. With a window, intensities are clipped."""
+    """Crop and shrink an image to its mask, or else to `region`. With a `ct_window`, also clip its intensities."""
     outline = _outline(source, survey, region)
     corners_mm = mask_corners_mm(outline)
     cropped = crop(survey.image, corners_mm, _CROP_MARGIN * _longest_edge_mm(corners_mm))
@@ -117,7 +117,7 @@ def _require_content(values: np.ndarray, name: str) -> None:
 
 
 def _robust_range(values: np.ndarray, inside: np.ndarray) -> tuple[float, float]:
-    """Wide enough for all tissue, but not for a few wild voxels, which would flatten the rest."""
+    """Find an intensity range that holds all tissue but not a few extreme voxels, which would flatten the rest."""
     low, high = np.quantile(values[inside][::7], [0.001, 0.999]).tolist()
     return (2 * low - high, 2 * high - low) if high > low else (-np.inf, np.inf)
 

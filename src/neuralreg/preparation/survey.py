@@ -13,7 +13,7 @@ _SURVEY_VOXELS = 500_000
 
 
 class Survey:
-    """Everything is computed when first asked for: with masks given, most of it never is."""
+    """The body and lungs on a coarse copy of an image, each found only when it is first needed."""
 
     def __init__(self, image: sitk.Image) -> None:
         self.intensities = Intensities.of(image)
@@ -39,7 +39,7 @@ class Survey:
 
     @cached_property
     def lungs(self) -> tuple[np.ndarray, np.ndarray]:
-        """The aerated and the solid parts. Both are empty unless this is a CT."""
+        """Masks of the lungs' aerated and solid parts. Both are empty unless this is a CT."""
         from neuralreg.preparation.foreground import find_lungs
 
         nothing = np.zeros(self.grid.shape, bool)
@@ -47,7 +47,7 @@ class Survey:
 
     @property
     def is_chest_ct(self) -> bool:
-        """Lung bases in an abdominal scan, or lungs in a whole-body one, do not make a chest CT."""
+        """Whether lungs fill enough of the body, as they do not in an abdominal or a whole-body scan."""
         lung_voxels = self.lungs[0].sum()
         litres = lung_voxels * self.grid.spacing_mm.prod() / 1e6
         return bool(litres > 0.3 and lung_voxels > 0.08 * (self.body | self.lungs[0]).sum())

@@ -17,7 +17,7 @@ _ORDER = "check that the MR was given first and the ultrasound second"
 
 
 def prepare_sweep(source: Source) -> Scan:
-    """On a 1 mm grid around the sweep. The region stops short of the fan's edge, which is no anatomy."""
+    """Resample a sweep to 1 mm. Its region stops short of the fan's edge, which is not anatomy."""
     values, recorded = _recorded_voxels(source.image)
     if not sitk.GetArrayViewFromImage(recorded).any():
         raise InputError(f"{source.name} image: it holds no sweep; give a reconstructed 3D ultrasound volume")
@@ -62,7 +62,7 @@ def _millilitres(mask: sitk.Image) -> float:
 
 
 def _recorded_voxels(image: sitk.Image) -> tuple[sitk.Image, sitk.Image]:
-    """Real values from 0 up on voxels of about 0.5 mm or more, and the mask of those that are not padding."""
+    """Shrink to voxels of about 0.5 mm or more, with values from 0 up, and give the mask of what is not padding."""
     factors = np.clip(0.55 * VOXEL_MM / np.array(image.GetSpacing()), 1, image.GetSize()).astype(int)
     # Shrinking comes first because a sweep can fill a gigabyte. NaN spreads to its block, which is at the edge.
     small = sitk.BinShrink(image, factors.tolist()) if factors.max() > 1 else image
@@ -76,6 +76,7 @@ def _recorded_voxels(image: sitk.Image) -> tuple[sitk.Image, sitk.Image]:
 
 
 def _grown(mask: np.ndarray) -> np.ndarray:
+    """Dilate a mask by one voxel, without scipy, which is slow to import."""
     for axis in range(3):
         along = np.moveaxis(mask.copy(), axis, 0)
         along[1:] |= np.moveaxis(mask, axis, 0)[:-1]
@@ -94,6 +95,6 @@ def _usable(recorded: sitk.Image, source: Source, grid: Grid) -> sitk.Image:
 
 
 def _smoothed(image: sitk.Image, sigma_mm: float) -> sitk.Image:
-    """Against aliasing, so only where voxels are finer than the generator's."""
+    """Blur against aliasing, along only those axes whose voxels are finer than the generator's."""
     variances = [sigma_mm**2 * (spacing < 0.75 * VOXEL_MM) for spacing in image.GetSpacing()]
     return sitk.DiscreteGaussian(image, variances) if any(variances) else image

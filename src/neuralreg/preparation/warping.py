@@ -28,14 +28,7 @@ class Content(StrEnum):
 
 
 def warp_image(image: sitk.Image, grid: Grid, grid_to_image: sitk.Transform, content: Content) -> sitk.Image:
-    """Resample an image through a transform, keeping its voxel type.
-
-    Args:
-        image: A scalar volume.
-        grid: The grid of the output.
-        grid_to_image: Maps the grid's points to the image's, in LPS mm.
-        content: `IMAGE`, `LABELS` or `DOSE`, which decides the interpolation and the value beyond the image.
-    """
+    """Resample a scalar image through a transform, with the interpolation and the fill that suit its `content`."""
     fill = Intensities.of(image).background if content is Content.IMAGE else 0
     return resample(image, grid, grid_to_image, fill=fill, nearest=content is Content.LABELS)
 
@@ -69,7 +62,7 @@ def content_of(image: sitk.Image) -> Content:
 
 
 def _is_label_map(voxels: np.ndarray, background: float) -> bool | None:
-    """Labels are whole numbers in patches or islands, where an image changes from voxel to voxel. None if unclear."""
+    """Tell whether the voxels are whole numbers in patches, as labels are, or vary like an image. None if unclear."""
     lines = [each for axis in range(3) if len(each := _changing_lines(voxels, axis))]
     values = np.unique(
         np.concatenate([np.nan_to_num(voxels.ravel()[:1].astype(float)), *(each.ravel() for each in lines)])

@@ -27,12 +27,7 @@ def distinct_values(labels: sitk.Image) -> np.ndarray:
 
 
 def label_values(labels: sitk.Image, role: str) -> list[int]:
-    """The labels in a map, without the background. An image that is no label map is refused.
-
-    Args:
-        labels: Whole numbers of any type and sign, with 0 or NaN as background.
-        role: What the map is, such as "fixed labels". It starts the `InputError`.
-    """
+    """List the labels in a map, without 0 and NaN. Anything but a label map is refused, under the name `role`."""
     values = distinct_values(labels)
     is_whole = np.isfinite(values).all() and np.array_equal(values, np.rint(values))
     may_be_scan = len(values) > 256 or (values < 0).any()
@@ -44,13 +39,9 @@ def label_values(labels: sitk.Image, role: str) -> list[int]:
 def compare_labels(
     fixed: sitk.Image, moving: sitk.Image, fixed_to_moving: sitk.Transform, grid: Grid
 ) -> list[LabelOverlap]:
-    """For each label of the fixed map: Dice and mean surface distance, before and after the registration.
+    """Measure Dice and mean surface distance for each label of the fixed map, before and after registration.
 
-    Args:
-        fixed: The label map of the fixed image.
-        moving: That of the moving image, with the same numbers for the same structures.
-        fixed_to_moving: The transform to measure.
-        grid: The fixed image's grid. A map cropped to its labels would hide whatever lands beside them.
+    `grid` is the fixed image's, because a map cropped to its labels would hide whatever lands beside them.
     """
     fixed = resample(fixed, grid, fill=0, nearest=True)
     truth, values = sitk.GetArrayViewFromImage(fixed), distinct_values(fixed)
@@ -77,12 +68,7 @@ def samples_mm(inside: np.ndarray, grid: Grid) -> np.ndarray:
 
 
 def label_samples_mm(labels: sitk.Image, most_in_all: int = 1_000_000) -> dict[int, np.ndarray]:
-    """For each label, points (n, 3) in LPS mm spread over it.
-
-    Args:
-        labels: A label map. Voxels of 0 or NaN have no label.
-        most_in_all: About how many points all labels may have together. Each gets at least one.
-    """
+    """Spread points (n, 3) in LPS mm over each label: at least one each, and about `most_in_all` together."""
     grid, voxels = Grid.of(labels), sitk.GetArrayViewFromImage(labels).ravel()
     marked = np.flatnonzero((voxels > 0) | (voxels < 0))
     marked = marked[np.argsort(voxels[marked], kind="stable")]
@@ -100,14 +86,7 @@ def outside_check(name: str, error_bound_mm: sitk.Image, fixed_points_mm: np.nda
 def measure_structure(
     name: str, mask: sitk.Image, moving_to_fixed: sitk.Transform, error_bound_mm: sitk.Image
 ) -> Structure:
-    """A structure's volume, its error bound, and its change of volume: 0.1 is 10% larger in the fixed image.
-
-    Args:
-        name: What the user calls it.
-        mask: The structure on the moving image. It may not be empty.
-        moving_to_fixed: The result's inverse transform.
-        error_bound_mm: The result's error bound.
-    """
+    """Measure the volume, error bound and volume change of a moving `mask`. A change of 0.1 means 10% larger."""
     grid = Grid.of(mask)
     inside = sitk.GetArrayViewFromImage(mask) > 0
     volume_ml = float(np.count_nonzero(inside) * grid.spacing_mm.prod() / 1000)

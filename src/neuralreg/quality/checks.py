@@ -9,7 +9,7 @@ from neuralreg.quality.verdict import Check
 
 
 def transform_checks(found: Measurements) -> list[Check]:
-    """On what `measure_transform` found."""
+    """Check the folds and the inverse that `measure_transform` measured."""
     return [
         thresholds.REPAIRED.check(found["repaired_share"]),
         thresholds.FOLDED.check(found["folded_share"]),

@@ -17,7 +17,7 @@ from neuralreg.quality.anatomy import label_samples_mm, samples_mm
 from neuralreg.quality.maps import values_at
 
 _LOW_DOSE = 0.1
-"""As a share of the maximum. It is the usual cut-off when doses are compared."""
+"""Doses below this share of the maximum do not count. It is the usual cut-off when doses are compared."""
 _RIM_SHARE = 0.05
 """Up to this much lies outside only because two outlines of one body never quite agree."""
 _LABEL_SAMPLES = 40_000
@@ -28,7 +28,6 @@ class Coverage:
     """The part of an image, a label map, a dose or a point list that lies outside the registered region."""
 
     outside_share: float
-    """From 0 to 1."""
     labels_outside: tuple[int, ...] = ()
     """The labels of a label map that lie mostly outside."""
     negligible_share: float = _RIM_SHARE
@@ -44,46 +43,29 @@ class Coverage:
         return f"{text} Labels that lie mostly outside: {listed(self.labels_outside)}."
 
 
-def bounds_at(points_mm: np.ndarray, error_bound_mm: sitk.Image, to_fixed: sitk.Transform | None = None) -> np.ndarray:
-    """The error bound in mm at each point: NaN outside the registered region, and for a point never placed.
-
-    Args:
-        points_mm: (n, 3) in LPS mm, with a row of NaN for a point that was never placed.
-        error_bound_mm: The result's error bound, which lies on the fixed side.
-        to_fixed: Maps the points to the fixed side. None if they are there already.
-    """
+def bounds_at(points_mm: np.ndarray, error_bound_mm: sitk.Image) -> np.ndarray:
+    """Look up the error bound in mm at fixed points (n, 3): NaN outside the registered region, or if unplaced."""
     placed, bounds = np.isfinite(points_mm).all(1), np.full(len(points_mm), np.nan)
-    fixed_mm = points_mm[placed] if to_fixed is None else map_points(to_fixed, points_mm[placed])
-    bounds[placed] = values_at(error_bound_mm, fixed_mm)
+    bounds[placed] = values_at(error_bound_mm, points_mm[placed])
     return bounds
 
 
 def point_coverage(
     points_mm: np.ndarray, error_bound_mm: sitk.Image, to_fixed: sitk.Transform | None = None
 ) -> Coverage:
-    """The share of the placed points that lies outside. A single one earns a warning.
+    """Find the share of the placed points (n, 3) that lies outside. A single one earns a warning.
 
-    Args:
-        points_mm: (n, 3) in LPS mm, with a row of NaN for a point that was never placed.
-        error_bound_mm: The result's error bound, which lies on the fixed side.
-        to_fixed: Maps the points to the fixed side. None if they are there already.
+    `to_fixed` maps them to the fixed side, where the error bound lies. It is None if they are there already.
     """
-    outside = np.isnan(bounds_at(points_mm[np.isfinite(points_mm).all(1)], error_bound_mm, to_fixed))
+    placed_mm = points_mm[np.isfinite(points_mm).all(1)]
+    outside = np.isnan(values_at(error_bound_mm, placed_mm if to_fixed is None else map_points(to_fixed, placed_mm)))
     return Coverage(float(outside.mean()) if len(outside) else 0.0, negligible_share=0.0)
 
 
 def image_coverage(
     image: sitk.Image, content: Content, error_bound_mm: sitk.Image, to_fixed: sitk.Transform | None = None
 ) -> Coverage:
-    """The share of an image's content that lies outside. Empty space, such as the air around a CT, does not count.
-
-    Args:
-        image: A scalar volume.
-        content: What counts: for `LABELS` every labelled voxel, for `DOSE` those with over a tenth of the maximum,
-            and otherwise the body.
-        error_bound_mm: The result's error bound, which lies on the fixed side.
-        to_fixed: Maps the image's points to the fixed side. None if it is there already.
-    """
+    """Find the share of an image's content that lies outside. `to_fixed` is as for `point_coverage`."""
 
     def share(points_mm: np.ndarray) -> float:
         return point_coverage(points_mm, error_bound_mm, to_fixed).outside_share
@@ -96,7 +78,7 @@ def image_coverage(
 
 
 def content_samples_mm(image: sitk.Image, content: Content) -> np.ndarray:
-    """Points (n, 3) in LPS mm, spread evenly over what `image_coverage` counts in an `image` of that `content`."""
+    """Spread points (n, 3) in LPS mm over the labelled voxels, the dose above `_LOW_DOSE`, or else the body."""
     voxels = sitk.GetArrayViewFromImage(image)
     if content is Content.LABELS:
         return samples_mm((voxels > 0) | (voxels < 0), Grid.of(image))

@@ -13,7 +13,7 @@ _STANDS_OUT = 1.25
 """A region is listed when it exceeds the map's median by this factor."""
 _REGION_RADIUS_PER_SIZE = 0.15
 _SMALLEST_REGION = 0.1
-"""In cubed radii. Less is a sliver at the edge of the map."""
+"""The least volume of a listed region, in cubed radii. Anything smaller is a sliver at the edge of the map."""
 
 
 def summarise(uncertainty_mm: sitk.Image, error_bound_mm: sitk.Image) -> MapSummary:

@@ -41,7 +41,7 @@ def measure_transform(deformation: Deformation, points_mm: Tensor, voxel_mm: flo
 def measure_edges(
     fixed: Volume, moving: Volume, start: np.ndarray, deformation: Deformation, estimated: Volume, voxel_mm: float
 ) -> Measurements:
-    """How parallel the images' edges are, at the 4 × 4 `start` and after: 0 by chance, 1 at best.
+    """Measure how parallel the images' edges are at the 4 × 4 `start` and afterwards: 0 by chance, 1 at best.
 
     No fit optimises this, and it ignores the sign of an edge, so the modalities may differ.
     """

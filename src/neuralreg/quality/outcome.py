@@ -33,7 +33,7 @@ class Outcome:
 
 
 def retried_if_failed(first: Outcome, try_again: Callable[[], Outcome]) -> Outcome:
-    """A more robust fit looks calmer even when it is as wrong, so only a clean pass overturns a failure."""
+    """Retry a failed fit, and take the retry only if it is `ok`: a more robust fit looks better even when as wrong."""
     if first.verdict is not Verdict.FAILED:
         return first
     second = try_again()

@@ -139,7 +139,6 @@ def describe_landmarks(pairs: LandmarkPairs, errors: LandmarkErrors) -> Landmark
 
 
 def summarise_errors(errors: LandmarkErrors) -> LandmarkSummary:
-    """Give the count of `errors`, and their mean, deviation and maximum in mm, before and after."""
     before, after = errors.before_mm, errors.after_mm
     return {
         "count": len(errors.labels),
@@ -170,12 +169,9 @@ def without_list_names(labels: Iterable[str]) -> dict[str, str]:
 def changed_keys(
     stored: Mapping[str, Any], wanted: Mapping[str, Any], settings_type: type[Settings | BrainShiftSettings]
 ) -> list[str]:
-    """Name the inputs and settings in which finished work differs from what is asked for now.
+    """Name the inputs and settings that differ between `stored` work and the `wanted` one, both in JSON's types.
 
-    Args:
-        stored: What the work was made from, by name, in JSON's types.
-        wanted: The same for the present run.
-        settings_type: Gives the default for a setting that is newer than the stored work.
+    A setting that is newer than the stored work is taken to have had its default.
     """
     defaults = as_plain_json({field.name: field.default for field in fields(settings_type)})
     keys = sorted((stored.keys() | wanted.keys()) - {"device"})

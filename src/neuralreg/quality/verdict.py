@@ -25,12 +25,12 @@ class Check:
 class Threshold:
     review_at: float
     failed_at: float
-    """On the far side of `review_at`: below it where low values are bad. Infinite if no value fails."""
+    """Above `review_at` if high values are bad, and below it if low ones are. Infinite if no value fails."""
     reason: str
     """A template, in which `value` is the value that was checked."""
 
     def check(self, value: float, **facts: object) -> Check:
-        """A value that is not a number fails."""
+        """Judge a value, which fails if it is NaN. The `facts` fill the template of the reason."""
         sign = 1 if self.failed_at > self.review_at else -1
         is_ok, is_usable = sign * value <= sign * self.review_at, sign * value < sign * self.failed_at
         verdict = Verdict.OK if is_ok else Verdict.REVIEW if is_usable else Verdict.FAILED

@@ -9,7 +9,7 @@ import numpy as np
 _WIDTH, _HEIGHT, _CHARTS_ACROSS = 460, 290, 3
 _LEFT, _TOP = 50, 55
 _STYLES = (("#0072b2", "none"), ("#d55e00", "7 3"), ("#009e73", "2 3"), ("#cc79a7", "9 3 2 3"))
-"""Dashes and dot shapes as well as colours, for print and for colour-blind readers."""
+"""Lines differ in dashes as well as colour, for print and for colour-blind readers."""
 
 
 @dataclass(frozen=True, eq=False)

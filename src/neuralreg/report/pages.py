@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _MARK = b"default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-"""In the head of every page that any release has written."""
+"""Text in the head of every page that any release has written, by which such a page is recognised."""
 
 
 def write_page(path: str | os.PathLike[str], template: str, **values: object) -> None:
@@ -23,7 +23,7 @@ def write_page(path: str | os.PathLike[str], template: str, **values: object) ->
 
 
 def is_own_page(path: Path) -> bool:
-    """Tell whether the file at `path` is a page that `write_page` made. No record lists the pages."""
+    """Tell whether `write_page` made the file at `path`."""
     return path.is_file() and _MARK in path.read_bytes()
 
 

@@ -1,4 +1,4 @@
-"""Where the report cuts the patient. Only these planes are resampled, so that a huge image costs little."""
+"""The planes that the report shows. Only these are resampled, so that a huge image costs little."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,7 @@ class Plane:
     def cut(
         self, image: sitk.Image, plane_to_image: sitk.Transform | None = None, *, fill: float, nearest: bool = False
     ) -> np.ndarray:
-        """Real values [row, column]."""
+        """Resample an image onto this plane, as floats [row, column]."""
         cut = resample(image, self.grid, plane_to_image, fill=fill, nearest=nearest)
         return sitk.GetArrayFromImage(cut)[0].astype(np.float32)
 
@@ -64,7 +64,7 @@ def overview_planes(estimate_mm: sitk.Image) -> list[Plane]:
 
 
 def highest_point(estimate_mm: sitk.Image) -> np.ndarray | None:
-    """About where a map peaks, unless it is NaN throughout."""
+    """Find roughly where a map peaks, in LPS mm. None if it is NaN throughout."""
     grid, values = _thinned(estimate_mm)
     return None if np.isnan(values).all() else grid.points_mm(values == np.nanmax(values))[0]
 
@@ -77,7 +77,7 @@ def _thinned(image: sitk.Image) -> tuple[Grid, np.ndarray]:
 
 
 def _densest(coordinates_mm: np.ndarray) -> float:
-    """The middle of the narrowest span that holds a third of them. The mean would fall between two lungs."""
+    """Find the middle of the narrowest span that holds a third of the values. The mean would fall between two lungs."""
     ordered, count = np.sort(coordinates_mm), len(coordinates_mm) // 3
     spans = ordered[count:] - ordered[: len(ordered) - count]
     narrowest = np.flatnonzero(spans <= spans.min() + 1e-6)

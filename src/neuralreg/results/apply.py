@@ -46,9 +46,9 @@ class CarriedPoints(Landmarks):
 class CarriedImage:
     image: sitk.Image
     taken_for: str
-    """Such as "labels" or "image or dose"."""
+    """What the image was treated as, such as "labels" or "image or dose"."""
     notes: list[str]
-    """What the user has to know before relying on it."""
+    """Warnings for the user."""
 
 
 def apply_to_image(

@@ -16,13 +16,9 @@ from neuralreg.results.folder import FILES, LANDMARKS, RECORD, REPORT, TRANSFORM
 def check_destination(
     folder: str | os.PathLike[str], inputs: Iterable[Path | None] = (), *, overwrite: bool, landmarks: bool = False
 ) -> None:
-    """Refuse a folder that a result could not, or must not, be saved to. Call it before long work.
+    """Refuse, before long work, a folder that a result cannot be saved to, or where it would replace an input.
 
-    Args:
-        folder: Where the result will go.
-        inputs: Files that must survive the save.
-        overwrite: Whether an earlier result may be replaced.
-        landmarks: Whether the new result will have a table of landmarks.
+    `landmarks` says whether the result will have a table of landmarks.
     """
     names = [name for name in FILES if landmarks or name != LANDMARKS]
     with naming_input("output folder", folder):
@@ -38,14 +34,10 @@ def check_outputs(
     *,
     overwrite: bool = False,
 ) -> None:
-    """Refuse a folder that cannot be written, or where writing would destroy something.
+    """Refuse a folder that cannot be written, or where writing the files `names` would destroy something.
 
-    Args:
-        folder: Where the files will go.
-        names: The files that will be written.
-        earlier: The files that an earlier run wrote. No other file is ever replaced.
-        inputs: Files that must survive, even if an earlier run wrote them.
-        overwrite: Whether the `earlier` files may be replaced.
+    Only the `earlier` files, which an earlier run wrote, may be replaced: with `overwrite`, and never if among
+    `inputs`.
     """
     path = Path(folder).absolute()
     with naming_input("output folder", folder):

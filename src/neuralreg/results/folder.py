@@ -1,4 +1,4 @@
-"""The files of a result folder, and replacing them all or not at all."""
+"""The files of a result folder, and reading them with their checksums and format version checked."""
 
 import json
 import os
@@ -60,13 +60,9 @@ def read_record(folder: str | os.PathLike[str]) -> Record:
 def read_versioned(
     folder: str | os.PathLike[str], name: str, newest: int, check_layout: Callable[[_Content], None]
 ) -> _Content:
-    """Read a JSON file that has a `format_version`, or raise `InputError`.
+    """Read a JSON file whose `format_version` is at most `newest`, or raise `InputError`.
 
-    Args:
-        folder: The folder that holds the file.
-        name: The file's name.
-        newest: The highest version that this release reads.
-        check_layout: Raises a `ValueError`, `LookupError` or `TypeError` if the content is not as it should be.
+    `check_layout` must raise a `ValueError`, `LookupError` or `TypeError` if the content is damaged.
     """
     with naming_input("result folder", folder):
         if not Path(folder, name).is_file():

@@ -39,9 +39,9 @@ class Result:
     """
 
     fixed: sitk.Image
-    """For pictures. A huge image is shrunk, so its grid may be coarser than `warped`'s."""
+    """The fixed image, for pictures. A huge one is shrunk, so its grid may be coarser than `warped`'s."""
     moving: sitk.Image
-    """No folder holds the two images, so they are there only if they were given."""
+    """The moving image. A folder stores neither image, so `Result.of(folder)` lacks both."""
 
     def __init__(self, record: Record, folder: str | os.PathLike[str] = "", **parts: Any) -> None:
         self.record, self._folder = record, folder
@@ -49,7 +49,7 @@ class Result:
 
     @classmethod
     def of(cls, source: "ResultSource") -> "Result":
-        """The result itself, or that in the folder `source`, of which only the record is read now."""
+        """Open the result folder `source`, reading only its record for now. A `Result` is returned as it is."""
         return source if isinstance(source, Result) else cls(result_folder.read_record(source), source)
 
     @cached_property
@@ -68,7 +68,7 @@ class Result:
 
     @cached_property
     def uncertainty(self) -> sitk.Image:
-        """In mm on the fixed grid, and NaN where nothing was estimated. It is not an error bar."""
+        """The uncertainty in mm on the fixed grid, and NaN where nothing was estimated. It is not an error bar."""
         return self._image(result_folder.UNCERTAINTY)
 
     @cached_property
@@ -81,7 +81,7 @@ class Result:
         return read_landmark_errors(self._file(result_folder.LANDMARKS)) if self.record["landmarks"] else None
 
     def grid(self, side: str) -> Grid:
-        """The voxels of the image on that `side`, "fixed" or "moving"."""
+        """Give the grid of the image on that `side`, "fixed" or "moving"."""
         return described_grid(self.record["inputs"][side])
 
     def with_parts(self, **parts: Any) -> "Result":
@@ -100,11 +100,11 @@ class Result:
         return tuple(self.record["qc"]["reasons"])
 
     def uncertainty_at(self, fixed_points_mm: ArrayLike) -> np.ndarray:
-        """In mm at `fixed_points_mm` (n, 3), from the nearest voxel. It is NaN where nothing was estimated."""
+        """Look up the uncertainty in mm at `fixed_points_mm` (n, 3) in LPS. It is NaN where nothing was estimated."""
         return values_at(self.uncertainty, np.reshape(fixed_points_mm, (-1, 3)))
 
     def error_bound_at(self, fixed_points_mm: ArrayLike) -> np.ndarray:
-        """The error bound at `fixed_points_mm`, as `uncertainty_at` gives the uncertainty."""
+        """Look up the error bound in mm at `fixed_points_mm` (n, 3) in LPS. It is NaN where nothing was estimated."""
         return values_at(self.error_bound, np.reshape(fixed_points_mm, (-1, 3)))
 
     def labelled(self, case_label: str | None) -> "Result":

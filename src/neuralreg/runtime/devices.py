@@ -19,7 +19,7 @@ def choose_device(name: str) -> str:
 
 
 def _load_torch() -> None:
-    """Its objects live for ever, yet scanning them for garbage would add half a second to every command."""
+    """Import torch and exempt its objects from garbage collection, which would add half a second to every command."""
     if "torch" in sys.modules or "slicer" in sys.modules or not gc.isenabled():  # Slicer's collector is not ours
         return
     gc.disable()

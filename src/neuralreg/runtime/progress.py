@@ -8,7 +8,13 @@ from neuralreg.errors import Cancelled
 
 @dataclass(frozen=True)
 class Progress:
-    """Where a registration stands. `fraction` covers the whole job and never falls."""
+    """How far a registration has come, as `on_progress` receives it.
+
+    Args:
+        stage: What is being done now, in words.
+        fraction: The share of the whole job that is done, from 0 to 1. It never falls.
+        device: Where the fit runs, such as "cpu".
+    """
 
     stage: str
     fraction: float
@@ -40,7 +46,7 @@ class Reporter:
         return reporter
 
     def part(self, name: str, start: float, end: float) -> "Reporter":
-        """The reporter of a part of this span whose stages all carry its name."""
+        """Begin a part of this span, such as one frame, whose stages are all prefixed with `name`."""
         return replace(self, prefix=f"{name}: ").begin("Reading", start, end)
 
     def also_cancelled_by(self, other: Callable[[], bool]) -> "Reporter":

@@ -38,7 +38,7 @@ def correct_brain_shift(
     Args:
         mr: The preoperative MR. It is the moving image.
         us: The sweep, 0 or NaN outside its fan. It is the fixed image.
-        settings: The choices.
+        settings: Whether the result is rigid only, the seed and the device.
         on_progress: Gets a `Progress` often.
         is_cancelled: Asked often. Once it returns true, `Cancelled` is raised.
     """
@@ -79,7 +79,7 @@ def correct_brain_shift(
 
 
 def _start(case: Case, sweep_grid: Grid) -> np.ndarray:
-    """A non-linear initial transform gives only its pose: the result replaces its deformation."""
+    """Give the 4 × 4 starting pose. Of a non-linear initial transform only the rigid part is used."""
     if case.initial is None:
         return np.eye(4)
     matrix = fit_affine(case.initial, sweep_grid)

@@ -20,12 +20,12 @@ from neuralreg.quality.anatomy import label_values
 from neuralreg.results.result import PREVIEW_VOXELS
 
 PAIRED_KINDS = Kind.POINTS, Kind.LABELS
-"""Each side's is compared with the other's, so both must be given or neither."""
+"""Inputs that are compared between the two sides, so that both must be given or neither."""
 
 
 @dataclass(frozen=True)
 class Case:
-    """All that a result needs of its inputs. It lets go of a huge fixed image, which only the engine needs."""
+    """What a result needs of its inputs. The fixed image is kept only as a preview, to save memory."""
 
     fixed_grid: Grid
     fixed_preview: sitk.Image
@@ -36,11 +36,11 @@ class Case:
     structures: Mapping[str, sitk.Image]
     """Masks drawn on the moving image."""
     description: dict[str, InputDescription] = field(repr=False)
-    """Of each input that steers the fit."""
+    """The geometry and hash of each input that steers the fit, by role."""
 
 
 def load_case(given: Mapping[str, Any], names: Mapping[str, str]) -> tuple[Case, tuple[Source, Source]]:
-    """`given` has the inputs by role, and `names` what messages call the fixed and the moving side."""
+    """Read the inputs, which are `given` by role. `names` are what messages call the fixed and the moving side."""
     for each in SHARED_INPUTS:
         if each.kind in PAIRED_KINDS and each.role in given and each.counterpart not in given:
             both = f"the {names['fixed']} and the {names['moving']} {each.noun}"

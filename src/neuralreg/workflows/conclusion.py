@@ -29,7 +29,6 @@ class Timings(dict[str, float]):
 
     @contextmanager
     def of(self, stage: str) -> Iterator[None]:
-        """Add the time that the block takes to `stage`."""
         start = time.perf_counter()
         yield
         self[stage] = round(self.get(stage, 0) + time.perf_counter() - start, 3)
@@ -103,7 +102,6 @@ def conclude(
 
 
 def _versions() -> dict[str, str]:
-    """List the versions of neuralreg, Python and the libraries that shape a result."""
     import torch
 
     return {

@@ -36,7 +36,7 @@ _CONVERT = "load it in Slicer's DICOM module and save the volume that you need a
 class _Series:
     slices: list[Slice]
     part: str = ""
-    """Set, as "/2", when this is one of several volumes in a series."""
+    """A suffix such as "/2" when this is one of several volumes in a series."""
     part_meaning: str = ""
 
     @property
@@ -45,13 +45,7 @@ class _Series:
 
 
 def read_dicom_folder(folder: Path, series: str | None, series_option: str) -> sitk.Image:
-    """Read one volume from DICOM files, in LPS mm.
-
-    Args:
-        folder: Where to look, subfolders included.
-        series: The number, description or UID of the series. None if the folder holds only one.
-        series_option: The name under which the user would give `series`, for messages.
-    """
+    """Read one volume from in or below `folder`. `series` and `series_option` are as for `load_image`."""
     slices, others = scan_folder(folder)
     groups = by_series(each for each in slices if not each.is_localiser)
     if not groups:
@@ -92,7 +86,7 @@ def _real_values(file: Slice) -> np.ndarray:
 
 
 def _read_dose_frames(file: Slice) -> sitk.Image:
-    """An RT Dose that holds all its planes in one file."""
+    """Read an RT Dose that holds all its planes in one file."""
     check_size(file.size, file.channels)
     # The offsets start at 0, or else are the planes' own z.
     offsets = file.numbers("frame offsets", file.size[2])

@@ -100,7 +100,7 @@ def _why_unusable(image: Slice) -> str:
 
 
 def _cine_stack_or_series(series: list[Slice]) -> Hashable:
-    """Some MR scanners write one series for each plane of a cine stack."""
+    """Give a key that groups the series of one cine stack, since some MR scanners write one for each plane."""
     first = series[0]
     if first.tags["modality"] == "MR" and len(by_tag(series, "position")) == 1 < len(series):
         orientation = tuple(first.numbers("orientation", 6).round(3))
@@ -113,7 +113,7 @@ def _scan_key(image: Slice) -> Hashable:
 
 
 def _phase_of(volume: list[Slice]) -> Phase | None:
-    """None if the slices disagree."""
+    """Give the phase that all slices state, or None if they disagree."""
     phases = set(map(stated_phase, volume))
     return phases.pop() if len(phases) == 1 else None
 
@@ -144,7 +144,7 @@ def _cycles(group: list[_Phased]) -> Iterator[list[_Phased]]:
 
 
 def _sets_by_time(volumes: list[list[Slice]]) -> list[list[FrameSlices]]:
-    """A dynamic scan with one series for each time. Two series alike are more likely a scan and its repeat."""
+    """Find dynamic scans with one series for each time. Three are needed: two are more likely a scan and its repeat."""
     groups = grouped(
         volumes, lambda each: (_scan_key(each[0]), each[0].tags["description"], frozenset(by_tag(each, "position")))
     )

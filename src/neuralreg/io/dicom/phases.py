@@ -21,10 +21,10 @@ _PROJECTED_TYPES = {"AVERAGE", "MEAN", "MAXIMUM", "MINIMUM", "MAX_IP", "MIN_IP",
 
 
 class Phase(NamedTuple):
-    """Phases sort in the order in which they happen."""
+    """A place in a breathing or cardiac cycle. Phases sort in the order in which they happen."""
 
     side: int
-    """0 for a share of the cycle's time. For a share of the breath's depth, 1 breathing in and 2 breathing out."""
+    """0 if `progress` is a percentage of the cycle's time; 1 (in) or 2 (out) if it is one of the breath's depth."""
     progress: float
 
     @property

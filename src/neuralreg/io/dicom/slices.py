@@ -91,7 +91,6 @@ class Slice:
 
 
 def is_dicom(path: Path) -> bool:
-    """Whether the file at `path` carries the DICOM mark."""
     return _file_start(path)[128:132] == b"DICM"
 
 
@@ -101,7 +100,7 @@ def stated_uids(path: Path) -> list[str]:
 
 
 def is_damaged_neighbour(path: Path, sound: Slice) -> bool:
-    """Whether the unreadable file at `path` was a slice like `sound`, and not a report or no DICOM at all."""
+    """Whether an unreadable file was a slice like the intact one, `sound`, and not a report or no DICOM at all."""
     if path.parent != sound.path.parent:
         return False
     if path.stat().st_size < _START_BYTES:
@@ -126,7 +125,6 @@ def scan_folder(folder: Path) -> tuple[list[Slice], list[Path]]:
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    """The `items` in lists, one for each value of `key`."""
     groups: dict[_Key, list[_Item]] = {}
     for each in items:
         groups.setdefault(key(each), []).append(each)
@@ -134,12 +132,11 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, 
 
 
 def by_tag(slices: Iterable[Slice], name: str) -> dict[str, list[Slice]]:
-    """The `slices` in lists, one for each value of the tag called `name`."""
     return grouped(slices, lambda each: each.tags[name])
 
 
 def by_series(slices: Iterable[Slice]) -> list[list[Slice]]:
-    """The `slices` in lists, one for each series, without exact copies of a slice."""
+    """Group the slices by series, and drop exact copies of a slice."""
     return [_without_copies(members) for members in by_tag(slices, "series uid").values()]
 
 

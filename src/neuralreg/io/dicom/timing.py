@@ -15,12 +15,10 @@ _Order = TypeVar("_Order", Phase, float)
 
 
 class FrameSlices(NamedTuple):
-    """The slices of one frame."""
-
     slices: list[Slice]
     label: str
     evidence: str
-    """What gave it its place in the order."""
+    """The tag and value by which it was put in order, for messages."""
 
 
 def split_in_time(slices: list[Slice]) -> list[FrameSlices]:
@@ -70,7 +68,7 @@ def _trigger_labels(volumes: list[list[Slice]]) -> list[str]:
 
 
 def _sorted_by(stacks: list[list[Slice]], value: Callable[[Slice], _Order | None]) -> list[tuple[_Order, list[Slice]]]:
-    """One volume for each value, if there are as many as the fullest position has slices. A volume may lack some."""
+    """Make a volume for each value, if there are as many values as the fullest position has slices."""
     parts = grouped(itertools.chain(*stacks), value)
     known = {key: part for key, part in parts.items() if key is not None}
     one_each = all(len(by_tag(part, "position")) == len(part) for part in parts.values())
@@ -78,7 +76,7 @@ def _sorted_by(stacks: list[list[Slice]], value: Callable[[Slice], _Order | None
 
 
 def _ranked_by(stacks: list[list[Slice]], value: Callable[[Slice], float | None]) -> list[list[Slice]]:
-    """Volume n takes the n-th slice at each position. A lost slice would shift all later ones, so none may be."""
+    """Make volume n from the n-th slice at each position. Empty if a slice is lost, which would shift later ones."""
     if any(len({value(each) for each in stack} - {None}) != max(map(len, stacks)) for stack in stacks):
         return []
     in_order = [sorted(stack, key=lambda each: value(each) or 0) for stack in stacks]
@@ -90,7 +88,7 @@ def _number_reader(name: str) -> Callable[[Slice], float | None]:
 
 
 def _acquired_s(image: Slice) -> float | None:
-    """Counted from a day far back, if the date is given, so that a series may run past midnight."""
+    """Give the acquisition time in seconds. It includes the date, if given, so that a series may run past midnight."""
     time = re.fullmatch(r"(\d\d):?(\d\d):?(\d\d(?:\.\d*)?)", image.tags["acquisition time"])
     if not time:
         return None

@@ -10,12 +10,10 @@ _START = re.compile(r"\s*(point|index)[ \t]*\n\s*([0-9]{1,9})\s", re.IGNORECASE)
 
 
 def is_elastix(text: str) -> bool:
-    """Whether `text` starts as an elastix point file does."""
     return bool(_START.match(text))
 
 
 def parse_elastix(text: str) -> PointList:
-    """The points in a `text` that `is_elastix` has accepted."""
     kind, stated_count, *cells = text.split(maxsplit=2)
     count = int(stated_count)
     check_point_count(count)

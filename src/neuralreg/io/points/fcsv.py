@@ -18,19 +18,16 @@ _UNLISTED_COLUMNS = ("positionstatus", "autocreated")
 
 
 def is_fcsv(text: str) -> bool:
-    """Whether `text` has the comment that lists an `.fcsv` file's columns."""
     return bool(_COLUMNS_COMMENT.search(text))
 
 
 def parse_fcsv(text: str) -> PointList:
-    """The points in a file's `text`."""
     if not is_fcsv(text):
         raise InputError("it lacks the '# columns =' line; save it again from Slicer")
     return parse_table(_COLUMNS_COMMENT.sub(r"\1", text), unlisted_columns=_UNLISTED_COLUMNS)
 
 
 def write_fcsv(landmarks: Landmarks, path: Path, error_bound_mm: np.ndarray | None = None) -> None:
-    """Write an `.fcsv` file. Parameters are as for `write_landmarks`."""
     notes = descriptions(landmarks, error_bound_mm)
     rows = [
         (number, *(point if placed else (0, 0, 0)), 0, 0, 0, 1, 1, 1, 0, label, note, "", 2 if placed else 0, 0)

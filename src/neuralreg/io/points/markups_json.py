@@ -21,7 +21,6 @@ _MM_PER_UNIT = {"mm": 1.0, "um": 0.001}
 
 
 def parse_markups(text: str) -> PointList:
-    """The one point list in a file's `text`."""
     try:
         return _point_list([markup for markup in json.loads(text)["markups"] if markup.get("controlPoints")])
     except json.JSONDecodeError as error:
@@ -33,7 +32,6 @@ def parse_markups(text: str) -> PointList:
 
 
 def write_markups(landmarks: Landmarks, path: Path, error_bound_mm: np.ndarray | None = None) -> None:
-    """Write a `.mrk.json` file. Parameters are as for `write_landmarks`."""
     notes = descriptions(landmarks, error_bound_mm)
     points = [
         {"id": str(number), "label": label}

@@ -24,7 +24,7 @@ _STATUS_VALUES = {
 
 @dataclass(frozen=True)
 class PointList:
-    """`spaces` are those that the file leaves possible: one if it says, several if the user has to."""
+    """Points as a file gives them. `spaces` lists the spaces they may be in: one if the file says, else several."""
 
     coordinates: list[tuple[float, ...]]
     labels: list[str]
@@ -55,13 +55,7 @@ def stated_space(name: str) -> tuple[str, ...]:
 
 
 def is_placed(status: str, field: str, where: str) -> bool:
-    """Whether a point is placed, going by one of Slicer's status fields.
-
-    Args:
-        status: The field's value. A point without one is placed.
-        field: The field's name, in lower case.
-        where: The point or its line, for messages.
-    """
+    """Tell from the `status` in one of Slicer's fields whether a point is placed. `where` names it in messages."""
     value = re.sub(r"[.,]0+$", "", status.strip().lower())
     if not value:
         return True

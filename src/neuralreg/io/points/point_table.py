@@ -47,7 +47,7 @@ def parse_table(text: str, unlisted_columns: tuple[str, ...] = ()) -> PointList:
 
 
 def write_table(landmarks: Landmarks, path: Path, error_bound_mm: np.ndarray | None = None) -> None:
-    """Write a table that Slicer reads as control points. Parameters are as for `write_landmarks`."""
+    """Write a table that Slicer reads as control points."""
     rows = [
         (label, *point, int(placed))
         for label, point, placed in zip(landmarks.labels, landmarks.points_mm.tolist(), landmarks.placed, strict=True)

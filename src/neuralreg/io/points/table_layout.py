@@ -43,7 +43,7 @@ class Layout:
 
 
 def find_layout(text: str) -> Layout:
-    """How the table in `text` is laid out, judged by its first lines."""
+    """Work out the table's layout from its first lines."""
     top = _top_lines(text)
     # Spaces come second, or a title such as "Points as x y z" would pass for the header.
     searches: list[tuple[Callable[[str, list[str]], Layout | None], str]] = [
@@ -69,14 +69,7 @@ def possible_headers(text: str) -> Iterator[tuple[int, str, list[str]]]:
 
 
 def numbered_rows(text: str, separator: str, first_line: int, remedy: str) -> Iterator[tuple[int, list[str]]]:
-    """The line number and the trimmed cells of each row that is not empty.
-
-    Args:
-        text: The whole file.
-        separator: What separates cells. A space stands for any run of white space.
-        first_line: The line at which to start, counted from 1.
-        remedy: The advice with which a refusal ends.
-    """
+    """Yield the line number, from 1, and the trimmed cells of each row that is not empty. `remedy` ends a refusal."""
     lines = _csv_lines(itertools.islice(StringIO(text), first_line - 1, None), separator)
     # Strict, because a quote that is never closed would swallow the rows after it.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -151,7 +144,7 @@ def _header_layout(separator: str, cells: list[str]) -> Layout | None:
 
 
 def _bare_layout(separator: str, cells: list[str]) -> Layout | None:
-    """Three numbers, with or without a label. With a fourth number, only a header tells which is which."""
+    """Recognise a row of three numbers, with or without a label. A fourth number would need a header."""
     axes = tuple(column for column, cell in enumerate(cells) if possible_values(cell))
     others = [column for column, cell in enumerate(cells) if cell and column not in axes]
     if len(axes) == 3 and axes[2] - axes[0] == 2 and len(others) <= 1 and not cells[0].startswith("#"):
@@ -160,7 +153,7 @@ def _bare_layout(separator: str, cells: list[str]) -> Layout | None:
 
 
 def _check_title(number: int, line: str, layout: Layout) -> None:
-    """Skipping a point or an unknown header as if it were a title would shift or scramble the points."""
+    """Refuse a line above the table that may be a point or an unknown header, since skipping it would be wrong."""
     cells = [cell for cell in _split(line, layout.separator) if cell]
     if not cells or is_comment(cells, layout.separator):
         return

@@ -30,7 +30,7 @@ def decimal_marks(cells: Iterable[dict[str, float]]) -> set[str]:
 
 
 def unambiguous_value(cell: dict[str, float], marks: set[str]) -> float | None:
-    """The cell's one value in a table that uses these marks, or None if it is in doubt."""
+    """Choose among a cell's possible values by the table's decimal `marks`. None if it is still in doubt."""
     if len(set(cell.values())) == 1:
         return next(iter(cell.values()))
     if len(marks) == 1:

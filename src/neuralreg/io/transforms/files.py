@@ -17,16 +17,11 @@ from neuralreg.io.transforms.mni_xfm import parse_xfm
 
 TransformSource: TypeAlias = sitk.Transform | str | os.PathLike[str]
 _HDF5_IN_USE = threading.Lock()
-"""ITK builds that library without thread safety."""
+"""Only one thread may use HDF5 at a time, because ITK builds it without thread safety."""
 
 
 def load_transform(source: TransformSource, role: str) -> sitk.Transform:
-    """Read a 3D transform into LPS mm.
-
-    Args:
-        source: A SimpleITK transform, an ITK or Slicer transform file, an MNI `.xfm`, or a displacement field.
-        role: What the transform is, such as "initial transform". It starts each `InputError`.
-    """
+    """Read a SimpleITK transform, an ITK file, an MNI `.xfm` or a field into LPS mm. `role` starts each error."""
     with naming_input(role, source):
         if not isinstance(source, sitk.Transform | str | os.PathLike):
             raise InputError(f"a {type(source).__name__} does not say its space; give a SimpleITK transform or a path")
@@ -39,7 +34,7 @@ def load_transform(source: TransformSource, role: str) -> sitk.Transform:
 
 
 def write_transform(transform: sitk.Transform, path: Path) -> None:
-    """Write `transform` to `path`, in the format that its suffix names. Raises `OSError` if that fails."""
+    """Write in the format that the suffix names, or raise `OSError`."""
     try:
         with _HDF5_IN_USE:
             sitk.WriteTransform(transform, path)

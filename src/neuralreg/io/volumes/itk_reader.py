@@ -12,7 +12,7 @@ from neuralreg.io.volumes.voxel_limits import check_size
 
 
 def file_reader(path: Path, image_io: str) -> sitk.ImageFileReader:
-    """A reader of `path` that uses the ITK class called `image_io`, such as "NrrdImageIO"."""
+    """Make a reader that uses the ITK class called `image_io`, such as "NrrdImageIO"."""
     reader = sitk.ImageFileReader()
     reader.SetImageIO(image_io)
     reader.SetFileName(str(path))
@@ -20,7 +20,6 @@ def file_reader(path: Path, image_io: str) -> sitk.ImageFileReader:
 
 
 def read_header(path: Path, image_io: str) -> sitk.ImageFileReader:
-    """Like `file_reader`, with the same parameters, but the header has been read."""
     reader = file_reader(path, image_io)
     with _refusing_failure():
         reader.ReadImageInformation()
@@ -28,13 +27,12 @@ def read_header(path: Path, image_io: str) -> sitk.ImageFileReader:
 
 
 def read_voxels(header: sitk.ImageFileReader) -> sitk.Image:
-    """The image of the file that `header` was made for."""
     with _refusing_failure():
         return header.Execute()
 
 
 def read_volume(path: Path, image_io: str) -> sitk.Image:
-    """The one 3D volume in a file, if it is within the size limit. Parameters are as for `file_reader`."""
+    """Read the one 3D volume in a file, if it is within the size limit."""
     header = read_header(path, image_io)
     check_size(header.GetSize(), header.GetNumberOfComponents())
     return read_voxels(header)

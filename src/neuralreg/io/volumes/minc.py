@@ -22,7 +22,6 @@ _AXES = ("xspace", "yspace", "zspace")
 
 
 def read_minc(path: Path) -> sitk.Image:
-    """The volume at `path`, in LPS mm."""
     with path.open("rb") as file:
         start = file.read(4)
     if start.startswith(b"CDF"):
@@ -33,7 +32,7 @@ def read_minc(path: Path) -> sitk.Image:
 
 
 def _read_minc2(path: Path) -> sitk.Image:
-    """ITK gives the voxels. Whether it also turns RAS into LPS depends on its build, so the file's own axes count."""
+    """Take the voxels from ITK but the axes from the file, since only some ITK builds turn RAS into LPS."""
     import h5py  # Slicer does not have it
 
     try:
@@ -85,7 +84,7 @@ def _minc1_image(variables: dict[str, Any]) -> sitk.Image:
 
 
 def _grid(size: list[int], axes: list[Any]) -> Grid:
-    """Each axis has a direction, and a start and a step measured along it."""
+    """Build the grid from MINC's axes, each of which has a direction, and a start and a step along it."""
     if any(_text(axis, "spacing").startswith("irregular") for axis in axes):
         raise InputError("its slices are unevenly spaced; resample it to a regular grid")
     cosines = np.transpose([getattr(axis, "direction_cosines", np.eye(3)[n]) for n, axis in enumerate(axes)])
@@ -102,7 +101,7 @@ def _text(axis: Any, name: str) -> str:
 
 
 def _real_values(stored: Any, variables: dict[str, Any]) -> np.ndarray:
-    """Stored integers map from their valid range to a real range that may differ from slice to slice."""
+    """Rescale stored integers from their valid range to the real range, which may differ from slice to slice."""
     dtype = stored.data.dtype.newbyteorder("=")
     if dtype.kind == "f":
         return stored.data.astype(dtype)

@@ -119,7 +119,7 @@ def _voxel_type(header: "Nifti1Header") -> tuple[np.dtype, tuple[int, ...]]:
 
 
 def _grid(header: "Nifti1Header") -> Grid:
-    """ITK takes the sform if that is in scanner space or there is no qform. nibabel would take any sform."""
+    """Place the voxels as ITK does: by the sform if it is in scanner space or there is no qform, else by the qform."""
     from nibabel.quaternions import quat2mat
 
     voxel_size, unit_mm = header["pixdim"][1:4].astype(float), nifti_unit_mm(header)
@@ -153,7 +153,7 @@ def _grid(header: "Nifti1Header") -> Grid:
 
 
 def _scaled(voxels: np.ndarray, header: "Nifti1Header") -> np.ndarray:
-    """In place and in single precision where that suffices. nibabel would make a copy in double precision."""
+    """Apply the header's slope and intercept, in place and in single precision where that suffices, to save memory."""
     slope, intercept = float(header["scl_slope"]), float(header["scl_inter"])
     is_valid = math.isfinite(slope) and math.isfinite(intercept) and slope != 0
     if is_valid and (slope, intercept) != (1, 0) and not header.get_data_dtype().names:

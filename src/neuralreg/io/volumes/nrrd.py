@@ -11,7 +11,6 @@ from neuralreg.io.volumes.units import in_mm, mm_per_unit
 
 
 def read_nrrd(path: Path) -> sitk.Image:
-    """The volume at `path`, placed in LPS mm."""
     return in_mm(read_volume(path, "NrrdImageIO"), nrrd_unit_mm(path))
 
 

@@ -21,7 +21,6 @@ _RARE_FIELDS = {"byte skip", "byteskip", "line skip", "lineskip", "datafile"}
 
 
 def nrrd_volumes(path: Path) -> list[StoredVolume]:
-    """The volumes of the file at `path`, in LPS mm."""
     header, unit_mm = read_header(path, "NrrdImageIO"), nrrd_unit_mm(path)
     count = header.GetNumberOfComponents()  # ITK takes a list axis for channels
     if count == 1 or header.GetDimension() != 3:
@@ -39,7 +38,7 @@ def nrrd_volumes(path: Path) -> list[StoredVolume]:
 def _frame_by_frame(
     path: Path, header: sitk.ImageFileReader, fields: dict[str, str], data_start: int
 ) -> Callable[[int], sitk.Image] | None:
-    """For frames that lie one after another, as Slicer writes them. None leaves the rarer layouts to ITK."""
+    """Make a reader for frames that lie one after another, as Slicer writes them. None for any other layout."""
     if "data file" in fields:
         path, data_start = path.parent / fields["data file"], 0
     encoding = fields["encoding"].lower()
@@ -61,7 +60,7 @@ def _all_at_once(header: sitk.ImageFileReader) -> Callable[[int], sitk.Image]:
 
 
 def _labels(fields: dict[str, str], axis: int, count: int) -> list[str]:
-    """Slicer's index values, if all are numbers."""
+    """Label the frames with Slicer's index values if all are numbers, and otherwise with empty text."""
     units = re.findall(r'"([^"]*)"', fields.get("units", ""))
     unit = _UNITS.get(units[axis], "") if axis < len(units) else ""
     values = map(unquote, fields.get(f"axis {axis} index values:=", "").split())

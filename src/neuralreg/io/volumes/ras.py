@@ -1,4 +1,4 @@
-"""NIfTI and MINC place their voxels in RAS."""
+"""Converting a RAS placement, as NIfTI and MINC use, to an LPS grid."""
 
 from collections.abc import Sequence
 
@@ -10,13 +10,7 @@ from neuralreg.geometry.landmarks import RAS_TO_LPS
 
 
 def grid_from_ras(size: Sequence[int], steps_mm: np.ndarray, origin_mm: np.ndarray) -> Grid:
-    """The LPS grid of a volume that is placed in RAS.
-
-    Args:
-        size: The number of voxels along i, j and k.
-        steps_mm: 3 × 3. Column n is the RAS vector from one voxel to the next along index axis n.
-        origin_mm: The RAS centre of the first voxel.
-    """
+    """Column n of the 3 × 3 `steps_mm` is the RAS step along index axis n; `origin_mm` is the first voxel's centre."""
     spacing = np.linalg.norm(steps_mm, axis=0)
     if not (np.isfinite([*spacing, *origin_mm]).all() and abs(np.linalg.det(steps_mm)) > 0):
         raise InputError("its header gives no valid voxel size and position; export it again from the original scan")

@@ -50,7 +50,7 @@ def numbered_volumes(read: Callable[[int], sitk.Image], labels: list[str]) -> li
 
 
 class VoxelFile:
-    """`shape[0]` arrays that lie one after another from `start`.
+    """Reads any one of `shape[0]` arrays that lie one after another in a file, from byte `start`.
 
     If a gzip stream begins at `gzip_start`, `start` counts within what it holds. The stream is unpacked once, into a
     nameless temporary file, because gzip can go back only by starting again.

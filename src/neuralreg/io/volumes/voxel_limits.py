@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from neuralreg.errors import InputError
 
 MAX_VALUES = 2**30
-"""Voxels times channels: twice a 512 × 512 × 2000 CT."""
+"""The most voxels times channels in one volume: twice a 512 × 512 × 2000 CT."""
 MAX_FRAMES = 1000
 MAX_SERIES_VALUES = 2**32
-"""In one file that is read a frame at a time: a hundred frames of 512 × 512 × 160."""
+"""The most values in a file that is read a frame at a time: a hundred frames of 512 × 512 × 160."""
 
 SERIES_HINT = "or, if these are frames, give it alone to `neuralreg series`"
 
 
 def check_size(size: Sequence[int], channels: int = 1) -> None:
-    """Refuse anything but one 3D volume within the limit, given its `size` in voxels and its `channels`."""
+    """Refuse anything but one 3D volume within the limit."""
     described = " × ".join(map(str, size))
     if len(size) < 3 or min(size[:3]) < 2:
         raise InputError(f"it is a single slice ({described} voxels); give a 3D volume")
@@ -28,20 +28,13 @@ def check_size(size: Sequence[int], channels: int = 1) -> None:
 
 
 def check_frame_count(count: int) -> None:
-    """Refuse a `count` of frames that makes no series, or too long a one."""
     if not 2 <= count <= MAX_FRAMES:
         remedy = "as one 4D file, one DICOM folder or a list of 3D images"
         raise InputError(f"it holds {count:,} volume{'s' * (count != 1)}; give 2 to {MAX_FRAMES:,} frames, {remedy}")
 
 
 def count_frames(size: Sequence[int], channels: int, max_values: int = MAX_VALUES) -> int:
-    """The number of 3D volumes in an image, which must lie along one further axis.
-
-    Args:
-        size: The number of voxels along each axis.
-        channels: The number of values in a voxel.
-        max_values: The most values that all volumes may hold together.
-    """
+    """Count the 3D volumes in an image, which must lie along one further axis and hold `max_values` at most."""
     check_size(size[:3], channels)
     described, count = " × ".join(map(str, size)), math.prod(size[3:])
     if count != max(size[3:], default=1):

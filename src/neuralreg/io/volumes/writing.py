@@ -25,14 +25,9 @@ def check_image_path(path: str | os.PathLike[str]) -> str:
 
 
 def write_image(image: sitk.Image, path: str | os.PathLike[str], *, compress: bool = False) -> None:
-    """Write an image, whole or not at all.
+    """Write an image in the format that its suffix names. NIfTI ignores `compress` and follows its suffix.
 
     Raises `InputError` for a format that cannot hold the image, and `OSError` when the disk will not take it.
-
-    Args:
-        image: What to write, with its metadata where the format has room for it.
-        path: A name that ends with one of `WRITABLE_SUFFIXES`, which chooses the format.
-        compress: Whether to compress a NRRD or MetaImage file. NIfTI follows its suffix.
     """
     suffix = check_image_path(path)
     is_nifti = suffix.startswith(".nii")
@@ -52,7 +47,7 @@ def write_image(image: sitk.Image, path: str | os.PathLike[str], *, compress: bo
 
 
 def _has_room_to_grow(path: Path) -> bool:
-    """ITK's NRRD and NIfTI writers can miss a full disk. A file that they cut short will not take one more byte."""
+    """Test for a full disk by appending one byte, because ITK's NRRD and NIfTI writers can miss it."""
     length = path.stat().st_size
     try:
         with path.open("ab") as file:

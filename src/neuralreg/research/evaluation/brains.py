@@ -15,7 +15,7 @@ from neuralreg.settings import BrainShiftSettings
 from neuralreg.workflows.brain_shift import correct_brain_shift
 
 SEEN_RESECT_CASES = frozenset({1, 3, 4, 5, 6, 8, 12, 13, 14, 15, 16, 18, 25, 26, 27})
-"""Their sweeps, without MR or landmarks, were templates in the training of the shipped weights."""
+"""The cases whose sweeps, without MR or landmarks, were templates in the training of the shipped weights."""
 
 _OWN_HEADER = ("Before (mm)", "After (mm)", "SD (after)", "Largest (after)")
 _BITE_FILES = {
@@ -33,21 +33,14 @@ class Contrast(StrEnum):
 @dataclass(frozen=True)
 class _CaseErrors:
     figures: tuple[float, ...]
-    """Ours as in `_OWN_HEADER`, and then the published ones."""
+    """Our figures in the order of `_OWN_HEADER`, and then the published ones."""
     verdict: str
 
 
 def evaluate_resect(
     study: Study, settings: BrainShiftSettings, weights: Path | None = None, contrast: Contrast = Contrast.FLAIR
 ) -> Evaluation:
-    """Measure the landmark errors on RESECT, and write its table.
-
-    Args:
-        study: Where the data lie and the results go.
-        settings: For each correction.
-        weights: In place of the shipped ones.
-        contrast: Which MR to use.
-    """
+    """Measure the landmark errors on RESECT and write its table. `weights` replace the shipped ones."""
     files = {
         "mr": FilePattern(f"CaseN-{contrast.upper()}.nii.gz", rf"case(\d+)-{contrast}\.nii(\.gz)?"),
         "us": FilePattern("CaseN-US-before.nii.gz", r"case(\d+)-us-before\.nii(\.gz)?"),
@@ -74,7 +67,7 @@ def evaluate_resect(
 
 
 def evaluate_bite(study: Study, settings: BrainShiftSettings, weights: Path | None = None) -> Evaluation:
-    """Measure the landmark errors on BITE. `study`, `settings` and `weights` are as for `evaluate_resect`."""
+    """Measure the landmark errors on BITE and write its table."""
     cases = _measure(study, _BITE_FILES, published.BITE, settings, weights)
     header = "Case", *_OWN_HEADER, "Published (before)", "Published (after)", "Verdict"
     table = Table(CASES_TABLE, header, _case_rows(cases) + _summary_rows(cases))

@@ -16,7 +16,7 @@ from neuralreg.io.refusals import naming_input
 class FilePattern:
     example: str
     pattern: str
-    """For the whole name, in any letter case. Its first group is the case's number."""
+    """A regular expression for the whole name, in any letter case. Its first group is the case's number."""
 
 
 @dataclass(frozen=True)

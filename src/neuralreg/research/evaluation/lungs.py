@@ -59,13 +59,7 @@ class _SeedErrors:
 
 
 def evaluate_dirlab(study: Study, settings: Settings, seed_count: int = 1) -> Evaluation:
-    """Measure the landmark errors on DIR-Lab, and write its tables.
-
-    Args:
-        study: Where the data lie and the results go.
-        settings: For each registration.
-        seed_count: Seeds count up from that of the settings. The first one's result folders are kept.
-    """
+    """Measure the landmark errors on DIR-Lab and write its tables. Only the first seed's results are saved."""
     seeded = [replace(settings, seed=settings.seed + offset) for offset in range(seed_count)]
 
     def measure_case(number: int, files: dict[str, Path]) -> list[_SeedErrors]:

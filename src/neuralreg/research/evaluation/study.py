@@ -34,13 +34,7 @@ class Study:
         numbers: Collection[int],
         measure_case: Callable[[int, dict[str, Path]], _Measured],
     ) -> dict[int, _Measured]:
-        """Measure each case that is found, by its number. A refused case does not stop the others.
-
-        Args:
-            names: How a case's files are named, by their role.
-            numbers: The cases that the paper used.
-            measure_case: Gets a case's number and its files by role.
-        """
+        """Call `measure_case` with the number and files of each case found. A refused one does not stop the rest."""
         cases = find_cases(self.data_folder.absolute(), names, numbers)
         if absent := set(self.only_cases) - cases.keys():
             raise InputError(f"--case: {min(absent)} was not found; choose from {', '.join(map(str, cases))}")
@@ -74,7 +68,6 @@ class Study:
             self._reports[str(number)] = f"{_folder_name(number)}/{result_folder.REPORT}"
 
     def write_tables(self, title: str, made: list[tables.Table], notes: list[str]) -> tables.Evaluation:
-        """Write the tables that were `made` and their page, with this `title` and these `notes`."""
         notes = [*self._coverage, *notes, f"Made with neuralreg {__version__}."]
         evaluation = tables.Evaluation(title, made, notes, self._left_out, self._reports)
         evaluation.write(self.output)

@@ -40,7 +40,7 @@ class Evaluation:
     left_out: dict[int, str]
     """Why cases that were found could not be run."""
     reports: dict[str, str]
-    """Links, by the first cell of a row."""
+    """The path of each case's report, keyed by the first cell of its row."""
 
     @property
     def all_notes(self) -> list[str]:

@@ -39,7 +39,7 @@ class Tissues(NamedTuple):
     falx: Tensor
     tumour: Tensor
     depth_mm: Tensor
-    """Below the dura, and negative outside it."""
+    """The depth below the dura, which is negative outside it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +67,7 @@ class Head:
 
     @classmethod
     def from_mr(cls, t1: sitk.Image, others: list[sitk.Image], tumour_mask: sitk.Image | None) -> "Head":
-        """Build a head from a real MR. Its tissues are model-labelled from the T1's intensities.
-
-        Args:
-            t1: A T1-weighted head scan, with or without the skull.
-            others: Further contrasts, aligned with the T1.
-            tumour_mask: Above 0 in the tumour, if there is one.
-        """
+        """Build a head from a T1 and `others` aligned with it. Its tissues are model-labelled from the T1's values."""
         whole = Grid.around(Grid.of(t1).corners_mm(), 2, np.eye(3), 0)
         brain = whole.image(_find_brain(_on(t1, whole), whole).astype(np.float32))
         grid = _grid_around(brain > 0.5)

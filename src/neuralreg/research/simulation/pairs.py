@@ -25,7 +25,6 @@ class AlignedPair(NamedTuple):
     us_mask: Tensor
 
     def cropped(self, start: np.ndarray, size: int) -> "AlignedPair":
-        """Cut out a cube of `size` voxels whose first voxel is `start` (i, j, k)."""
         return AlignedPair(*(crop_cube(each, start, size) for each in self))
 
 

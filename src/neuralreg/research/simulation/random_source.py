@@ -20,15 +20,12 @@ class RandomSource:
         self.numbers = np.random.default_rng(seed)
 
     def uniform(self, low: float, high: float) -> float:
-        """Draw a number between `low` and `high`."""
         return float(self.numbers.uniform(low, high))
 
     def chance(self, probability: float) -> bool:
-        """Draw True with this `probability`."""
         return self.uniform(0, 1) < probability
 
     def choice(self, items: Sequence[_Item]) -> _Item:
-        """Draw one of the `items`."""
         return items[int(self.numbers.integers(len(items)))]
 
     def direction(self) -> np.ndarray:
@@ -36,11 +33,10 @@ class RandomSource:
         return vector / np.linalg.norm(vector)
 
     def rotation(self, most_degrees: float) -> np.ndarray:
-        """Draw a 3 × 3 rotation about any axis, by up to `most_degrees`."""
+        """Draw a 3 × 3 rotation about any axis."""
         return Rotation.from_rotvec(self.direction() * self.uniform(0, most_degrees), degrees=True).as_matrix()
 
     def noise(self, *shape: int) -> Tensor:
-        """Draw standard normal noise of this `shape`."""
         return torch.from_numpy(self.numbers.standard_normal(shape, np.float32))
 
     def smooth_noise(self, shape: Sequence[int], sigma_voxels: float, channels: int = 1) -> Tensor:
@@ -55,5 +51,4 @@ class RandomSource:
 
 
 def blur(values: Tensor, sigma_voxels: float) -> Tensor:
-    """Blur `values` [k, j, i] with a Gaussian of `sigma_voxels`."""
     return voxel_volume(values[None]).blurred(sigma_voxels).values[0]

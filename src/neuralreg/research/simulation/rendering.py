@@ -24,7 +24,7 @@ class TumourAndVessels:
 
     tumour: Tensor
     echoing_tumour: Tensor
-    """A glioma has no one edge: the two modalities draw it a few millimetres apart."""
+    """The tumour as ultrasound shows it. A glioma has no sharp edge, so this differs from the MR's by a few mm."""
     tumour_texture: Tensor
     vessels: Tensor
 
@@ -110,15 +110,9 @@ def render_echoes(tissues: Tissues, details: TumourAndVessels, beam: np.ndarray,
 def render_ultrasound(
     echoes: Tensor, texture: Tensor, gain: Tensor, from_probe: Tensor, beam: np.ndarray, rng: RandomSource
 ) -> Tensor:
-    """Turn echo strengths into the image that a scanner would show.
+    """Turn echo strengths into a scanner's image, with a `SweepTemplate`'s texture, gain and beam.
 
-    Args:
-        echoes: From `render_echoes`.
-        texture: The template's speckle, as log intensity.
-        gain: The template's smooth brightness.
-        from_probe: Each voxel's position from the probe in mm, [k, j, i, 3].
-        beam: Its direction (i, j, k).
-        rng: Draws the blur, shadows, cavities and noise.
+    `from_probe` is each voxel's position from the probe in mm, as [k, j, i, 3].
     """
     shape, direction = echoes.shape, torch.tensor(beam, dtype=torch.float32)
     depth = from_probe @ direction

@@ -10,7 +10,7 @@ from neuralreg.fields.volume import Volume
 from neuralreg.preparation.scans import Scan
 
 _TEXTURE_LIMIT = 0.35
-"""In log intensity. It keeps the grain, and all but erases the real patient's sulci."""
+"""The limit on the texture, in log intensity. It keeps the speckle, and nearly erases the real patient's sulci."""
 
 
 @dataclass(frozen=True, eq=False)

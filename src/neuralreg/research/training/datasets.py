@@ -42,7 +42,6 @@ class Dataset:
     pairs: list[AlignedPair] = field(default_factory=list)
 
     def draw(self, rng: RandomSource) -> AlignedPair:
-        """Draw a real or a simulated pair from `rng`."""
         if self.pairs and (not self.heads or rng.chance(0.5)):
             pair = rng.choice(self.pairs)
             return pair.cropped(start_of_cube_in(pair.us_mask, CUBE_VOXELS, rng), CUBE_VOXELS)
@@ -92,12 +91,10 @@ def image_files(folder: Path) -> list[Path]:
 
 
 def load_head(path: Path) -> Head:
-    """Read the label map at `path` as a head."""
     return Head.from_labels(load_image(path, "head label map"))
 
 
 def load_template(path: Path) -> SweepTemplate:
-    """Read the sweep at `path` as a template."""
     return SweepTemplate.from_sweep(prepare_sweep(Source("US", load_image(path, "US image"))))
 
 

@@ -21,17 +21,11 @@ _QUERIES = 768
 _FAR_QUERY_STRIDE = 4
 _FAR_WEIGHT = 0.3
 _MATCHING_WEIGHT = 0.05
-"""Neighbouring features overlap, so their likelihoods are far from independent."""
+"""Small, because neighbouring features overlap and so their likelihoods are far from independent."""
 
 
 def contrastive_loss(generator: Generator, batch: TrainingBatch, random: torch.Generator) -> Tensor:
-    """Compute the InfoNCE loss of matching ultrasound to MR features, among near neighbours and among all.
-
-    Args:
-        generator: Its encoders make the features.
-        batch: The examples, with their true displacements.
-        random: Picks the features that are asked about.
-    """
+    """Compute the InfoNCE loss of matching ultrasound to MR features, among near neighbours and among all."""
     us_features = generator.us_encoder.inner(network_input(batch.us, batch.us_mask))
     mr_features = generator.mr_encoder.inner(network_input(batch.mr, batch.mr_mask))
     inner = slice(ENCODER_REACH, -ENCODER_REACH, FEATURE_STRIDE)

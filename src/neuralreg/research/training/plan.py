@@ -12,7 +12,7 @@ class LossSet(StrEnum):
     ADVERSARIAL = "adversarial"
     """The paper's L₁: Eq. 2-4."""
     BAYESIAN = "bayesian"
-    """Its L₂: those, the mutual-information terms and the Bayesian term (Eq. 5-7)."""
+    """The paper's L₂: Eq. 2-4, the mutual-information terms and the Bayesian term (Eq. 5-7)."""
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,12 @@ class Plan:
     pairs: Path | None = None
     """A folder for each patient, with files named mr* and us*."""
     weights: Path | None = None
-    """To start from. With `pairs` the default is the shipped weights, and otherwise a new generator."""
+    """The weights to start from. With `pairs` the default is the shipped ones, and otherwise a new generator."""
     contrastive_steps: int = 6000
     adversarial_steps: int = 1500
     loss_set: LossSet = LossSet.BAYESIAN
     adversarial_weight: float = 0.02
-    """Of Eq. 2 against the Bayesian term."""
+    """The weight of Eq. 2 relative to the Bayesian term."""
     discriminator_pace: float = 0.25
     """The discriminators' learning rate over the generator's."""
     mixed_precision: bool = False

@@ -1,4 +1,4 @@
-"""The training loop: encoders by contrast, then the decoder against the discriminators."""
+"""The training loop: first the encoders with a contrastive loss, then the decoder against the discriminators."""
 
 import json
 from collections import defaultdict
@@ -37,14 +37,7 @@ _ENCODER_DEGREES, _DECODER_DEGREES = 12, 4
 
 
 def train(plan: Plan, folder: Path, device: str = "auto", say: Callable[[str], None] = print) -> Path:
-    """Train the generator, or resume from the last checkpoint, and return the path of the best weights.
-
-    Args:
-        plan: The data and the options.
-        folder: Gets the weights, the checkpoint and the curves.
-        device: auto, cpu, cuda or cuda:N.
-        say: Gets a line about the data, and one for each checkpoint.
-    """
+    """Train into `folder`, or resume from its checkpoint, and return the path of the best weights."""
     chosen = torch.device(choose_device(parse_device(device)))
     described = json.dumps(asdict(plan), default=str, indent=2)
     if (folder / PLAN).exists() and (folder / PLAN).read_text() != described:

@@ -41,10 +41,10 @@ def run_batch(
     Args:
         manifest: A CSV file with a row for each case.
         output: The cohort's folder. Cases that are finished there are skipped.
-        preset: For rows that leave this cell empty.
-        seed: Likewise.
-        device: Likewise.
-        landmark_space: Likewise.
+        preset: The preset for rows that leave this cell empty.
+        seed: The seed for such rows.
+        device: The device for such rows.
+        landmark_space: lps, ras, voxel0 or voxel1, for such rows whose point files do not state their own.
         overwrite: Whether to redo the cases whose inputs, settings or result files have changed.
         threads: The most threads that torch and ITK use for a case.
         shard: "I/N" takes every Nth row, from the Ith.
@@ -90,7 +90,7 @@ def run_batch(
 
 
 def _parse_shard(shard: str) -> slice:
-    """Shard 0 is shard N, so job arrays may count from 0 or from 1."""
+    """Turn "I/N" into a slice of the rows. Shard 0 is shard N, so that job arrays may count from 0 or from 1."""
     match = re.fullmatch(r"(\d+)/([1-9]\d*)", str(shard))
     if not match or int(match[1]) > int(match[2]):
         raise InputError(f"shard: got {shard!r}; give I/N with I from 1 to N, such as 2/8")

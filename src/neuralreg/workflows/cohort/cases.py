@@ -31,7 +31,7 @@ class CohortCase:
     """The engine's command."""
     files: Mapping[str, Path]
     options: Mapping[str, str]
-    """Like `files`, keyed by the keywords of `register` or `correct_brain_shift`."""
+    """Inputs that are text. Like `files`, they are keyed by the keywords of `register` or `correct_brain_shift`."""
     structures: Mapping[str, Path]
     settings: Settings | BrainShiftSettings
     label: str | None
@@ -47,13 +47,7 @@ class CohortCase:
 
 
 def parse_case(cells: Mapping[str, str], folder: Path, defaults: Mapping[str, Any]) -> CohortCase:
-    """Turn a row of the manifest into a case, or raise `InputError`.
-
-    Args:
-        cells: The row's filled cells, by column.
-        folder: The folder that its paths are relative to.
-        defaults: The values for empty cells, by column.
-    """
+    """Turn a row's filled `cells` into a case, with paths relative to `folder` and `defaults` for empty cells."""
     engine = _engine(cells)
     inputs, setting_names = engine.keywords, [setting.name for setting in fields(engine.settings_type)]
     settings = {name: defaults[name] for name in setting_names if name in defaults}
@@ -90,7 +84,7 @@ def _engine(cells: Mapping[str, str]) -> Engine:
 
 
 def _in_words_of(engine: Engine, cells: Mapping[str, str]) -> dict[str, str]:
-    """For brain shift, fixed stands for the ultrasound and moving for the MR, so both kinds can share columns."""
+    """Rename columns to the engine's keywords, such as `moving` to `mr`, so that both kinds can share columns."""
     for column in cells:
         if (own := engine.keyword(column)) != column and own in cells:
             raise InputError(f"{column} and {own}: they name the same input; empty one of the cells")

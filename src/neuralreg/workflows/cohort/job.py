@@ -23,7 +23,7 @@ from neuralreg.workflows.entry_points import ENTRY_POINTS
 @dataclass(frozen=True)
 class JobResult:
     problem: Problem | None = None
-    """Its message is whole, and may name the patient."""
+    """Why the case has no result. The message is not yet made `shareable`, so it may name the patient."""
     skipped: bool = False
 
 
@@ -93,7 +93,6 @@ class CaseJob:
 
 
 def problem_from(error: Exception) -> Problem:
-    """Put the `error` that ended a case into one line."""
     if is_out_of_memory(error):
         return Problem(CaseStatus.ERROR, OUT_OF_MEMORY)
     if isinstance(error, InputError):

@@ -97,7 +97,7 @@ def _check_column(name: str, names: list[str]) -> None:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    """A row such as "#12,…" may be a case, so it is reported and not passed over."""
+    """Tell whether a row is a comment. One such as "#12,…" may be a case, so it is not skipped."""
     return cells[0].startswith("# ") or (cells[0].startswith("#") and not any(cells[1:]))
 
 

@@ -27,14 +27,7 @@ def run_here(jobs: list[CaseJob], is_cancelled: Callable[[], bool] | None) -> It
 def run_on_cluster(
     jobs: list[CaseJob], scheduler: str, is_cancelled: Callable[[], bool] | None, say: Callable[[str], None]
 ) -> Iterator[tuple[CaseJob, JobResult]]:
-    """Run jobs on a Dask cluster, which gives a dead worker's job to another. No image passes through it.
-
-    Args:
-        jobs: The cases to run.
-        scheduler: Its address.
-        is_cancelled: Asked between polls. True raises `Cancelled`.
-        say: Hears when the cluster has no workers.
-    """
+    """Run jobs on a Dask cluster, which gives a dead worker's job to another. No image passes through it."""
     try:
         import distributed
     except ImportError:

@@ -31,7 +31,7 @@ class CaseSummary:
     mean_uncertainty_mm: float | None = None
     message: str = ""
     report: str | None = None
-    """Relative to the output folder."""
+    """The path of its report, relative to the output folder."""
 
     @property
     def outcome(self) -> str:
@@ -39,13 +39,7 @@ class CaseSummary:
 
 
 def summarise_case(row: CohortCase | BadRow, output: CohortFolder, *, check_files: bool = False) -> CaseSummary:
-    """Say how a case stands, in words that may be passed on.
-
-    Args:
-        row: The case, from the manifest.
-        output: The cohort's folder.
-        check_files: Whether to read every file of a result, to see that it is whole.
-    """
+    """Summarise a case without what may name the patient. `check_files` also verifies its result's checksums."""
     if isinstance(row, BadRow):
         return CaseSummary(row.id, CaseStatus.REFUSED, message=shareable(row.message))
     if problem := output.problem_of(row.id):
@@ -68,10 +62,7 @@ def summarise_case(row: CohortCase | BadRow, output: CohortFolder, *, check_file
 
 
 def write_summary(manifest: Manifest, output: CohortFolder, *, check_files: bool = False) -> list[CaseSummary]:
-    """Write the table and the page for all rows of the `manifest`, and return the cases, worst first.
-
-    `output` and `check_files` are as for `summarise_case`.
-    """
+    """Write the table and the page for all rows of the manifest, and return the cases, worst first."""
     written, summarise = None, partial(summarise_case, output=output, check_files=check_files)
     # Another shard may finish a case, and write its summary, between this one's reading and writing.
     while (cases := _worst_first(list(map(summarise, manifest.rows)))) != written:

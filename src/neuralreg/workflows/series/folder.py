@@ -69,7 +69,7 @@ class Series:
 
     @property
     def verdict(self) -> str:
-        """The worst frame's. An unfinished series is never better than `pending`."""
+        """The worst frame's verdict. An unfinished series is never better than `pending`."""
         order = Verdict.OK.value, Verdict.REVIEW.value, PENDING, Verdict.FAILED.value
         return max((frame.verdict for frame in self.frames), key=order.index)
 
@@ -91,22 +91,13 @@ class SeriesFolder:
 
     @classmethod
     def open(cls, path: Path) -> "SeriesFolder":
-        """Read the record of the series at `path`."""
         return cls(path, result_folder.read_versioned(path, RECORD, FORMAT_VERSION, _check_layout))
 
     @classmethod
     def planned(
         cls, path: Path, frame_labels: Iterable[str], point_labels: Iterable[str], reference: int, **made_from: object
     ) -> "SeriesFolder":
-        """Describe a new series, without writing anything.
-
-        Args:
-            path: Its folder.
-            frame_labels: Each frame's phase, time or index.
-            point_labels: Those of the carried points.
-            reference: The index of the fixed frame.
-            made_from: The settings and the descriptions of the inputs, in JSON's types.
-        """
+        """Describe a new series without writing it. `made_from` holds its settings and inputs, in JSON's types."""
         frames = [{"label": label, "problem": None} for label in frame_labels]
         record: Any = {
             "format_version": FORMAT_VERSION,
@@ -181,7 +172,6 @@ class SeriesFolder:
             scratch.write_text(json.dumps(self.record, indent=2) + "\n")
 
     def summary(self, index: int) -> FrameSummary:
-        """Read the verdict and the means of frame `index`."""
         label, problem = self.record["frames"][index]["label"], self.record["frames"][index]["problem"]
         if record := self.frame_record(index):
             qc = record["qc"]

@@ -21,7 +21,7 @@ class Neighbour:
 
 
 class WarmStartChain:
-    """One seed's fits on one side of the reference."""
+    """One seed's fits on one side of the reference, each of which starts from the last good one."""
 
     def __init__(self, settings: Settings, reference_grid: Grid) -> None:
         self._settings, self._reference_grid = settings, reference_grid
@@ -29,7 +29,7 @@ class WarmStartChain:
         """The last frame whose fit was `ok` on its own evidence: what is carried along never steers."""
 
     def fit(self, index: int, pair: PreparedPair, report: Reporter) -> Outcome:
-        """Unless the short fit is `ok`, the frame is fitted from nothing, as a single pair would be."""
+        """Try a short fit from the neighbour's networks. Unless that is `ok`, fit the frame as a single pair."""
         fitted = started_from = None
         if self.neighbour:
             fitted = fit_from(self.neighbour.warm_start, pair, self._settings, report.begin("Preparing", 0, 0.9))
@@ -42,7 +42,7 @@ class WarmStartChain:
 
 
 def chain_arrays(chains: Sequence[WarmStartChain]) -> dict[str, np.ndarray]:
-    """All that the next frame needs, so that an interrupted series goes on exactly as it would have."""
+    """Collect the chains' networks for saving, so that an interrupted series goes on exactly as it would have."""
     return {
         f"{seed}.{name}": np.asarray(value)
         for seed, chain in enumerate(chains)

@@ -26,7 +26,7 @@ from neuralreg.workflows.series.reference import Reference
 
 
 class _UnreadableError(InputError):
-    """Its message names the file, and a file's name often names the patient."""
+    """A frame could not be read. The message is never stored, because a file's name often names the patient."""
 
 
 class _Prepared(NamedTuple):

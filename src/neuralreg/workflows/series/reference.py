@@ -37,7 +37,7 @@ _STILL_MAP_VOXELS = 50_000
 @dataclass(frozen=True)
 class Reference:
     case: Case
-    """Of the reference against itself."""
+    """The case in which the reference is both the fixed and the moving image."""
     source: Source
     survey: Survey
     points: Landmarks | None
@@ -66,7 +66,7 @@ class Reference:
         return cls(case, source, Survey(source.image), points, labels)
 
     def describe(self) -> dict[str, Any]:
-        """For `series.json`."""
+        """Describe the reference's image, masks, labels and points for `series.json`."""
         described = {
             f"reference{suffix}": self.case.description.get(f"fixed{suffix}") for suffix in ("_mask", "_exclude")
         }
@@ -82,7 +82,7 @@ class Reference:
         return replace(self.case, moving=frame, description=description)
 
     def identity_outcome(self) -> Outcome:
-        """The reference against itself, which needs no fit."""
+        """Make the reference frame's own outcome, which needs no fit."""
         size = np.array(self.case.fixed_grid.size)
         coarse = np.ceil(size / max(1, (size.prod() / _STILL_MAP_VOXELS) ** (1 / 3))).astype(int)
         grid = self.case.fixed_grid.with_size(coarse)
@@ -96,7 +96,7 @@ class Reference:
         return Outcome(identity, identity, zeros, zeros, 0, measurements, [], details)
 
     def checks(self, outcome: Outcome) -> list[Check]:
-        """What lies outside the registered region is moved by a guess."""
+        """Check that the points and labels lie in the registered region, outside which motion is only a guess."""
         return [outside_check(name, outcome.error_bound_mm, points_mm) for name, points_mm in self._samples_mm.items()]
 
     @cached_property
@@ -109,7 +109,7 @@ class Reference:
     def carried_files(
         self, outcomes: Sequence[Outcome], frame_grid: Grid, *, compress: bool
     ) -> dict[str, Callable[[Path], None]]:
-        """A writer for each file's name, given each seed's outcome."""
+        """Carry the points and labels through each seed's outcome, and give a writer for each file by its name."""
         writers: dict[str, Callable[[Path], None]] = {}
         if self.points is not None:
             table = np.stack([_carried(self.points, outcome) for outcome in outcomes])
@@ -130,6 +130,6 @@ def _check_points(points: Landmarks, grid: Grid) -> None:
 
 
 def _carried(points: Landmarks, outcome: Outcome) -> np.ndarray:
-    """(point, 5): the position, the uncertainty and the error bound."""
+    """Give each point's new position, uncertainty and error bound, as (point, 5)."""
     estimates = (values_at(each, points.points_mm) for each in (outcome.uncertainty_mm, outcome.error_bound_mm))
     return np.column_stack([warp_points(points, outcome.fixed_to_moving).points_mm, *estimates])

@@ -19,13 +19,9 @@ from neuralreg.workflows.series.folder import INDEX_PAGE, LOCK_FILE, RECORD, TRA
 def locked_and_ready(
     planned: SeriesFolder, frames: Sequence[Frame], inputs: Sequence[Path], *, overwrite: bool
 ) -> Iterator[None]:
-    """Lock the output folder and get it ready for a series, or raise `InputError`.
+    """Lock the output folder and get it ready for the `planned` series, without ever replacing one of `inputs`.
 
-    Args:
-        planned: The series that is to be made.
-        frames: Its images. Finished frames are kept only if they were made from these, and are whole.
-        inputs: Files that must survive.
-        overwrite: Whether to delete the series that is there, and start afresh.
+    Finished frames are kept if they are whole and were made from these `frames`. `overwrite` deletes them all.
     """
     check_outputs(planned.path)
     # A series writes its record first and never removes it, so without one these names are somebody else's.

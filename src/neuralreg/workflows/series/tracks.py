@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Tracks:
-    """In LPS mm. A frame without a result, and a point that was never placed, are NaN.
+    """The points' positions in LPS mm in every frame. A frame without a result, and an unplaced point, are NaN.
 
     So are the uncertainty and the bound of a point outside the registered region, whose motion is only a guess.
     """
