@@ -34,6 +34,7 @@ def wait_until(condition, limit_s=120):
 
 
 def node_ids():
+    slicer.mrmlScene.GetSubjectHierarchyNode()  # the application always has one
     return {node.GetID() for node in slicer.mrmlScene.GetNodes()}
 
 

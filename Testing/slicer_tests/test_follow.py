@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -203,7 +205,7 @@ def test_one_refused_node_keeps_all_from_moving(logic):
     fixed, moving = scenes.add_pair()
     result = add_result(fixed, moving)
     for refused in (fixed, result.warpedVolume, scenes.load_transform(scenes.rigid())):
-        with pytest.raises(InputError, match=refused.GetName()):
+        with pytest.raises(InputError, match=re.escape(refused.GetName())):
             logic.follow(result, [moving, refused])
     assert moving.GetParentTransformNode() is None
 

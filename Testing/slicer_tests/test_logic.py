@@ -154,10 +154,10 @@ def test_each_run_has_its_own_name_with_any_doubt_in_it():
     pair = scenes.add_pair()
     results = [scenes.add_result(*pair, verdict=verdict) for verdict in ("ok", "ok", "review", "failed")]
     assert [result.warpedVolume.GetName() for result in results] == [
-        "moving to fixed: aligned image",
-        "moving to fixed (2): aligned image",
-        "REVIEW moving to fixed: aligned image",
-        "FAILED moving to fixed: aligned image",
+        "Aligned image (run 1)",
+        "Aligned image (run 2)",
+        "REVIEW Aligned image (run 3)",
+        "FAILED Aligned image (run 4)",
     ]
 
 

@@ -19,9 +19,7 @@ MIDDLE = np.s_[9:15, 10:18, 12:20]
 @pytest.fixture(autouse=True)
 def slicer_logs_no_error(capfd):
     yield
-    errors = [line for line in capfd.readouterr().err.splitlines() if "ERR|" in line]
-    # Slicer logs these on loading any sequence of segmentations a second time (docs/slicer-series.md).
-    assert [line for line in errors if "SubjectHierarchy" not in line] == []
+    assert [line for line in capfd.readouterr().err.splitlines() if "ERR|" in line] == []
 
 
 def add_curve(points_ras):
@@ -109,7 +107,7 @@ def test_results_play_in_step_and_survive_saving(logic, tmp_path):
     sequence, carry = add_scene(values)
     register(sequence, carry)
     for result in before_and_after_saving(logic, tmp_path):
-        assert (result.name, result.verdict, result.reference) == ("breath to frame 1", "ok", REFERENCE)
+        assert (result.name, result.verdict, result.reference) == ("Run 1: breath to frame 1", "ok", REFERENCE)
         for each in (result.transformSequence, result.warpedSequence, *result.carriedSequences):
             assert (each.GetIndexName(), each.GetIndexUnit()) == ("phase", "%")
             assert [each.GetNthIndexValue(n) for n in range(4)] == values
@@ -247,7 +245,7 @@ def test_a_sequence_without_a_browser_gets_one_and_large_maps_are_shrunk(monkeyp
 def test_a_second_run_has_its_own_name_and_alone_is_on_show(view):
     sequence, points = add_series(), scenes.add_points()
     first, second = register(sequence, [points], outputs=[]), register(sequence, [points], {2: "review"}, outputs=[])
-    assert (first.name, second.name) == ("breath to frame 1", "REVIEW breath to frame 1 (2)")
+    assert (first.name, second.name) == ("Run 1: breath to frame 1", "REVIEW Run 2: breath to frame 1")
     assert [each.proxy(each.carriedSequences[0]).GetDisplayVisibility() for each in (first, second)] == [0, 1]
     first.show_frame(2)
     assert banner_verdict(view) == "review"

@@ -154,6 +154,8 @@ def _create_scene(home):
     cache_manager.SetRemoteCacheDirectory(str(home / "cache"))
     io_manager.SetCacheManager(cache_manager)
     scene.SetDataIOManager(io_manager)
+    scene.AddObserver(scene.NodeAboutToBeRemovedEvent, _remove_item)
+    scene.AddObserver(scene.EndCloseEvent, _renew_tree)
 
     application_logic = slicer.app.applicationLogic()
     application_logic.SetMRMLScene(scene)
@@ -173,6 +175,20 @@ def _create_scene(home):
         logic.SetMRMLScene(scene)
         setattr(slicer.modules, name.lower(), types.SimpleNamespace(logic=lambda logic=logic: logic))
     vtk.vtkObject.GlobalWarningDisplayOn()
+
+
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def _remove_item(scene, event, node):
+    """The application takes a deleted node out of the Data module's tree."""
+    if not scene.IsClosing() and not node.IsA("vtkMRMLSubjectHierarchyNode"):
+        tree = scene.GetSubjectHierarchyNode()
+        if item := tree.GetItemByDataNode(node):
+            tree.RemoveItem(item, False, False)
+
+
+def _renew_tree(scene, event):
+    """As the application does. Otherwise a scrap of the closed scene's tree would be saved with the next."""
+    slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy(scene)
 
 
 def _load_module(path):

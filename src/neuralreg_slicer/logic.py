@@ -58,6 +58,15 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
 
         undo_follow(result, nodes)
 
+    def delete_result(self, result: AnyResult) -> None:
+        """Put the followers of `result`, a pair's or a series', back and remove it with every node that it added.
+
+        Raises `InputError`, and changes nothing, if a later result builds on it.
+        """
+        from neuralreg_slicer.running.deleting import delete_result
+
+        delete_result(result)
+
     def open_result(
         self, folder: str | os.PathLike[str], *, fixed: Node, moving: Node, show: bool = True
     ) -> PairResult:

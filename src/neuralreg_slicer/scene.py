@@ -89,3 +89,11 @@ def remove_nodes(nodes: list[Node]) -> None:
     for node in nodes:
         if slicer.mrmlScene.IsNodePresent(node):  # a volume takes its display nodes with it
             slicer.mrmlScene.RemoveNode(node)
+
+
+def remove_with_parts(node: Node) -> None:
+    """Remove a node with its display and storage nodes."""
+    displays = references(node, "display")
+    legends = [each for each in displays if each and each.IsA("vtkMRMLColorLegendDisplayNode")]
+    # Slicer logs errors in any other order.
+    remove_nodes(list(filter(None, [*legends, node, *displays, *references(node, "storage")])))

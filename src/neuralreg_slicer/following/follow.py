@@ -36,7 +36,7 @@ from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.results.roles import Output
 from neuralreg_slicer.results.snapshot import Snapshot
 from neuralreg_slicer.results.space import Space
-from neuralreg_slicer.scene import Node, add_node, id_of
+from neuralreg_slicer.scene import Node, add_node, id_of, remove_with_parts
 
 RESULT_ROLE = "neuralRegistrationResult"
 
@@ -64,6 +64,12 @@ def undo_follow(result: PairResult, nodes: Iterable[Node] | None = None) -> None
             _release(link)
 
 
+def release_all(result: PairResult) -> None:
+    """As `undo_follow`, and also remove the links whose followers have been deleted."""
+    while own := _links_under(result):
+        _release(own[0])
+
+
 def place_like(node: Node, volume: Node) -> None:
     """Put a new node, given in the volume's own coordinates, where the volume is: it follows the same results."""
     parent, followed = volume.GetParentTransformNode(), []
@@ -77,8 +83,11 @@ def place_like(node: Node, volume: Node) -> None:
 
 def followers(result: PairResult) -> dict[Node, Node]:
     """The nodes that follow this result, each with its link."""
-    own = [link for link in links() if link.GetNodeReference(RESULT_ROLE) is result.node]
-    return {node: link for link in own if (node := link.GetNodeReference(FOLLOWER_ROLE))}
+    return {node: link for link in _links_under(result) if (node := link.GetNodeReference(FOLLOWER_ROLE))}
+
+
+def _links_under(result: PairResult) -> list[Node]:
+    return [link for link in links() if link.GetNodeReference(RESULT_ROLE) is result.node]
 
 
 def _refuse_if_outdated(result: PairResult) -> None:
@@ -131,19 +140,19 @@ def _parent_to_keep(node: Node, wanted: AppliedResult) -> Node | None:
 
 
 def _add_link(node: Node, wanted: AppliedResult) -> Node:
-    link = add_node("vtkMRMLTransformNode", _("{node}: place before following").format(node=node.GetName()))
+    link = wanted.result.own(add_node("vtkMRMLTransformNode", ""), _("link for {node}").format(node=node.GetName()))
     link.SetAttribute(LINK_ATTRIBUTE, "true")
     link.SetNodeReferenceID(FOLLOWER_ROLE, node.GetID())
     link.SetNodeReferenceID(OLD_PARENT_ROLE, node.GetTransformNodeID())
     link.SetNodeReferenceID(RESULT_ROLE, wanted.result.node.GetID())
-    if node.GetParentTransformNode():
-        link.SetAndObserveTransformToParent(copy_of(to_world(node)))
+    # Even if that moves nothing: the Save dialog leaves out a transform that was never set, and the scene needs it.
+    link.SetAndObserveTransformToParent(copy_of(to_world(node)))
     link.SetAndObserveTransformNodeID((wanted.transform or _add_reverse(wanted.result)).GetID())
     return link
 
 
 def _add_reverse(result: PairResult) -> Node:
-    reverse = add_node("vtkMRMLTransformNode", _("{result}: reverse transform").format(result=result.name))
+    reverse = result.own(add_node("vtkMRMLTransformNode", ""), _("reverse transform"))
     reverse.SetAndObserveTransformToParent(copy_of(result.get(Output.TRANSFORM).GetTransformFromParent()))
     result.set(REVERSE_ROLE, reverse)
     return reverse
@@ -163,10 +172,10 @@ def _release(link: Node) -> None:
         _release(later)
     for child in _children(link):  # the follower unless it was hardened, and any clone of it
         child.SetAndObserveTransformNodeID(link.GetNodeReferenceID(OLD_PARENT_ROLE))
-    slicer.mrmlScene.RemoveNode(link)
+    remove_with_parts(link)
 
 
 def _remove_unused(candidates: list[Node]) -> None:
     for link in reversed(candidates):
         if not _children(link) and not _later_links(link):
-            slicer.mrmlScene.RemoveNode(link)
+            remove_with_parts(link)

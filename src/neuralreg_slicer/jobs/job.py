@@ -6,7 +6,7 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -54,14 +54,14 @@ class WorkerJob(Generic[T]):
         task: str,
         prepare: Callable[[Path], dict[str, Any]],
         collect: Callable[[Path, Any], T],
-        inputs: Iterable[Node] = (),
+        inputs: Container[Node] = (),
         on_progress: Callable[[JobProgress], None] | None = None,
         on_done: Callable[["WorkerJob[T]"], None] | None = None,
         collect_part: Callable[[Path, Any], None] = lambda folder, value: None,
     ) -> None:
         self.error: Exception | None = None
         self._value: T | None = None
-        self._collect, self._collect_part, self._inputs = collect, collect_part, list(inputs)
+        self._collect, self._collect_part, self._inputs = collect, collect_part, inputs
         self._on_progress, self._on_done = on_progress, on_done
         self._bytes_read = self._silent_polls = 0
         self._first_report: tuple[float, float] | None = None

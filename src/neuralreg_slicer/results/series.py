@@ -6,11 +6,12 @@ import slicer
 
 from neuralreg.workflows.series.folder import PENDING
 from neuralreg_slicer.conversion.sequences import browser_of, proxy_of, shown_item
+from neuralreg_slicer.results.folders import rename_folder
 from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
-from neuralreg_slicer.results.stored import SceneResult, marked, node_property, unused_name
+from neuralreg_slicer.results.stored import RUN_ATTRIBUTE, SceneResult, marked, node_property, unused_name
 from neuralreg_slicer.scene import Node, add_store, references
 
-INPUT_ROLE, CARRIED_ROLE, BANNER_ROLE, OWNED_ROLE = "sequence", "carried", "banner", "owned"
+INPUT_ROLE, CARRIED_ROLE, BANNER_ROLE = "sequence", "carried", "banner"
 FRAME_TABLE_ROLE, POINT_TABLE_ROLE, CHART_ROLE = "frame_table", "point_table", "chart"
 BEST_TO_WORST = "ok", "review", PENDING, "failed"
 
@@ -45,27 +46,27 @@ class SeriesResult(SceneResult):
     frameTable, pointTable, chartNode = map(node_property, (FRAME_TABLE_ROLE, POINT_TABLE_ROLE, CHART_ROLE))
 
     @classmethod
-    def add(cls, name: str, sequence: Node, reference: int, frames: list[FrameResult]) -> "SeriesResult":
+    def add(
+        cls, name: str, number: str | None, sequence: Node, reference: int, frames: list[FrameResult]
+    ) -> "SeriesResult":
         name = unused_name(name, {each.node.GetParameter("name") for each in cls.in_scene()}.__contains__)
         result = cls(add_store(cls.ATTRIBUTE, "true", name, reference=str(reference)))
         result.node.SetParameter("name", name)
+        result.node.SetAttribute(RUN_ATTRIBUTE, number)
+        result.remember("frames", list(map(asdict, frames)))
         result.set_frames(frames)
         result.set(INPUT_ROLE, sequence)
         return result
 
-    def own(self, node: Node, part: str) -> Node:
-        """Name a node after the result, now and whenever the verdict changes."""
-        node.SetName(f"{self.name}: {part}")
-        self.node.AddNodeReferenceID(OWNED_ROLE, node.GetID())
-        return node
-
     def set_frames(self, frames: list[FrameResult]) -> None:
+        """Store the frames, and put the worst one's verdict before the name of each node."""
         with slicer.util.NodeModify(self.node):
+            old_mark = marked("", self.verdict)
             self.remember("frames", list(map(asdict, frames)))
-            old_name, new_name = self.name, marked(self.node.GetParameter("name"), self.verdict)
-            for node in filter(None, references(self.node, OWNED_ROLE)):
-                node.SetName(node.GetName().replace(f"{old_name}: ", f"{new_name}: ", 1))
-            self.node.SetName(new_name)
+            for node in self.owned:
+                node.SetName(marked(node.GetName().removeprefix(old_mark), self.verdict))
+            self.node.SetName(marked(self.node.GetParameter("name"), self.verdict))
+            rename_folder(self.owned, self.name)
 
     @property
     def reviewed_roles(self) -> list[str]:

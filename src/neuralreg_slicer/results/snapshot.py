@@ -54,8 +54,8 @@ class Snapshot:
         if isinstance(self.place, vtk.vtkTransform):
             stored["matrix"] = slicer.util.arrayFromVTKMatrix(self.place.GetMatrix()).tolist()
         else:
-            name = _("{result}: place of the {image}").format(result=result.name, image=result.engine.words()[role])
-            result.set(f"{role}_place", add_node("vtkMRMLTransformNode", name))
+            name = _("place of the {image}").format(image=result.engine.words()[role])
+            result.set(f"{role}_place", result.own(add_node("vtkMRMLTransformNode", ""), name))
             result.get(f"{role}_place").SetAndObserveTransformToParent(self.place)
         result.remember(f"{role}_snapshot", stored)
 

@@ -22,8 +22,7 @@ def prepare_overlays(result: PairResult) -> None:
     """
     colour_maps(result.uncertaintyVolume, result.errorBoundVolume, result.engine, marked_if_failed(result, ""))
     labels = hatching(slicer.util.arrayFromVolume(result.uncertaintyVolume))
-    name = _("{result}: not estimated").format(result=result.name)
-    result.set(HATCH_ROLE, add_marks(labels, result.uncertaintyVolume, name))
+    result.set(HATCH_ROLE, result.own(add_marks(labels, result.uncertaintyVolume, ""), _("not estimated")))
 
 
 def colour_maps(uncertainty: Node, error_bound: Node, engine: EngineDisplay, heading: str = "") -> None:

@@ -55,19 +55,23 @@ class BaseRun(Generic[InputsType]):
     settings: dict[str, Any] = field(default_factory=dict)
     outputs: Iterable[str] | None = None
     name: str = ""
+    subject: str = ""
+    """Follows the run's number where there is no `name`. By default it is made of the inputs' names."""
     show: bool = True
     on_added: Callable[[Any], None] = field(default=lambda result: None)
     """Gets the result as soon as it is in the scene."""
 
     def __post_init__(self) -> None:
         self._outputs = self.inputs.checked_outputs(self.outputs)
+        self._needed: list[Node] = []
+        """Deleting one of these nodes stops the run."""
 
     def start(self, on_progress: Callable | None, on_done: Callable | None) -> Any:
         """Wait for the result and return it, or with `on_done` return the job at once."""
         ensure_torch()
         self.inputs.check()  # again, because a node may have been deleted while torch was being installed
-        nodes = self.inputs.nodes().values()
-        job = WorkerJob(self.TASK, self.prepare, self.collect, nodes, on_progress, on_done, self.collect_part)
+        self._needed += self.inputs.nodes().values()
+        job = WorkerJob(self.TASK, self.prepare, self.collect, self._needed, on_progress, on_done, self.collect_part)
         return job if on_done else job.result()
 
     def prepare(self, folder: Path) -> dict[str, Any]:

@@ -17,13 +17,13 @@ from neuralreg_slicer.results.delivered import remember_transform
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, VOLUMES, Output
 from neuralreg_slicer.results.snapshot import Snapshot
-from neuralreg_slicer.results.stored import marked, unused_name
+from neuralreg_slicer.results.stored import RUN_ATTRIBUTE, marked, name_and_number, unused_name
 from neuralreg_slicer.review import landmarks, screen
 from neuralreg_slicer.review.colours import display_like
 from neuralreg_slicer.review.overlay import prepare_overlays
 from neuralreg_slicer.running.base import BaseRun
 from neuralreg_slicer.running.inputs import PairInputs
-from neuralreg_slicer.scene import add_store
+from neuralreg_slicer.scene import Node, add_store
 
 
 @dataclass(eq=False)
@@ -56,9 +56,10 @@ class PairRun(BaseRun[PairInputs]):
 
     def add(self, delivery: Result) -> PairResult:
         names = {side: self.inputs.given[side].GetName() for side in VOLUMES}
-        name = marked(self.name.strip() or _("{moving} to {fixed}").format(**names), delivery.verdict)
-        name = unused_name(name, slicer.mrmlScene.GetFirstNodeByName)
+        name, number = name_and_number(self.name, self.subject or _("{moving} to {fixed}").format(**names))
+        name = unused_name(marked(name, delivery.verdict), slicer.mrmlScene.GetFirstNodeByName)
         result = PairResult(add_store(PairResult.ATTRIBUTE, self.module_name, name, record=json.dumps(delivery.record)))
+        result.node.SetAttribute(RUN_ATTRIBUTE, number)
         for role, node in self.inputs.nodes().items():
             result.set(role, node)
         for role in VOLUMES:
@@ -72,20 +73,20 @@ class PairRun(BaseRun[PairInputs]):
         return result
 
     def _add_outputs(self, result: PairResult, delivery: Result) -> None:
-        def named(part: str) -> str:
-            return f"{result.name}: {part}"
+        def keep(role: str, node: Node, part: str) -> None:
+            result.set(role, result.own(node, part))
 
         if Output.TRANSFORM in self._outputs:
-            result.set(Output.TRANSFORM, add_transform(delivery.fixed_to_moving, named(_("transform"))))
+            keep(Output.TRANSFORM, add_transform(delivery.fixed_to_moving, ""), _("transform"))
             remember_transform(result, delivery.fixed_to_moving)
         if Output.WARPED in self._outputs:
-            result.set(Output.WARPED, add_volume(delivery.warped, named(result.engine.words()["aligned"])))
+            keep(Output.WARPED, add_volume(delivery.warped, ""), result.engine.words()["aligned"])
             display_like(result.warpedVolume, self.inputs.given["moving"])
         if Output.UNCERTAINTY in self._outputs:
-            result.set(Output.UNCERTAINTY, add_volume(delivery.uncertainty, named(_("uncertainty"))))
-            result.set(ERROR_BOUND_ROLE, add_volume(delivery.error_bound, named(_("error bound"))))
+            keep(Output.UNCERTAINTY, add_volume(delivery.uncertainty, ""), _("uncertainty"))
+            keep(ERROR_BOUND_ROLE, add_volume(delivery.error_bound, ""), _("error bound"))
             prepare_overlays(result)
         if Output.LANDMARKS in self._outputs and delivery.landmark_errors:
-            result.set(Output.LANDMARKS, add_table(named(_("landmark errors"))))
+            keep(Output.LANDMARKS, add_table(""), _("landmark errors"))
             for column, title in landmarks.column_titles().items():
                 result.get(Output.LANDMARKS).SetColumnTitle(column, title)

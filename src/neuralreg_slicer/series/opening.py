@@ -47,11 +47,14 @@ def open_series(folder: str | os.PathLike[str], sequence: Node, **choices: Any) 
         for node in carry:
             node.SetDisplayVisibility(False)  # they would stand still beside their moving copies
         inputs = replace(inputs, reference=reference.index, carry=carry, seeds=stored.record["seeds"])
-        run = SeriesRun(inputs, name=Path(folder).resolve().name, **choices)
+        run = SeriesRun(inputs, subject=Path(folder).resolve().name, **choices)
         run.note_inputs()
         for each in run.carried:
             if isinstance(each, CarriedSegments):
                 each.layers = {LABELS: {label: key for key, (_voxels, label) in segments_of(each.node).items()}}
         for frame in sorted(series.frames, key=lambda frame: frame is not reference):
             run.add_frame(stored.path, describe_frame(stored, frame))
-        return run.collect(stored.path, None)
+        result = run.collect(stored.path, None)
+        for node in carry:
+            result.own(node, _("{name} on the reference").format(name=node.GetName()))
+        return result

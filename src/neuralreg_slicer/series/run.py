@@ -27,6 +27,7 @@ from neuralreg_slicer.engines import INR
 from neuralreg_slicer.jobs.series_task import OUTPUT_FOLDER
 from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
 from neuralreg_slicer.results.series import CARRIED_ROLE, FRAME_TABLE_ROLE, POINT_TABLE_ROLE, FrameResult, SeriesResult
+from neuralreg_slicer.results.stored import name_and_number
 from neuralreg_slicer.review.colours import display_like
 from neuralreg_slicer.review.decision import FRAMES_KEY, frames_fingerprint
 from neuralreg_slicer.review.overlay import colour_maps
@@ -113,8 +114,10 @@ class SeriesRun(BaseRun[SeriesInputs]):
         sequence, reference = self.inputs.sequence, int(self.inputs.reference)
         if browser_of(sequence) is None:
             add_browser(sequence).SetSelectedItemNumber(reference)
-        name = _("{sequence} to frame {number}").format(sequence=sequence.GetName(), number=reference)
-        result = SeriesResult.add(self.name.strip() or name, sequence, reference, list(map(FrameResult, self._order)))
+        subject = _("{sequence} to frame {number}").format(sequence=sequence.GetName(), number=reference)
+        name, number = name_and_number(self.name, self.subject or subject)
+        result = SeriesResult.add(name, number, sequence, reference, list(map(FrameResult, self._order)))
+        self._needed.append(result.node)
         result.remember(FRAMES_KEY, self._fingerprint)
 
         def add_sequence(proxy: Node, part: str) -> Node:
