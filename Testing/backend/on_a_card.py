@@ -10,7 +10,6 @@ import torch
 
 from backend.helpers import BAREST, mapped
 from backend.test_training import label_map
-from neuralreg.brainshift import later_sweep
 from neuralreg.brainshift.weights import read_tensors
 from neuralreg.phantoms.brain import brain_shift_phantom
 from neuralreg.phantoms.breathing import breathing_phantom
@@ -20,6 +19,7 @@ from neuralreg.research.training import trainer
 from neuralreg.research.training.datasets import Dataset
 from neuralreg.research.training.plan import Plan
 from neuralreg.workflows import brain_shift as correction
+from neuralreg.workflows import later_sweep
 from neuralreg.workflows import pair as registration
 from neuralreg.workflows.series import run
 from standins import graphics_card
@@ -37,7 +37,7 @@ def answers(device, folder):
     continued = registration.register(chest.fixed, chest.moving, settings=others, initial=plain.fixed_to_moving)
     yield "other settings", mapped(continued.fixed_to_moving, in_chest.points_mm)
 
-    frames, long_enough = [chest.fixed, chest.moving, chest.moving], replace(BAREST, steps=60)
+    frames, long_enough = [chest.fixed, chest.moving, chest.moving], replace(BAREST, steps=60, region="lungs")
     series = run.register_series(frames, folder / "series", points=in_chest, settings=long_enough, report=False)
     assert json.loads((series.frames[2].folder / "result.json").read_text())["started_from_frame"] == 1
     yield "series", series.tracks.points_mm
