@@ -78,7 +78,7 @@ def test_a_chest_is_two_parts_that_leave_no_gap(chest):
 def test_the_edge_of_padding_is_not_taken_for_the_body_s(chest):
     body = found_parts(sitk.ConstantPad(chest.fixed, [0, 0, 6], [0, 0, 6], -1000))[0].fixed.intensity
     assert Grid.of(chest.fixed).contains(Grid.of(body).corners_mm()).all()
-    assert body.GetDepth() >= chest.fixed.GetDepth() - 2
+    assert body.GetDepth() == chest.fixed.GetDepth()
 
 
 def test_lungs_slide_within_a_mask_too_but_not_when_left_out(chest):

@@ -59,7 +59,7 @@ def ablation(arguments):
     blind = Generator().eval()
     blind.us_encoder.inner = blind.mr_encoder.inner = lambda inputs, inner=blind.us_encoder.inner: 0 * inner(inputs)
     variants = {  # each with the weight of the hand-made features
-        "hand-made features": (blind, 1),
+        "hand-made (read rigid)": (blind, 1),  # its decoder is untrained
         "untrained generator": (Generator().eval(), 0),
         **{str(path): (load_generator(path, CPU), 0) for path in arguments.weights},
         "shipped generator": (load_generator(SHIPPED, CPU), 0),

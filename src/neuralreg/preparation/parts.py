@@ -98,12 +98,15 @@ def _without_mask(source: Source) -> Source:
 
 def _unpadded(scan: Scan) -> Scan:
     """Without any blank planes around it. Where padding cuts the body, that edge would hold the liver still."""
-    voxels, box = sitk.GetArrayViewFromImage(scan.intensity), []
-    for others, length in zip(((0, 1), (0, 2), (1, 2)), scan.intensity.GetSize(), strict=True):
-        first, last = np.flatnonzero(np.ptp(voxels, others) > 0)[[0, -1]].tolist()
-        # The plane next to the padding is blended with it.
-        box.append(slice(first + (first > 0), last + (last == length - 1)))
-    return replace(scan, intensity=scan.intensity[box], region=scan.region[box], valid=scan.valid[box])
+    voxels, size = sitk.GetArrayViewFromImage(scan.intensity), np.array(scan.intensity.GetSize())
+    ends = [np.flatnonzero(np.ptp(voxels, others) > 0)[[0, -1]] for others in ((0, 1), (0, 2), (1, 2))]
+    blank = np.abs(np.transpose(ends) - [0 * size, size - 1])
+    blended = np.sign(blank)  # the plane next to the padding, which takes its neighbour's values
+
+    def trimmed(image: sitk.Image) -> sitk.Image:
+        return sitk.ZeroFluxNeumannPad(sitk.Crop(image, *(blank + blended).tolist()), *blended.tolist())
+
+    return replace(scan, intensity=trimmed(scan.intensity), region=trimmed(scan.region), valid=trimmed(scan.valid))
 
 
 def _hollowed(body: Scan, lungs: Scan) -> Scan:
