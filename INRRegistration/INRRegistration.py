@@ -8,11 +8,16 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from INRRegistrationLib.logic import INRRegistrationLogic  # first: it puts a checkout's packages on the path
 from neuralreg_slicer.module import RegistrationModule, RegistrationWidget
+from neuralreg_slicer.sample import SampleReader
+
+
+class INRRegistrationFileReader(SampleReader):
+    LOGIC, SAMPLE = INRRegistrationLogic, "BreathingPhantom"
 
 
 class INRRegistration(RegistrationModule):
     def __init__(self, parent: Any) -> None:
-        super().__init__(parent, INRRegistrationLogic, "BreathingPhantom")
+        super().__init__(parent, INRRegistrationFileReader)
         parent.title = _("INR Registration")
         parent.helpText = _(
             "Aligns two volumes deformably, and shows how uncertain the alignment is. Choose a fixed and a moving "
@@ -54,7 +59,7 @@ class INRRegistrationTest(ScriptedLoadableModuleTest):
             return float(np.linalg.norm(fixed - moving, axis=1).mean())
 
         before_mm = mean_distance_mm()
-        result = logic.register(**demo, preset="fast")
+        result = logic.register(demo["fixed"], demo["moving"], preset="fast")
         self.assertNotEqual(result.verdict, "failed", result.reasons)
         logic.follow(result, [demo["moving_landmarks"]])
         self.assertLess(mean_distance_mm(), before_mm / 2)

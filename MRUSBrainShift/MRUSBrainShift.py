@@ -8,11 +8,16 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from MRUSBrainShiftLib.logic import MRUSBrainShiftLogic  # first: it puts a checkout's packages on the path
 from neuralreg_slicer.module import RegistrationModule, RegistrationWidget
+from neuralreg_slicer.sample import SampleReader
+
+
+class MRUSBrainShiftFileReader(SampleReader):
+    LOGIC, SAMPLE = MRUSBrainShiftLogic, "BrainShiftPhantom"
 
 
 class MRUSBrainShift(RegistrationModule):
     def __init__(self, parent: Any) -> None:
-        super().__init__(parent, MRUSBrainShiftLogic, "BrainShiftPhantom")
+        super().__init__(parent, MRUSBrainShiftFileReader)
         parent.title = _("MR-US Brain Shift")
         parent.helpText = _(
             "Corrects a preoperative MR for brain shift, from a 3D ultrasound sweep. Choose both, press Apply, and "

@@ -42,7 +42,8 @@ def add_demo(spacing_mm: float, parameter_node: Node) -> dict[str, Node]:
     for role in ("fixed", "moving"):
         _use_lung_window(nodes[role])
         nodes[f"{role}_landmarks"].SetDisplayVisibility(False)  # they would cover the lungs
-    choose_pair(nodes, INR, parameter_node, Layers(nodes["fixed"], nodes["moving"]))
+    without_masks = {role: node for role, node in nodes.items() if not role.endswith("mask")}
+    choose_pair(without_masks, INR, parameter_node, Layers(nodes["fixed"], nodes["moving"]))
     return nodes
 
 

@@ -224,7 +224,8 @@ def test_directions_are_anatomical(lps, expected):
 
 def test_positions_are_anatomical_and_a_turn_has_no_direction():
     assert describe_position((12.2, -30, 45)) == "L 12, A 30, S 45 mm"
-    assert "no clear direction" in describe_shift({"mean_shift_mm": 5, "max_shift_mm": 9, "shift_lps_mm": [1, 0, 0]})
+    turn = describe_shift({"mean_shift_mm": 5, "max_shift_mm": 9, "shift_lps_mm": [1, 0, 0]})
+    assert turn.endswith(", in no clear direction") and "directed" not in turn
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

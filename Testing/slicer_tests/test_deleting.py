@@ -8,6 +8,7 @@ import slicer
 
 from neuralreg import InputError
 from slicer_tests import scenes, series_scenes
+from standins.io_manager import left_out_by_save_dialog
 
 
 def folder_name(node):
@@ -30,6 +31,15 @@ def test_each_run_has_a_folder_and_names_that_differ_at_the_start(logic, tmp_pat
     assert second.transformNode.GetName() == "FAILED Transform (run 2)"
     assert set(map(folder_name, first.owned)) == {"Run 1: moving to fixed"}
     assert set(map(folder_name, second.owned)) == {"FAILED Run 2: moving to fixed"}
+
+
+def test_the_save_dialog_ticks_all_of_a_run_and_gives_each_node_its_own_file(logic):
+    fixed, moving = scenes.add_pair()
+    result = scenes.add_result(fixed, moving, **scenes.add_landmark_pair())
+    logic.follow(result, [scenes.add_points(name="same"), scenes.add_points(name="same")])
+    logic.follow(result, [scenes.add_points()], onto="moving")
+    assert not set(result.owned) & set(left_out_by_save_dialog())
+    assert len({node.GetName() for node in result.owned}) == len(result.owned) == 10
 
 
 def test_deleting_a_pair_puts_followers_back_and_leaves_no_node(logic):

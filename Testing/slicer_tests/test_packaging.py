@@ -107,5 +107,9 @@ def test_the_catalog_entry_agrees_with_cmake():
     cmake = (CHECKOUT / "CMakeLists.txt").read_text()
     assert {"$schema", "category", "scm_url"} <= entry.keys()
     assert f"set(EXTENSION_DEPENDS {' '.join(entry['build_dependencies'])})" in cmake
-    pictures = re.findall(r"Resources/[\w/]+\.png", cmake)
-    assert pictures and all((CHECKOUT / picture).is_file() for picture in pictures)
+    # The catalog reads the addresses as they are written, and has a rule for the repository's name.
+    repository = entry["scm_url"].removesuffix(".git")
+    assert repository.startswith("https://") and repository.rpartition("/")[2].startswith("Slicer")
+    for variable in ("ICONURL", "SCREENSHOTURLS"):
+        for address in re.search(rf'set\(EXTENSION_{variable} "(.+)"\)', cmake)[1].split():
+            assert (CHECKOUT / address.removeprefix(f"{repository}/raw/main/")).is_file(), address

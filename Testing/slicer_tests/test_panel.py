@@ -11,7 +11,7 @@ from PySide6 import QtWidgets
 from neuralreg.settings import Preset, Region, Similarity
 from slicer_tests import scenes
 from slicer_tests.scenes import pick
-from standins import application, widgets
+from standins import application, sample_data, widgets
 from standins.pythonqt import unwrap
 
 
@@ -251,7 +251,7 @@ def test_deleting_an_output_disables_its_controls(panel):
 def test_sample_data_generates_the_demo_and_chooses_it(request, module, sample):
     panel = request.getfixturevalue(module)
     [source] = [each for each in slicer.modules.sampleDataSources["NeuralRegistration"] if each.sampleName == sample]
-    source.customDownloader(source)
+    assert sample_data.downloadSample(sample).IsA("vtkMRMLScalarVolumeNode")
     assert panel.selectors["moving"].currentNode().GetName().startswith("Phantom")
     assert panel.selectors["fixed_landmarks"].currentNode() and panel.job_box.apply_button.enabled
     assert Path(source.thumbnailFileName).is_file()

@@ -11,6 +11,7 @@ from neuralreg_slicer.review.colours import VERDICT_RGB
 from slicer_tests import scenes
 from slicer_tests.scenes import POINTS_RAS
 from slicer_tests.series_scenes import PHASES, REFERENCE, add_series, browser_of, proxy_of, register, to_frame_ras
+from standins.io_manager import left_out_by_save_dialog
 
 BALLS_RAS = {"liver": (0, 0, 0), "tumour": (4, 3, 0), "spleen": (-6, -18, 0)}
 MIDDLE = np.s_[9:15, 10:18, 12:20]
@@ -19,7 +20,7 @@ MIDDLE = np.s_[9:15, 10:18, 12:20]
 @pytest.fixture(autouse=True)
 def slicer_logs_no_error(capfd):
     yield
-    assert [line for line in capfd.readouterr().err.splitlines() if "ERR|" in line] == []
+    assert [line for line in capfd.readouterr().err.splitlines() if "ERR|" in line or "GetUnitNode" in line] == []
 
 
 def add_curve(points_ras):
@@ -97,8 +98,9 @@ def assert_frame_is_empty(result, number):
     assert points.GetNumberOfControlPoints() == curve.GetNumberOfControlPoints() == 0
     assert contours.GetSegmentation().GetNumberOfSegments() == 0
     for sequence in (result.warpedSequence, result.uncertaintySequence, result.errorBoundSequence):
-        voxels = result.proxy(sequence).GetImageData()
-        assert voxels is None or voxels.GetNumberOfPoints() == 0
+        # Without any voxel, the application's slice views would keep the last frame's picture.
+        assert np.isnan(slicer.util.arrayFromVolume(result.proxy(sequence))).tolist() == [[[True]]]
+    assert result.proxy(result.transformSequence) not in left_out_by_save_dialog()
     assert moved_by(result.proxy(result.transformSequence), POINTS_RAS) == pytest.approx(POINTS_RAS)
 
 

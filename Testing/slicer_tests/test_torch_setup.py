@@ -1,5 +1,6 @@
 """Installing torch, against a recorded PyTorchUtils and a pretended list of installed packages."""
 
+import subprocess
 import sys
 import types
 from importlib import metadata
@@ -9,14 +10,18 @@ import slicer
 
 from neuralreg_slicer.errors import SetupError
 from neuralreg_slicer.jobs import torch_setup
-from neuralreg_slicer.jobs.torch_setup import ensure_torch
+from neuralreg_slicer.jobs.torch_setup import ensure_jinja, ensure_torch
 from slicer_tests import scenes
+from standins.pythonqt import unwrap
 from standins.widgets import ctkMessageBox
 
 
 @pytest.fixture
 def computer(monkeypatch):
-    """A Slicer with NumPy 2 and no torch. Installing gives `torch_on_offer`, and is recorded in `installs`."""
+    """A Slicer with NumPy 2 and no torch. Installing gives `torch_on_offer`, and is recorded in `installs`.
+
+    With None on offer, pip fails.
+    """
     state = types.SimpleNamespace(packages={"numpy": "2.4.6"}, installs=[], torch_on_offer="2.13.0+cpu")
 
     def version(package):
@@ -24,13 +29,18 @@ def computer(monkeypatch):
             raise metadata.PackageNotFoundError(package)
         return state.packages[package]
 
+    def run_pip(requirements):
+        if state.torch_on_offer is None:
+            raise subprocess.CalledProcessError(1, ["PythonSlicer", "-m", "pip", "install", requirements])
+        state.installs.append(requirements)
+
     class PyTorchUtilsLogic:
         def installTorch(self, askConfirmation=False, forceComputationBackend=None, torchVersionRequirement=None):
-            state.installs.append(f"torch{torchVersionRequirement}")
+            run_pip(f"torch{torchVersionRequirement}")
             state.packages["torch"] = state.torch_on_offer
 
     def pip_install(requirements):
-        state.installs.append(requirements)
+        run_pip(requirements)
         state.packages["numpy"] = "1.26.4"
 
     monkeypatch.setattr(metadata, "version", version)
@@ -91,3 +101,23 @@ def test_an_installation_that_brings_no_usable_torch_is_reported(computer):
     ctkMessageBox.answers.append(True)
     with pytest.raises(SetupError, match="could not be installed"):
         ensure_torch()
+
+
+MISSING = [(ensure_torch, {}), (ensure_torch, {"torch": "2.2.2"}), (ensure_jinja, {})]
+
+
+@pytest.mark.parametrize(("ensure", "before"), MISSING)
+def test_a_failure_of_pip_is_explained(computer, ensure, before):
+    computer.packages, computer.torch_on_offer = computer.packages | before, None
+    ctkMessageBox.answers.append(True)
+    with pytest.raises(SetupError, match=r"could not be installed\. Check the internet connection"):
+        ensure()
+
+
+@pytest.mark.parametrize(("ensure", "before"), MISSING)
+def test_nothing_is_installed_in_testing_mode_where_no_one_is_asked(computer, monkeypatch, ensure, before):
+    computer.packages |= before
+    monkeypatch.setattr(type(unwrap(slicer.app)), "testingEnabled", lambda self: True)
+    with pytest.raises(SetupError, match="--testing"):
+        ensure()
+    assert computer.installs == []

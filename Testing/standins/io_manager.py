@@ -36,3 +36,11 @@ class IOManager:
         node.AddDefaultStorageNode(path)
         node.GetStorageNode().SetFileName(path)
         return bool(node.GetStorageNode().WriteData(node))
+
+
+def left_out_by_save_dialog():
+    """The nodes that Ctrl+S lists unticked although they have no file yet. The saved scene then fails to load."""
+    storable = slicer.util.getNodesByClass("vtkMRMLStorableNode")
+    listed = [node for node in storable if node.GetSaveWithScene() and not node.GetHideFromEditors()]
+    new = [node for node in listed if node.AddDefaultStorageNode() and node.GetStorageNode()]
+    return [node for node in new if not node.GetStorageNode().GetFileName() and not node.GetModifiedSinceRead()]

@@ -9,32 +9,34 @@ from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleWidget
 
 from neuralreg_slicer.review import own_view
+from neuralreg_slicer.sample import SampleReader
+from neuralreg_slicer.scene import SERIES_ATTRIBUTE, newer_format, nodes_with
 
 
 class RegistrationModule(ScriptedLoadableModule):
-    def __init__(self, parent: Any, logic_class: type, sample_name: str) -> None:
+    def __init__(self, parent: Any, sample: type[SampleReader]) -> None:
         super().__init__(parent)
-        self._logic_class, self._sample_name = logic_class, sample_name
+        self._sample = sample
         parent.categories = [translate("qSlicerAbstractCoreModule", "Registration")]
         parent.dependencies = []
         parent.contributors = ["NeuralRegistration contributors"]
-        vars(sys.modules["__main__"])[logic_class.__name__] = logic_class  # for the Python console
+        vars(sys.modules["__main__"])[sample.LOGIC.__name__] = sample.LOGIC  # for the Python console
         slicer.app.connect("startupCompleted()", self._register_sample_data)
         scene = slicer.mrmlScene
+        scene.AddObserver(scene.EndImportEvent, _watch_series)
         scene.AddObserver(scene.EndImportEvent, lambda *event: qt.QTimer.singleShot(0, _resume_review))
 
     def _register_sample_data(self) -> None:
-        import SampleData
+        self._sample.add_to_sample_data(self.resourcePath(f"Icons/{self.moduleName}Phantom.png"))
 
-        SampleData.SampleDataLogic.registerCustomSampleDataSource(
-            category="NeuralRegistration",
-            sampleName=self._sample_name,
-            uris="generated",  # required, but the custom downloader never reads it
-            fileNames=self._sample_name,
-            nodeNames=self._sample_name,
-            customDownloader=lambda source: self._logic_class().load_demo(),
-            thumbnailFileName=self.resourcePath(f"Icons/{self.moduleName}Phantom.png"),
-        )
+
+def _watch_series(*event: object) -> None:
+    if nodes_with(SERIES_ATTRIBUTE) and not newer_format():
+        from neuralreg_slicer.results.series import SeriesResult
+        from neuralreg_slicer.series.blanks import watch_proxies
+
+        for result in SeriesResult.in_scene():
+            watch_proxies(result)
 
 
 def _resume_review() -> None:

@@ -14,6 +14,7 @@ STORE_CLASS = "vtkMRMLScriptedModuleNode"
 FORMAT_VERSION = 1
 FORMAT_ATTRIBUTE = "NeuralRegistration.FormatVersion"
 """On every store of ours. One without it has version 1."""
+SERIES_ATTRIBUTE = "NeuralRegistration.SeriesResult"
 
 
 def add_node(class_name: str, name: str) -> Node:

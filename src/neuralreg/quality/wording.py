@@ -91,7 +91,7 @@ def describe_shift(qc: QualityControl) -> str:
     mean_vector = np.asarray(qc.get("shift_lps_mm", np.nan), float)
     # Under a turn or a squeeze the parts cancel, and what is left of their mean points anywhere.
     moves_as_one = np.linalg.norm(mean_vector) > qc["mean_shift_mm"] / 2
-    return f"{size}, directed {describe_direction(mean_vector if moves_as_one else np.zeros(3))}"
+    return f"{size}, directed {describe_direction(mean_vector)}" if moves_as_one else f"{size}, in no clear direction"
 
 
 def shows_one_modality(record: Record) -> bool:

@@ -1,6 +1,10 @@
 """Installing torch with the user's consent. Checking for it never imports it."""
 
+import logging
+import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import metadata
 
 import numpy as np
@@ -22,7 +26,8 @@ def ensure_torch() -> None:
     if _installed("torch") < FIRST_TORCH_FOR_NUMPY_2 and _installed("numpy").major >= 2:
         if not (lacks_torch and _is_mac()):  # on a Mac, the first question covered this
             _ask(_("This version of PyTorch needs NumPy 1. Replace Slicer's NumPy 2? Slicer must then be restarted."))
-        slicer.util.pip_install("numpy<2")
+        with _installing("NumPy 1"):
+            slicer.util.pip_install("numpy<2")
     if _installed("numpy").major != Version(np.__version__).major:
         raise SetupError(_("NumPy was replaced to suit PyTorch. Save your work, restart Slicer and try again."))
 
@@ -31,9 +36,9 @@ def ensure_jinja() -> None:
     """Install Jinja2 for the report. Torch brings it, but a computer that only reviews need not have torch."""
     if _installed("jinja2") == Version("0"):
         question = _("The report needs the small Python package Jinja2. Install it now?")
-        if not slicer.util.confirmOkCancelDisplay(question):
-            raise SetupError(_("The report cannot be written without Jinja2."))
-        slicer.util.pip_install("jinja2")
+        _ask(question, _("The report cannot be written without Jinja2."))
+        with _installing("Jinja2"):
+            slicer.util.pip_install("jinja2")
 
 
 def _install_torch() -> None:
@@ -46,14 +51,33 @@ def _install_torch() -> None:
     if _is_mac():  # Slicer is an Intel program there, and torch for Intel Macs ended at 2.2.2
         question += " " + _("On a Mac this also replaces Slicer's NumPy 2 by NumPy 1, and Slicer must be restarted.")
     _ask(question)
-    PyTorchUtils.PyTorchUtilsLogic().installTorch(askConfirmation=False, torchVersionRequirement=f">={OLDEST_TORCH}")
+    with _installing("PyTorch"):
+        installer = PyTorchUtils.PyTorchUtilsLogic()
+        installer.installTorch(askConfirmation=False, torchVersionRequirement=f">={OLDEST_TORCH}")
     if _lacks_torch():
         raise SetupError(_("PyTorch could not be installed. Try the PyTorch Utils module, which offers other builds."))
 
 
-def _ask(question: str) -> None:
+def _ask(question: str, refusal: str = "") -> None:
+    if slicer.app.testingEnabled():  # Slicer then answers every question with yes
+        text = _('Nothing is installed while Slicer runs with --testing. Start it without, to be asked: "{question}"')
+        raise SetupError(text.format(question=question))
     if not slicer.util.confirmOkCancelDisplay(question):
-        raise SetupError(_("Registration cannot run without that installation. Try again when you want to allow it."))
+        text = _("Registration cannot run without that installation. Try again when you want to allow it.")
+        raise SetupError(refusal or text)
+
+
+@contextmanager
+def _installing(package: str) -> Iterator[None]:
+    try:
+        yield
+    except (subprocess.CalledProcessError, OSError, ImportError) as error:
+        text = _(
+            "{package} could not be installed. Check the internet connection, the free disk space and that you may "
+            "write to Slicer's folder, then try again. Slicer's error log has the details."
+        )
+        logging.getLogger(__name__).exception("Installing %s failed", package)
+        raise SetupError(text.format(package=package)) from error
 
 
 def _is_mac() -> bool:

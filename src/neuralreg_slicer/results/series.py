@@ -9,7 +9,7 @@ from neuralreg_slicer.conversion.sequences import browser_of, proxy_of, shown_it
 from neuralreg_slicer.results.folders import rename_folder
 from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
 from neuralreg_slicer.results.stored import RUN_ATTRIBUTE, SceneResult, marked, node_property, unused_name
-from neuralreg_slicer.scene import Node, add_store, references
+from neuralreg_slicer.scene import SERIES_ATTRIBUTE, Node, add_store, references
 
 INPUT_ROLE, CARRIED_ROLE, BANNER_ROLE = "sequence", "carried", "banner"
 FRAME_TABLE_ROLE, POINT_TABLE_ROLE, CHART_ROLE = "frame_table", "point_table", "chart"
@@ -38,7 +38,7 @@ class FrameResult:
 
 
 class SeriesResult(SceneResult):
-    ATTRIBUTE = "NeuralRegistration.SeriesResult"
+    ATTRIBUTE = SERIES_ATTRIBUTE
     transformSequence = node_property(Output.TRANSFORM, "Each item moves what lies on its frame onto the reference.")
     warpedSequence = node_property(Output.WARPED, "The motion-corrected frames, on the reference frame's voxels.")
     uncertaintySequence = node_property(Output.UNCERTAINTY, "In mm, and NaN where nothing was estimated.")
