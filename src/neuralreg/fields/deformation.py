@@ -18,6 +18,7 @@ _COARSEST_SPACING_MM = 3.0
 _MOST_VOXELS = 2_000_000
 """ITK stores 24 bytes a voxel, which keeps a transform and its inverse under 100 MB together."""
 _GOOD_INVERSE_MM, _TOLERATED_INVERSE_MM = 0.05, 0.085
+_OUTER_SHARE = 0.05
 _FADE_PER_DISPLACEMENT = 2.5
 """The fade's steepest slope is 1.5 / width, so this leaves at least 40% of a voxel's volume."""
 
@@ -34,14 +35,24 @@ class Deformation:
 
     @classmethod
     def complete(
-        cls, linear: np.ndarray, field: Volume, known: Tensor, report: Reporter, least_fade_mm: float = 0
+        cls,
+        linear: np.ndarray,
+        field: Volume,
+        known: Tensor,
+        report: Reporter,
+        least_fade_mm: float = 0,
+        *,
+        still_outside: bool = False,
     ) -> "Deformation":
         """Extend, pad, fade, unfold and invert a field that is valid only where `known` [1, k, j, i] is true."""
         if not field.values.isfinite().all():
             raise FloatingPointError("the fit diverged")
         fitted = field.holding(known.float())
         fitted_mm = fitted.points_where_set()[::17]
-        widths = _fade_widths(fitted.gathered(field.values).T.cpu().numpy(), field.grid)
+        displacements_mm = fitted.gathered(field.values).T.cpu().numpy()
+        if still_outside:
+            displacements_mm = at_faces(fitted.points_where_set().cpu().numpy(), displacements_mm, field.grid)
+        widths = _fade_widths(displacements_mm, field.grid)
         widths = np.maximum(widths, (least_fade_mm / field.grid.spacing_mm).astype(int))
         padding = np.repeat(widths, 2).tolist()
         values = displacement.extended(pad(field.values, padding), pad(known, padding))
@@ -78,6 +89,16 @@ def field_grid(corners_mm: np.ndarray, fixed: Grid, wanted_spacing_mm: float, di
         if np.prod(grid.padded(_fade_widths(displacements_mm, grid) + 2).size) <= _MOST_VOXELS:
             return grid
         spacing_mm *= 1.03
+
+
+def at_faces(points_mm: np.ndarray, displacements_mm: np.ndarray, grid: Grid) -> np.ndarray:
+    """The displacements (n, 3), less their part along each grid axis on which their point is not among the outermost.
+
+    Lungs move far, but the body around them hardly does, so their motion needs no room to fade beyond it.
+    """
+    along = points_mm @ grid.perpendicular_axes
+    is_outer = np.minimum(along - along.min(0), along.max(0) - along) < _OUTER_SHARE * np.ptp(along, axis=0)
+    return (displacements_mm @ grid.perpendicular_axes * is_outer) @ grid.perpendicular_axes.T
 
 
 def _inverse(field: Volume, fitted_mm: Tensor, report: Reporter) -> Volume:

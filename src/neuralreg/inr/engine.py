@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from neuralreg.errors import InputError
-from neuralreg.fields.deformation import Deformation, field_grid
+from neuralreg.fields.deformation import Deformation, at_faces, field_grid
 from neuralreg.fields.displacement import corners_of_cells_with, extended
 from neuralreg.fields.sliding import joined, rebased
 from neuralreg.fields.volume import Volume, upsampled
@@ -56,20 +56,24 @@ def estimate(
         fields = (deformation.field,)
     else:
         field = joined(fields[0], fields[1], linear, fits[1].state.linear, fits[1].fixed.region, parts[0])
-        deformation = Deformation.complete(linear, field, known[0] | known[1], report)
+        deformation = Deformation.complete(linear, field, known[0] | known[1], report, still_outside=True)
     return deformation, list(map(PartEstimate, fits, fields, uncertainties, map(_estimated, fits, fields)))
 
 
 def _field_grid(fits: Sequence[PartFit]) -> Grid:
-    probes_mm, corners_mm = [], []
+    points_mm, probes_mm, corners_mm = [], [], []
     for fit in fits:
         points = fit.fixed.region.points_where_set()
         points = points[:: len(points) // 2048 + 1]
         own_mm = consensus(fit.state.networks, points, order=0).displacement_mm
+        points_mm.append(points)
         probes_mm.append(rebased(points, own_mm, fit.state.linear, fits[0].state.linear))
         corners_mm.append(mask_corners_mm(fit.fixed.region.image()))
-    spacing_mm, displacements_mm = fits[0].scale.extent_mm / _FIELD_CELLS_PER_EXTENT, torch.cat(probes_mm).cpu().numpy()
-    return field_grid(np.concatenate(corners_mm), fits[0].fixed.region.grid, spacing_mm, displacements_mm)
+    grid, displacements_mm = fits[0].fixed.region.grid, torch.cat(probes_mm).cpu().numpy()
+    if len(fits) > 1:
+        displacements_mm = at_faces(torch.cat(points_mm).cpu().numpy(), displacements_mm, grid)
+    spacing_mm = fits[0].scale.extent_mm / _FIELD_CELLS_PER_EXTENT
+    return field_grid(np.concatenate(corners_mm), grid, spacing_mm, displacements_mm)
 
 
 def _dense(fit: PartFit, grid: Grid) -> tuple[Volume, Volume, torch.Tensor]:
