@@ -1,5 +1,6 @@
 """A chest whose lungs slide along ribs that rest, so that the true motion jumps at the pleura."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,8 @@ import pytest
 import SimpleITK as sitk
 from scipy import ndimage
 
-from backend.helpers import QUICK, mapped, mean_error, placed_by
-from neuralreg import apply_to_image, register, register_series
+from backend.helpers import BAREST, QUICK, mapped, mean_error, placed_by
+from neuralreg import Result, apply_to_image, register, register_series
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import displacement_on
 
@@ -84,3 +85,13 @@ def test_a_series_hands_on_both_parts(tmp_path):
     series = register_series([scan(slide_mm) for slide_mm in (0, 4, 6)], tmp_path, settings=QUICK, report=False)
     assert_lungs_slide_and_ribs_rest(sitk.ReadTransform(tmp_path / "frame-002/transform.h5"), 6)
     assert '"started_from_frame": 1' in (tmp_path / "frame-002/result.json").read_text() and series.verdict == "ok"
+
+
+def test_a_series_that_was_begun_on_the_lungs_alone_does_not_mix_in_whole_chests(tmp_path):
+    frames, said = [scan(slide_mm) for slide_mm in (0, 4, 6)], []
+    register_series(frames, tmp_path, settings=replace(BAREST, region="lungs"), report=False)
+    stored = tmp_path / "series.json"
+    stored.write_text(stored.read_text().replace('"region": "lungs"', '"region": "auto"'))  # as release 0.1.0 wrote it
+    shutil.rmtree(tmp_path / "frame-002")
+    register_series(frames, tmp_path, settings=BAREST, report=False, on_message=said.append)
+    assert Result.of(tmp_path / "frame-002").record["region"]["fixed"] == "lungs" and "lungs alone" in said[-1]

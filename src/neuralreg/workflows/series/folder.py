@@ -18,6 +18,7 @@ from neuralreg.quality.verdict import Verdict
 from neuralreg.report.pages import is_own_page
 from neuralreg.results import folder as result_folder
 from neuralreg.results.destination import replaced_files
+from neuralreg.settings import Region
 from neuralreg.workflows.series.tracks import Tracks
 
 FORMAT_VERSION = 1
@@ -119,6 +120,11 @@ class SeriesFolder:
         """Read the `result.json` of frame `index`, or return None if that frame is not finished."""
         folder = self.frame_folder(index)
         return result_folder.read_record(folder) if (folder / result_folder.RECORD).exists() else None
+
+    def has_only_lungs(self) -> bool:
+        """Whether a finished frame was registered in the lungs alone, with no mask that asked for it."""
+        records = filter(None, map(self.frame_record, range(len(self.record["frames"]))))
+        return any(record["region"]["fixed"] == Region.LUNGS for record in records)
 
     def arrays(self, index: int, name: str) -> dict[str, np.ndarray]:
         """Read the file `name`, which is `CARRIED` or `NETWORKS`, of the finished frame `index`."""

@@ -13,7 +13,7 @@ from neuralreg.io.landmarks import LandmarkSource
 from neuralreg.quality.record import as_plain_json
 from neuralreg.runtime.devices import choose_device
 from neuralreg.runtime.progress import Progress, Reporter
-from neuralreg.settings import Settings
+from neuralreg.settings import Region, Settings
 from neuralreg.workflows.conclusion import Timings
 from neuralreg.workflows.pair import prepare
 from neuralreg.workflows.series import resuming
@@ -100,8 +100,11 @@ def register_series(
     from neuralreg.workflows.series.frame_loop import FrameLoop  # imports torch
 
     announce = on_frame or (lambda _: None)
-    loop = FrameLoop(fixed, found.frames, folder, settings, compress, report, full_size_maps, say, announce)
     with resuming.locked_and_ready(folder, found.frames, paths, overwrite=overwrite):
+        if settings.region is Region.AUTO and folder.has_only_lungs():  # as release 0.1.0 registered a chest
+            say("This series was begun on the lungs alone, and stays so. For the whole chest, give --overwrite.")
+            settings = replace(settings, region=Region.LUNGS)
+        loop = FrameLoop(fixed, found.frames, folder, settings, compress, report, full_size_maps, say, announce)
         try:
             loop.run(seeds, progress)
         finally:
