@@ -174,6 +174,7 @@ def _create_scene(home):
             application_logic.SetColorLogic(logic)
         logic.SetMRMLScene(scene)
         setattr(slicer.modules, name.lower(), types.SimpleNamespace(logic=lambda logic=logic: logic))
+    slicer.modules.sequences = widgets.SequencesModule(slicer.modules.sequences.logic)
     vtk.vtkObject.GlobalWarningDisplayOn()
 
 

@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+import vtk
 from PySide6 import QtCore, QtGui, QtWidgets
 
 from standins.pythonqt import Double
@@ -24,7 +25,7 @@ def _forwarded(child, getter, setter):
 class ctkCollapsibleButton(Double, QtWidgets.QAbstractButton):
     """Always drawn open, so that a picture of a panel shows every control."""
 
-    PROPERTIES = ("collapsed",)
+    PROPERTIES = ("collapsed", "collapsedHeight")
     HEADER_HEIGHT = 24
 
     def __init__(self, parent=None):
@@ -86,7 +87,7 @@ class qMRMLWidget(Double, QtWidgets.QWidget):
 class qMRMLNodeComboBox(Double, QtWidgets.QWidget):
     PROPERTIES = ("nodeTypes", "showChildNodeTypes", "showHidden", "noneEnabled", "addEnabled", "removeEnabled")
     METHODS = ("setMRMLScene", "setCurrentNode", "currentNode", "addAttribute", "nodeCount", "nodeFromIndex")
-    SIGNALS = ("currentNodeChanged(vtkMRMLNode*)", "nodeActivated(vtkMRMLNode*)")
+    SIGNALS = ("currentNodeChanged(vtkMRMLNode*)", "nodeActivated(vtkMRMLNode*)", "nodeAboutToBeRemoved(vtkMRMLNode*)")
     nodeTypes = ()
     showChildNodeTypes = addEnabled = removeEnabled = True
     showHidden = noneEnabled = False
@@ -105,7 +106,23 @@ class qMRMLNodeComboBox(Double, QtWidgets.QWidget):
         self.setEnabled(True)
         events = scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndImportEvent
         self.tags = [scene.AddObserver(event, self.on_scene_changed) for event in events]
+
+        @vtk.calldata_type(vtk.VTK_OBJECT)
+        def before_removal(scene, event, node):
+            self.remove_row(node)
+
+        self.tags.append(scene.AddObserver(scene.NodeAboutToBeRemovedEvent, before_removal))
         self.on_scene_changed()
+
+    def remove_row(self, node):
+        """As in Slicer, the choice moves to a neighbour, even where None is on offer."""
+        if not self.lists(node):
+            return
+        self.emit_signal("nodeAboutToBeRemoved(vtkMRMLNode*)", node)
+        if node is self.current:
+            row, others = self.listed().index(node), [each for each in self.listed() if each is not node]
+            self.current = others[min(row, len(others) - 1)] if others else None
+            self.emit_signal("currentNodeChanged(vtkMRMLNode*)", self.current)
 
     def release_scene(self):
         for tag in self.tags:
@@ -183,28 +200,33 @@ class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
         self.display(", ".join(node.GetName() for node in self.checkedNodes()) or "None")
 
 
-class qMRMLSequenceBrowserPlayWidget(Double, QtWidgets.QWidget):
-    """It only holds its browser and takes up room."""
+class qMRMLSequenceBrowserSeekWidget(Double, QtWidgets.QWidget):
+    """It only holds its browser and takes up room. The play widget is left out: only Slicer's toolbar may have one."""
 
     METHODS = ("setMRMLSequenceBrowserNode",)
     browser = None
 
     def __init__(self, parent=None):
         super().__init__(parent)
-        _row(self, *self.controls())
-
-    def controls(self):
-        style = QtWidgets.QStyle
-        icons = style.SP_MediaSeekBackward, style.SP_MediaPlay, style.SP_MediaSeekForward
-        return [QtWidgets.QPushButton(self.style().standardIcon(icon), "") for icon in icons]
+        _row(self, QtWidgets.QSlider(QtCore.Qt.Horizontal))
 
     def setMRMLSequenceBrowserNode(self, browser):
         self.browser = browser
 
 
-class qMRMLSequenceBrowserSeekWidget(qMRMLSequenceBrowserPlayWidget):
-    def controls(self):
-        return [QtWidgets.QSlider(QtCore.Qt.Horizontal)]
+class SequencesModule:
+    """`slicer.modules.sequences`, which owns the toolbar that plays sequences."""
+
+    toolBarVisible, active_browser = False, None
+
+    def __init__(self, logic):
+        self.logic = logic
+
+    def setToolBarVisible(self, visible):
+        self.toolBarVisible = visible
+
+    def setToolBarActiveBrowserNode(self, browser):
+        self.active_browser = browser
 
 
 class ctkPathLineEdit(Double, QtWidgets.QWidget):

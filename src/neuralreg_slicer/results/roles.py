@@ -20,6 +20,8 @@ _CLASSES = {
 KINDS = {each.role: each.kind for engine in ENGINES for each in engine.inputs}
 NODE_CLASSES = {role: _CLASSES[kind] for role, kind in KINDS.items() if kind in _CLASSES and role != "earlier_us"}
 """Every node that can go into the registration of a pair. An earlier result knows its own sweep."""
+PATH_ROLES = [role for role, kind in KINDS.items() if kind is Kind.FILE and role != "landmarks"]
+"""Every file that can. A file of landmarks is loaded into point lists first."""
 
 
 def shared_roles() -> list[str]:

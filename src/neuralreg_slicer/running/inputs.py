@@ -20,7 +20,7 @@ from neuralreg_slicer.engines import INR, EngineDisplay
 from neuralreg_slicer.jobs.tasks import pack_result
 from neuralreg_slicer.results.delivered import backend_result
 from neuralreg_slicer.results.pair import PairResult
-from neuralreg_slicer.results.roles import KINDS, MASK_KINDS, NODE_CLASSES, VOLUMES, Output, side_of
+from neuralreg_slicer.results.roles import KINDS, MASK_KINDS, NODE_CLASSES, PATH_ROLES, VOLUMES, Output, side_of
 from neuralreg_slicer.results.snapshot import registered_image
 from neuralreg_slicer.results.space import Space
 from neuralreg_slicer.running.base import BaseInputs, check_node, write_for_worker
@@ -37,7 +37,7 @@ class PairInputs(BaseInputs):
     @classmethod
     def taken_from(cls, keywords: dict[str, Any], engine: EngineDisplay) -> "PairInputs":
         """Remove the inputs from the keywords of a call to `register`."""
-        roles = (each.role for each in engine.inputs if each.role in NODE_CLASSES or each.role == "weights")
+        roles = (each.role for each in engine.inputs if each.role in (*NODE_CLASSES, *PATH_ROLES))
         return cls({role: keywords.pop(engine.keyword(role), None) for role in roles}, engine)
 
     def check(self) -> None:
@@ -74,7 +74,9 @@ class PairInputs(BaseInputs):
     def write(self, folder: Path) -> dict[str, Any]:
         """Write everything as it lies in the world now. Returns the worker's inputs, by role."""
         spaces, grids = self.spaces(), {}
-        written: dict[str, Any] = {"weights": str(Path(path).absolute())} if (path := self.given.get("weights")) else {}
+        written: dict[str, Any] = {
+            role: str(Path(path).absolute()) for role in PATH_ROLES if (path := self.given.get(role))
+        }
         for role, node in self.nodes().items():
             if KINDS[role] is Kind.RESULT:
                 written["earlier_us"] = write_for_worker(registered_image(PairResult(node), "fixed"), folder, role)

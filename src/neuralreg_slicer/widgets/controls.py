@@ -13,40 +13,25 @@ from slicer.i18n import tr as _
 from neuralreg.errors import Cancelled, InputError
 from neuralreg.report.charts import Chart
 from neuralreg_slicer.errors import SetupError, WorkerError
-from neuralreg_slicer.scene import STORE_CLASS
+from neuralreg_slicer.review.colours import VERDICT_RGB
+from neuralreg_slicer.scene import STORE_CLASS, Node
 
 Widget: TypeAlias = Any
 """A PythonQt widget or layout."""
 ROW_HEIGHT = 22
 ROWS_IN_SIGHT = 5
-CHART_WIDTH = 400
+CHART_WIDTH = 370
 
 
-def section(layout: Widget, title: str, collapsed: bool = False) -> Widget:
-    """Add a collapsible section to a layout, and return the form inside it."""
-    box = ctk.ctkCollapsibleButton()
-    box.text = title
-    form = qt.QFormLayout(box)
-    box.collapsed = collapsed
-    layout.addWidget(box)
-    return form
+def name(prefix: str, **controls: Widget) -> None:
+    """Give each control the object name PREFIX_KEYWORD, by which a script can find it."""
+    for keyword, control in controls.items():
+        control.objectName = f"{prefix}_{keyword}"
 
 
-def add_row(form: Widget, title: str, control: Widget, tool_tip: str) -> Widget:
-    """Add a titled row to a form, and return its control."""
-    label = qt.QLabel(title)
-    label.toolTip = control.toolTip = tool_tip
-    form.addRow(label, control)
-    return control
-
-
-def side_by_side(*controls: Widget) -> Widget:
-    row = qt.QWidget()
-    layout = qt.QHBoxLayout(row)
-    layout.setContentsMargins(0, 0, 0, 0)
-    for control in controls:
-        layout.addWidget(control, 1)
-    return row
+def let_shrink(control: Widget) -> None:
+    """Keep a long name in a control from widening the panel."""
+    control.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
 
 
 def plain_label() -> Widget:
@@ -59,16 +44,23 @@ def plain_label() -> Widget:
     return label
 
 
-def show_text(label: Widget, text: str) -> None:
+def show_text(label: Widget, text: str, verdict: str = "") -> None:
+    """With a `verdict`, on a banner of its colour, which reads alike in the light and the dark style."""
+    style = f"background: rgb{VERDICT_RGB[verdict]}; color: white; font-weight: bold; padding: 4px" if verdict else ""
+    if label.styleSheet != (style := style and f"QLabel {{ {style} }}"):
+        label.styleSheet = style
     label.text = text
     label.visible = bool(text)
 
 
-def describe_error(error: Exception) -> str:
-    if isinstance(error, Cancelled | InputError | OSError | SetupError | WorkerError):
-        return str(error)
-    logging.error("Unexpected error", exc_info=error)
-    return _("Something went wrong: {cause}. Slicer's error log has the details.").format(cause=repr(error))
+def show_error(label: Widget, error: Exception) -> None:
+    if isinstance(error, Cancelled):
+        return show_text(label, str(error))
+    text = str(error)
+    if not isinstance(error, InputError | OSError | SetupError | WorkerError):
+        logging.error("Unexpected error", exc_info=error)
+        text = _("Something went wrong: {cause}. Slicer's error log has the details.").format(cause=repr(error))
+    show_text(label, text, "failed")
 
 
 @contextmanager
@@ -79,7 +71,7 @@ def reporting_to(label: Widget) -> Iterator[None]:
         with slicer.util.WaitCursor():
             yield
     except Exception as error:
-        show_text(label, describe_error(error))
+        show_error(label, error)
 
 
 def show_chart(label: Widget, chart: Chart | None) -> None:
@@ -99,6 +91,15 @@ def button(text: str, tool_tip: str, on_click: Callable[[], None]) -> Widget:
     return control
 
 
+def add_key(control: Widget, key: str) -> None:
+    """Let a key press a button while that is in sight. Qt gives the key to a text field first."""
+    qt.QShortcut(qt.QKeySequence(key), control).connect("activated()", control.click)
+
+
+def with_key(title: str, key: str) -> str:
+    return _("{title} ({key})").format(title=title, key=key)
+
+
 def check_box(text: str, tool_tip: str) -> Widget:
     control = qt.QCheckBox(text)
     control.toolTip = tool_tip
@@ -108,6 +109,7 @@ def check_box(text: str, tool_tip: str) -> Widget:
 def choice(titles: Mapping[Any, str]) -> Widget:
     """A drop-down list of the titles. Its `currentData` is the chosen key, as a string."""
     control = qt.QComboBox()
+    let_shrink(control)
     for value, title in titles.items():
         control.addItem(title, str(value))
     return control
@@ -133,6 +135,16 @@ def node_selector(node_classes: Sequence[str], subclasses: bool = True, several:
     selector.addEnabled = False
     selector.removeEnabled = False
     selector.setMRMLScene(slicer.mrmlScene)
+    let_shrink(selector)
+
+    def let_go(node: Node) -> None:
+        """Slicer's selector would move on to the deleted node's neighbour."""
+        if several:
+            selector.uncheck(node)
+        elif node is selector.currentNode():
+            selector.setCurrentNode(None)
+
+    selector.connect("nodeAboutToBeRemoved(vtkMRMLNode*)", let_go)
     return selector
 
 

@@ -1,89 +1,96 @@
-"""What both modules' panels share. A subclass adds its own inputs and settings."""
+"""What both modules' panels share. Its rows follow from the engine's inputs and settings."""
 
-from collections.abc import Iterable
+from dataclasses import fields
 from typing import Any
 
 import qt
 from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
+from neuralreg.inputs import SIDES, Kind
 from neuralreg_slicer.jobs.job import WorkerJob
 from neuralreg_slicer.logic import RESULT_ROLE, RegistrationLogic
-from neuralreg_slicer.results.roles import KINDS, Output
+from neuralreg_slicer.results.roles import NODE_CLASSES, PATH_ROLES, Output
+from neuralreg_slicer.review import screen
 from neuralreg_slicer.running.inputs import PairInputs
-from neuralreg_slicer.widgets import controls
+from neuralreg_slicer.scene import Node
+from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
-from neuralreg_slicer.widgets.job_box import JobBox
-from neuralreg_slicer.widgets.mask_selector import MaskSelector
-from neuralreg_slicer.widgets.open_box import OpenBox
-from neuralreg_slicer.widgets.pair_box import PairBox
 from neuralreg_slicer.widgets.parameters import Parameters
+from neuralreg_slicer.widgets.registering.form import Form
+from neuralreg_slicer.widgets.registering.job_box import JobBox
+from neuralreg_slicer.widgets.registering.open_box import OpenBox
+from neuralreg_slicer.widgets.registering.words import Words, shared_words
+from neuralreg_slicer.widgets.reviewing.pair_box import PairBox
+from neuralreg_slicer.widgets.reviewing.review_box import ReviewBox
+from neuralreg_slicer.widgets.steps import Step, Steps
 
-MAX_SEED = 2**31 - 1
+MAIN_KINDS = Kind.IMAGE, Kind.RESULT
+GUIDING_KINDS = Kind.MASK, Kind.EXCLUSION, Kind.TRANSFORM
+MEASURED_KINDS = Kind.POINTS, Kind.LABELS, Kind.STRUCTURES
 
 
-class RegistrationPanel:
-    """Inputs are kept by their role in `PairInputs`, and settings by their name."""
+class RegistrationPanel(Form):
+    """`words` are the module's own titles for inputs and settings."""
 
-    def __init__(self, layout: Widget, logic: RegistrationLogic) -> None:
+    def __init__(self, layout: Widget, logic: RegistrationLogic, words: dict[str, Words]) -> None:
+        nouns, parameters = logic.engine.words(), Parameters(logic.getParameterNode, self._refresh)
+        super().__init__(parameters, logic.moduleName, nouns, shared_words(nouns) | words)
         self._logic, self._engine = logic, logic.engine
-        self._defaults, self._nouns = logic.engine.settings_type(), logic.engine.words()
-        self._parameters = Parameters(logic.getParameterNode, self._refresh)
-        self.selectors: dict[str, Widget] = {}
-        self.masks: dict[str, MaskSelector] = {}
-        self.paths: dict[str, Widget] = {}
-        self.choices: dict[str, Widget] = {}
-        self.switches: dict[str, Widget] = {}
+        self._inputs = [each for each in self._engine.inputs if each.role in (*NODE_CLASSES, *PATH_ROLES)]
+        self._settings = {each.name: each for each in fields(self._engine.settings_type) if each.metadata.get("help")}
+        self._counted_sections: list[tuple[Widget, str, list[str]]] = []
+        self._reviews: list[ReviewBox] = []
+        self._runs: set[Node] = set()
+        self._images: set[Node] = set()
         self.outputs: dict[Output, Widget] = {}
-        self._add_inputs(layout)
-        self._add_outputs(controls.section(layout, _("Outputs"), collapsed=True))
-        self._add_advanced(controls.section(layout, _("Advanced"), collapsed=True))
-        self.job_box = JobBox(layout, self._start_run, self._start_check)
-        self._add_review(layout)
-        layout.addStretch(1)
+        self.steps = Steps(layout)
+        page = self.steps.part(self.steps.layout, Step.REGISTER)
+        form = layouts.scrolled_form(page)
+        self._add_inputs(form)
+        self._add_outputs(layouts.section(form, _("Outputs")))
+        self._add_advanced(layouts.section(form, _("Advanced")))
+        self._add_opening(layouts.section(form, _("Open a result folder")))
+        self.job_box = JobBox(page, self._start_run, self._start_check, self._on_result, self._on_error)
+        self._add_reviews(self.steps.part(self.steps.layout, Step.REVIEW, Step.USE))
         self._parameters.start()
 
     def cleanup(self) -> None:
         self.job_box.cancel()
         self._parameters.stop()
-        self.result_box.cleanup()
+        for box in self._reviews:
+            box.cleanup()
         for mask in self.masks.values():
             mask.removeObservers()
 
-    def _add_inputs(self, layout: Widget) -> None:
-        self._add_main_inputs(controls.section(layout, _("Inputs")))
-        self._add_guidance(controls.section(layout, _("Masks and starting point"), collapsed=True))
-        self._add_measured(controls.section(layout, _("Landmarks, labels and structures"), collapsed=True))
+    def _add_inputs(self, form: Widget) -> None:
+        self._add_main_inputs(form)
+        self._add_optional_inputs(form)
 
     def _add_main_inputs(self, form: Widget) -> None:
-        raise NotImplementedError
+        order = {side: number for number, side in enumerate(self._engine.side_names)}
+        for each in sorted(self._inputs, key=lambda each: order.get(each.role, len(order))):
+            if each.kind in MAIN_KINDS:
+                self._add_input(form, each)
 
-    def _add_guidance(self, form: Widget) -> None:
-        include = _("Match only what lies inside this segment or label map.")
-        exclude = _("Ignore what lies inside this segment or label map, such as a cavity that only one image shows.")
-        self._add_masks(form, "mask", _("Mask of the {image}:"), include)
-        self._add_masks(form, "exclude", _("Leave out of the {image}:"), exclude)
-        tool_tip = _("Roughly puts the {moving} on the {fixed}. Not needed if the {moving} already lies under it.")
-        selector = controls.node_selector(["vtkMRMLTransformNode"])
-        self._add_selector(form, "initial", _("Initial transform:"), selector, tool_tip.format(**self._nouns))
-
-    def _add_measured(self, form: Widget) -> None:
-        tool_tip = _("The same points in both images, paired by label or else by order. They only measure the result.")
-        for side in ("fixed", "moving"):
-            title = _("Points on the {image}:").format(image=self._nouns[side])
-            selector = controls.node_selector(["vtkMRMLMarkupsFiducialNode"])
-            self._add_selector(form, f"{side}_landmarks", title, selector, tool_tip)
-        tool_tip = _(
-            "The same organs drawn on both images, to measure their overlap. Segments pair by name, and label maps by "
-            "value. They never steer the result."
+    def _add_optional_inputs(self, form: Widget) -> None:
+        guiding, measured = (
+            [each for each in self._inputs if each.kind in kinds] for kinds in (GUIDING_KINDS, MEASURED_KINDS)
         )
-        self._add_masks(form, "labels", _("Labels on the {image}:"), tool_tip)
-        tool_tip = _("Segments on the {moving}, such as a tumour. Each gets its own error bound and volume change.")
-        self._add_mask(form, "structures", _("Structures:"), tool_tip.format(**self._nouns))
+        self._add_section(form, _("Masks and starting point"), guiding)
+        self._measured_form = self._add_section(form, _("Landmarks, labels and structures"), measured)
+
+    def _add_section(self, form: Widget, title: str, inputs: list) -> Widget:
+        """Its title counts what is chosen in it, because that takes effect while the section is closed too."""
+        section = layouts.section(form, title)
+        for each in inputs:
+            self._add_input(section, each)
+        self._counted_sections.append((section.parentWidget(), title, [each.role for each in inputs]))
+        return section
 
     def _add_outputs(self, form: Widget) -> None:
-        self.name_edit = controls.add_row(form, _("Name:"), qt.QLineEdit(), _("Begins the name of every new node."))
-        self.name_edit.placeholderText = _("From the names of the volumes")
+        self.name_edit = layouts.add_row(form, _("Name:"), qt.QLineEdit(), _("Names the run and its nodes."))
+        self.name_edit.objectName, self.name_edit.placeholderText = "name", _("Automatic")
         self._parameters.bind_line_edit("name", self.name_edit)
         aligned = self._nouns["aligned"]
         for output, title, tool_tip in (
@@ -92,75 +99,49 @@ class RegistrationPanel:
             (Output.UNCERTAINTY, _("Error bound and uncertainty"), _("Two maps, in mm, of where there is doubt.")),
             (Output.LANDMARKS, _("Landmark error table"), _("Made only when both landmark lists are chosen.")),
         ):
-            self.outputs[output] = controls.check_box(title, tool_tip)
-            form.addRow(self.outputs[output])
-            self._parameters.bind_check_box(f"output_{output}", self.outputs[output], True)
+            box = self.outputs[output] = controls.check_box(title, tool_tip)
+            box.objectName = f"output_{output}"
+            layouts.add_wide(form, box)
+            self._parameters.bind_check_box(box.objectName, box, True)
 
     def _add_advanced(self, form: Widget) -> None:
-        devices = {"auto": _("Automatic"), "cpu": _("CPU"), "cuda": _("NVIDIA graphics card")}
-        tool_tip = _("Automatic takes a graphics card if PyTorch sees one.")
-        self._add_choice(form, "device", _("Device:"), devices, tool_tip)
-        tool_tip = _("The same seed gives the same result. Try another to see how much is left to chance.")
-        self.seed_box = controls.add_row(form, _("Seed:"), self._spin_box("seed", 0, MAX_SEED), tool_tip)
+        """Takes every setting that has not been given a place yet."""
+        for setting in self._settings.values():
+            self._add_setting(form, setting)
+        for each in self._inputs:
+            if each.kind is Kind.FILE:
+                self._add_input(form, each)
 
-    def _add_review(self, layout: Widget) -> None:
-        self.result_box = PairBox(layout, self._logic.moduleName, self._nouns)
-        self._parameters.bind_selector(RESULT_ROLE, self.result_box.selector)
-        volumes = {side: (self._nouns[side], controls.volume_selector()) for side in ("fixed", "moving")}
-        self.open_box = OpenBox(layout, self._logic.open_result, volumes)
+    def _add_opening(self, form: Widget) -> None:
+        volumes = {side: (self._nouns[side], controls.volume_selector()) for side in SIDES}
+        self.open_box = OpenBox(form, "pair", self._logic.open_result, volumes)
 
-    def _add_selector(self, form: Widget, role: str, title: str, selector: Widget, tool_tip: str) -> None:
-        self.selectors[role] = controls.add_row(form, title, selector, tool_tip)
-        self._parameters.bind_selector(role, selector)
+    def _add_reviews(self, layout: Widget) -> None:
+        self.result_box = PairBox(layout, self.steps, self._logic, self._nouns)
+        self._bind_review(RESULT_ROLE, self.result_box)
 
-    def _add_mask(self, form: Widget, role: str, title: str, tool_tip: str) -> None:
-        self.masks[role] = MaskSelector(role, self._parameters)
-        controls.add_row(form, title, self.masks[role].widget, tool_tip)
+    def _bind_review(self, role: str, box: ReviewBox) -> None:
+        self._reviews.append(box)
+        self._parameters.bind_selector(role, box.selector)
 
-    def _add_masks(self, form: Widget, kind: str, title: str, tool_tip: str) -> None:
-        for side in ("fixed", "moving"):
-            self._add_mask(form, f"{side}_{kind}", title.format(image=self._nouns[side]), tool_tip)
-
-    def _add_choice(self, form: Widget, name: str, title: str, titles: dict[Any, str], tool_tip: str) -> None:
-        self.choices[name] = controls.add_row(form, title, controls.choice(titles), tool_tip)
-        self._parameters.bind_choice(name, self.choices[name], getattr(self._defaults, name))
-
-    def _add_switch(self, form: Widget, name: str, title: str, tool_tip: str) -> None:
-        self.switches[name] = controls.check_box(title, tool_tip)
-        form.addRow(self.switches[name])
-        self._parameters.bind_check_box(name, self.switches[name], getattr(self._defaults, name))
-
-    def _spin_box(self, name: str, lowest: int, highest: int) -> Widget:
-        box = qt.QSpinBox()
-        box.setRange(lowest, highest)
-        self._parameters.bind_value(name, lambda: box.value, lambda text: box.setValue(int(text)), lowest)
-        box.connect("valueChanged(int)", self._parameters.save)
-        return box
-
-    def _chosen_inputs(self, roles: Iterable[str] = KINDS) -> dict[str, Any]:
-        """What has been chosen for these roles. By default, for a pair's."""
-        nodes = {role: selector.currentNode() for role, selector in self.selectors.items()}
-        paths = {role: edit.currentPath or None for role, edit in self.paths.items()}
-        chosen = nodes | paths | {role: selector.mask for role, selector in self.masks.items()}
-        return {role: chosen[role] for role in roles if role in chosen}
+    def _pair_inputs(self) -> dict[str, Any]:
+        return self.chosen_inputs(each.role for each in self._inputs)
 
     def _chosen_outputs(self) -> list[Output]:
         return [output for output, box in self.outputs.items() if box.checked]
 
     def _options(self) -> dict[str, Any]:
         """All keywords of a run but its inputs."""
-        return {
-            **{name: combo.currentData for name, combo in self.choices.items()},
-            **{name: box.checked for name, box in self.switches.items()},
-            "seed": self.seed_box.value,
-            "outputs": self._chosen_outputs(),
-            "name": self.name_edit.text,
-        }
+        return self.chosen_settings() | {"outputs": self._chosen_outputs(), "name": self.name_edit.text}
 
     def _check_choices(self) -> None:
-        PairInputs(self._chosen_inputs(), self._engine).checked_outputs(self._chosen_outputs())
+        PairInputs(self._pair_inputs(), self._engine).checked_outputs(self._chosen_outputs())
 
     def _refresh(self) -> None:
+        for section, title, roles in self._counted_sections:
+            count = sum(value is not None for value in self.chosen_inputs(roles).values())
+            section.text = _("{title} ({count} chosen)").format(title=title, count=count) if count else title
+        self._follow_the_work()
         try:
             self._check_choices()
         except InputError as error:
@@ -168,8 +149,26 @@ class RegistrationPanel:
         else:
             self.job_box.set_obstacle("")
 
+    def _follow_the_work(self) -> None:
+        """Turn to a run or to images that have just been chosen, be it by the console, a demo or a loaded scene."""
+        runs = {box.selector.currentNode() for box in self._reviews} - {None}
+        images = {each.currentNode() for role, each in self.selectors.items() if role in (*SIDES, "sequence")} - {None}
+        if runs - self._runs:
+            if self.steps.current is Step.REGISTER and not self.job_box.is_busy:
+                self.steps.go_to(Step.REVIEW)
+        elif images - self._images or (self._images and not images and not runs):
+            self.steps.go_to(Step.REGISTER)
+        self._runs, self._images = runs, images
+
+    def _on_result(self) -> None:
+        self.steps.go_to(Step.REVIEW)
+
+    def _on_error(self) -> None:
+        self.steps.go_to(Step.REGISTER)
+        screen.leave()  # an older run and its verdict would pass for this one's
+
     def _start_run(self, **callbacks: Any) -> WorkerJob:
-        inputs = {self._engine.keyword(role): value for role, value in self._chosen_inputs().items()}
+        inputs = {self._engine.keyword(role): value for role, value in self._pair_inputs().items()}
         return self._logic.register(**inputs, **self._options(), **callbacks)
 
     def _start_check(self, **callbacks: Any) -> WorkerJob:

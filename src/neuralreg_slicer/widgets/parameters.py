@@ -57,8 +57,8 @@ class Parameters(VTKObservationMixin):
         self.bind_value(name, lambda: box.checked, lambda text: box.setChecked(text == "True"), default)
         box.connect("toggled(bool)", self.save)
 
-    def bind_line_edit(self, name: str, edit: Widget) -> None:
-        self.bind_value(name, lambda: edit.text, edit.setText, "")
+    def bind_line_edit(self, name: str, edit: Widget, default: str = "") -> None:
+        self.bind_value(name, lambda: edit.text, edit.setText, default)
         edit.connect("textChanged(QString)", self.save)
 
     def bind_path(self, name: str, edit: Widget) -> None:

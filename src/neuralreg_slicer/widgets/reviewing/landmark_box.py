@@ -15,9 +15,9 @@ from neuralreg_slicer.review.landmark_editing import editing_in, start_placing
 from neuralreg_slicer.review.landmark_lines import LandmarkLines
 from neuralreg_slicer.review.landmarks import Measured, column_titles
 from neuralreg_slicer.review.views import COMPARISONS, View
-from neuralreg_slicer.widgets import controls
+from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
-from neuralreg_slicer.widgets.view_box import ViewBox
+from neuralreg_slicer.widgets.reviewing.view_box import ViewBox
 
 MOST_ROWS = 500
 NOTICEABLE_MM = 0.05
@@ -27,19 +27,17 @@ class LandmarkBox:
     """`on_change` is called when the result has been given another list."""
 
     def __init__(
-        self, layout: Widget, module_name: str, nouns: dict[str, str], view_box: ViewBox, on_change: Callable[[], None]
+        self, form: Widget, module_name: str, nouns: dict[str, str], view_box: ViewBox, on_change: Callable[[], None]
     ) -> None:
         self._view_box, self._on_change = view_box, on_change
         self._result: PairResult | None = None
         self._points_mm = np.empty((0, 3))
         self._rows: list[tuple[str, str, str]] = []
         self._is_refreshing = False
-        form = controls.section(layout, _("Landmark errors"))
         self.summary_label, self.refusal_label = controls.plain_label(), controls.plain_label()
         self.plot = qt.QLabel()
         self.table = controls.table(list(column_titles().values()), _("Click a pair to go there."), self._go_to)
-        for widget in (self.summary_label, self.refusal_label, self.plot, self.table):
-            form.addRow(widget)
+        layouts.add_wide(form, self.summary_label, self.refusal_label, self.table, self.plot)
         self.selectors: dict[str, Widget] = {}
         self.place_buttons: dict[str, Widget] = {}
         for side in ("fixed", "moving"):
@@ -50,7 +48,8 @@ class LandmarkBox:
         )
         self.lines_box.checked = True
         self.lines_box.connect("clicked()", on_change)
-        form.addRow(self.lines_box)
+        layouts.add_wide(form, self.lines_box)
+        controls.name("landmarks", summary=self.summary_label, table=self.table, lines=self.lines_box)
         self._lines, self._editing = LandmarkLines(), editing_in(module_name)
 
     def set_result(self, result: PairResult | None, measured: Measured) -> None:
@@ -97,10 +96,10 @@ class LandmarkBox:
         self.place_buttons[side] = controls.button(
             _("Place"), _("Show this image, and add the next click in a view to its list."), lambda: self._place(side)
         )
-        row = controls.side_by_side(self.selectors[side], self.place_buttons[side])
-        row.layout().setStretch(1, 0)
+        row = layouts.side_by_side(self.selectors[side], self.place_buttons[side], stretch=(1, 0))
+        controls.name(f"landmarks_{side}", list=self.selectors[side], place=self.place_buttons[side])
         tool_tip = _("The points that measure this result. They can be changed without registering again.")
-        controls.add_row(form, _("On the {image}:").format(image=noun), row, tool_tip)
+        layouts.add_row(form, _("On the {image}:").format(image=noun), row, tool_tip)
 
     def _choose_list(self, side: str) -> None:
         if self._result and not self._is_refreshing:  # `setCurrentNode` also activates

@@ -8,18 +8,18 @@ from neuralreg_slicer.following.follow import followers, undo_follow
 from neuralreg_slicer.results.applied import Onto
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review.decision import review_of
-from neuralreg_slicer.widgets import controls
+from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
 
 FOLLOWER_CLASSES = ["vtkMRMLVolumeNode", "vtkMRMLSegmentationNode", "vtkMRMLModelNode", "vtkMRMLMarkupsNode"]
 
 
 class FollowBox:
-    def __init__(self, layout: Widget, nouns: dict[str, str]) -> None:
+    def __init__(self, parent: Widget, nouns: dict[str, str]) -> None:
         self._result: PairResult | None = None
-        form = controls.section(layout, _("Move other nodes with the result"), collapsed=True)
+        form = layouts.section(parent, _("Move other nodes with the result"), collapsed=False)
         tool_tip = _("Tick the contours, tracts, volumes, models or points to move. Their contents are not changed.")
-        self.nodes = controls.add_row(
+        self.nodes = layouts.add_row(
             form, _("Nodes:"), controls.node_selector(FOLLOWER_CLASSES, several=True), tool_tip
         )
         directions = {
@@ -27,12 +27,13 @@ class FollowBox:
             Onto.MOVING: _("From the {fixed} onto the {moving}").format(**nouns),
         }
         tool_tip = _("Which image the nodes belong to now, and which they should lie on.")
-        self.direction = controls.add_row(form, _("Direction:"), controls.choice(directions), tool_tip)
+        self.direction = layouts.add_row(form, _("Direction:"), controls.choice(directions), tool_tip)
         self.follow_button = controls.button(_("Follow"), _("Move the ticked nodes with the result."), self._follow)
         self.undo_button = controls.button(_("Undo"), _("Put back every node that follows this result."), self._undo)
         self.status_label = controls.plain_label()
-        form.addRow(controls.side_by_side(self.follow_button, self.undo_button))
-        form.addRow(self.status_label)
+        layouts.add_wide(form, layouts.side_by_side(self.follow_button, self.undo_button), self.status_label)
+        controls.name("follow", nodes=self.nodes, direction=self.direction, status=self.status_label)
+        controls.name("follow", apply=self.follow_button, undo=self.undo_button)
         self.nodes.connect("checkedNodesChanged()", self._refresh)
 
     def set_result(self, result: PairResult | None) -> None:

@@ -1,33 +1,40 @@
 """The review of a pair: its verdict first, then the views, the figures and the decision."""
 
+import qt
 from slicer.i18n import tr as _
 
 from neuralreg.quality import wording
-from neuralreg_slicer.logic import RESULT_ROLE
+from neuralreg_slicer.logic import RESULT_ROLE, RegistrationLogic
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review import landmarks, screen
 from neuralreg_slicer.review.decision import review_of
-from neuralreg_slicer.widgets import controls
+from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
-from neuralreg_slicer.widgets.decision_box import DecisionBox, describe_review
-from neuralreg_slicer.widgets.follow_box import FollowBox
-from neuralreg_slicer.widgets.landmark_box import LandmarkBox
-from neuralreg_slicer.widgets.review_box import ReviewBox
-from neuralreg_slicer.widgets.view_box import ViewBox
+from neuralreg_slicer.widgets.reviewing.decision_box import DecisionBox
+from neuralreg_slicer.widgets.reviewing.follow_box import FollowBox
+from neuralreg_slicer.widgets.reviewing.landmark_box import LandmarkBox
+from neuralreg_slicer.widgets.reviewing.review_box import ReviewBox
+from neuralreg_slicer.widgets.reviewing.view_box import ViewBox
+from neuralreg_slicer.widgets.steps import Steps
 
 
 class PairBox(ReviewBox):
-    def __init__(self, layout: Widget, module_name: str, nouns: dict[str, str]) -> None:
-        super().__init__(layout, PairResult, module_name, module_name, RESULT_ROLE)
-        self._take_views = screen.show_first
-        self._form.addRow(self.verdict_label)
-        self._form.addRow(self.details_label)
-        self.view_box = ViewBox(self._form)
-        self.landmark_box = LandmarkBox(layout, module_name, nouns, self.view_box, self.refresh)
+    PREFIX = "pair"
+
+    def __init__(self, layout: Widget, steps: Steps, logic: RegistrationLogic, nouns: dict[str, str]) -> None:
+        super().__init__(layout, steps, logic, PairResult, logic.moduleName, RESULT_ROLE)
+        self._take_views, self.tabs = screen.show_first, qt.QTabWidget()
+        titles = _("Summary"), _("Maps"), _("Landmarks"), _("Measurements")
+        summary, maps, points, measurements = (layouts.tab(self.tabs, title) for title in titles)
+        layouts.add_wide(summary, self.details_label)
+        self.view_box = ViewBox(self._review, summary, maps)
+        self._review.addWidget(self.tabs, 1)
+        self.landmark_box = LandmarkBox(points, logic.moduleName, nouns, self.view_box, self.refresh)
         self.measurements_label = controls.plain_label()
-        controls.section(layout, _("Measurements"), collapsed=True).addRow(self.measurements_label)
-        self.decision_box = DecisionBox(layout, self.refresh)
-        self.follow_box = FollowBox(layout, nouns)
+        layouts.add_wide(measurements, self.measurements_label)
+        self.decision_box = DecisionBox(self._review, self._use, self.PREFIX, self.refresh)
+        self.follow_box = FollowBox(self._use, nouns)
+        controls.name(self.PREFIX, tabs=self.tabs, measurements=self.measurements_label)
         screen.listeners.append(self.refresh)
         self.refresh()
 
@@ -40,20 +47,18 @@ class PairBox(ReviewBox):
 
     def _show(self, result: PairResult | None) -> None:
         measured = landmarks.measure(result) if result else landmarks.Measured(None, None)
-        review, details, measurements = review_of(result) if result else None, "", ""
+        review, measurements = review_of(result) if result else None, ""
         if result:
             verdicts = {
                 "ok": _("OK: the automatic checks found no problem. Look at the images before you rely on it."),
                 "review": _("REVIEW: check this result closely before you use it."),
                 "failed": _("FAILED: do not use this result."),
             }
-            self._show_verdict(result, result.verdict, verdicts[result.verdict])
-            details = "\n".join([*_findings(result, measured), describe_review(review)])
+            self._show_verdict(result, result.verdict, verdicts[result.verdict], _findings(result, measured))
             rows = wording.measurement_rows({**result.record, "landmarks": measured.summary})
             measurements = "\n".join(f"• {name}: {value}" for name, value in rows)
         else:
             controls.show_text(self.verdict_label, "")
-        controls.show_text(self.details_label, details)
         controls.show_text(self.measurements_label, measurements)
         self.view_box.set_result(result)
         self.landmark_box.set_result(result, measured)

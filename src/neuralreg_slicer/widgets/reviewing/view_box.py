@@ -12,20 +12,23 @@ from neuralreg.quality.record import UncertainRegion
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review import overlay, own_view, screen, views
 from neuralreg_slicer.review.views import COMPARISONS, MAPS, View
-from neuralreg_slicer.widgets import controls
+from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
+from neuralreg_slicer.widgets.reviewing.review_box import NEXT_KEY
 
 FLICKER_MS = 600
+FLICKER_KEY = "K"
 ROWS = (
-    (View.FUSION, View.SIDE_BY_SIDE, View.CHECKERBOARD, View.FLICKER),
-    (View.IMAGE, View.FIXED, View.DIFFERENCE),
-    (View.ERROR_BOUND, View.UNCERTAINTY),
-    (View.VOLUME_CHANGE, View.GRID),
+    (View.FUSION, View.CHECKERBOARD, View.FLICKER),
+    (View.IMAGE, View.FIXED, View.DIFFERENCE, View.GRID),
+    (View.ERROR_BOUND, View.UNCERTAINTY, View.VOLUME_CHANGE),
 )
 
 
 class ViewBox:
-    def __init__(self, form: Widget) -> None:
+    """The buttons go into `layout`, the view's explanation into the form `summary`, and the rest into `maps`."""
+
+    def __init__(self, layout: Widget, summary: Widget, maps: Widget) -> None:
         self._result: PairResult | None = None
         self._is_refreshing = False
         self.before_button = _toggle(_("Before"), _("Compare the images as they were."), partial(self._compare, True))
@@ -33,28 +36,37 @@ class ViewBox:
         self.leave_button = controls.button(
             _("Leave review"), _("Give the slice views back as you had them."), screen.leave
         )
-        form.addRow(controls.side_by_side(self.before_button, self.after_button, self.leave_button))
+        tool_tip = _("Go to the next of the least certain regions.")
+        self.next_button = controls.button(controls.with_key(_("Next doubt"), NEXT_KEY), tool_tip, self._go_to_next)
+        layout.addWidget(
+            layouts.side_by_side(self.before_button, self.after_button, self.next_button, self.leave_button)
+        )
         self.buttons = {
             view: _toggle("", _("Show this in the slice views."), partial(self._show, view)) for view in View
         }
         for row in ROWS:
-            form.addRow(controls.side_by_side(*(self.buttons[view] for view in row)))
+            layout.addWidget(layouts.side_by_side(*(self.buttons[view] for view in row)))
+        controls.add_key(self.next_button, NEXT_KEY)
+        controls.add_key(self.buttons[View.FLICKER], FLICKER_KEY)
         self.explanation_label = controls.plain_label()
-        form.addRow(self.explanation_label)
-        self.opacity_slider = controls.add_row(
-            form, _("Opacity:"), controls.slider("", self._set_opacity), _("How strongly a map covers the image.")
+        layouts.add_wide(summary, self.explanation_label)
+        self.opacity_slider = layouts.add_row(
+            maps, _("Opacity:"), controls.slider("", self._set_opacity), _("How strongly a map covers the image.")
         )
         tool_tip = _("Colour only where the error bound or the uncertainty is at least this.")
         slider = controls.slider(_(" mm"), self._set_threshold)
-        self.threshold_slider = controls.add_row(form, _("Threshold:"), slider, tool_tip)
+        self.threshold_slider = layouts.add_row(maps, _("Threshold:"), slider, tool_tip)
         self.regions = controls.table(
             [_("Least certain at"), _("Error bound"), _("Size")], _("Click a region to go there."), self._go_to_region
         )
         for column in (1, 2):
             self.regions.horizontalHeader().setSectionResizeMode(column, qt.QHeaderView.ResizeToContents)
         self.regions_label = controls.plain_label()
-        form.addRow(self.regions)
-        form.addRow(self.regions_label)
+        layouts.add_wide(maps, self.regions, self.regions_label)
+        controls.name("view", before=self.before_button, after=self.after_button, leave=self.leave_button)
+        controls.name("view", next=self.next_button, explanation=self.explanation_label, regions=self.regions)
+        controls.name("view", opacity=self.opacity_slider, threshold=self.threshold_slider)
+        controls.name("view", **{str(view): button for view, button in self.buttons.items()})
         self.flicker_timer = qt.QTimer()
         self.flicker_timer.setInterval(FLICKER_MS)
         self.flicker_timer.connect("timeout()", screen.flick)
@@ -69,7 +81,7 @@ class ViewBox:
         self._result = result
         shown, titles = self.shown, views.titles(result)
         for view, button in self.buttons.items():
-            button.text = titles[view]
+            button.text = controls.with_key(titles[view], FLICKER_KEY) if view is View.FLICKER else titles[view]
             button.enabled = result is not None and views.is_offered(result, view)
             button.checked = shown is not None and shown.view is view
         for button, before in ((self.before_button, True), (self.after_button, False)):
@@ -93,6 +105,7 @@ class ViewBox:
             for each in self._regions()
         ]
         controls.show_rows(self.regions, rows)
+        self.next_button.enabled = bool(rows)
         controls.show_text(
             self.regions_label, _("No region stands out as less certain.") if result and not rows else ""
         )
@@ -109,6 +122,10 @@ class ViewBox:
             self._show(View.ERROR_BOUND)
         screen.point_out(self._regions()[row]["position_mm"])
 
+    def _go_to_next(self) -> None:
+        self.regions.selectRow(row := (self.regions.currentRow() + 1) % self.regions.rowCount)
+        self._go_to_region(row)
+
     def _compare(self, before: bool) -> None:
         shown = self.shown
         self._try_to_show(shown.view if shown and shown.view in COMPARISONS else View.FUSION, before)
@@ -123,7 +140,7 @@ class ViewBox:
                 screen.show(self._result, view, before)
         except InputError as error:
             self.set_result(self._result)
-            controls.show_text(self.explanation_label, str(error))
+            controls.show_error(self.explanation_label, error)
 
     def _refresh_sliders(self, shown: screen.Shown | None) -> None:
         display = self._map_display()

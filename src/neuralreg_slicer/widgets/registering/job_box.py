@@ -7,19 +7,29 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from neuralreg.errors import Cancelled
 from neuralreg_slicer.jobs.job import JobProgress, WorkerJob
-from neuralreg_slicer.widgets import controls
+from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
 
 
 class JobBox:
-    """`start_run` and `start_check` take the keywords `on_progress` and `on_done`, and start a job."""
+    """`start_run` and `start_check` take the keywords `on_progress` and `on_done`, and start a job.
+
+    `on_result` is called when a run has finished, and `on_error` when a job has gone wrong.
+    """
 
     def __init__(
-        self, layout: Widget, start_run: Callable[..., WorkerJob], start_check: Callable[..., WorkerJob]
+        self,
+        layout: Widget,
+        start_run: Callable[..., WorkerJob],
+        start_check: Callable[..., WorkerJob],
+        on_result: Callable[[], None],
+        on_error: Callable[[], None],
     ) -> None:
         self.job: WorkerJob | None = None
-        self._is_busy = False
+        self.is_busy = False
+        self._on_result, self._on_error = on_result, on_error
         self._obstacle = ""
         self.apply_button = controls.button(_("Apply"), "", lambda: self._start(start_run))
         tool_tip = _("Stop now. Nothing is kept, but for the finished frames of a series.")
@@ -29,9 +39,12 @@ class JobBox:
         self.obstacle_label = controls.plain_label()
         self.progress_bar = qt.QProgressBar()
         self.status_label = controls.plain_label()
-        layout.addWidget(controls.side_by_side(self.apply_button, self.cancel_button, self.check_button))
-        for widget in (self.obstacle_label, self.progress_bar, self.status_label):
-            layout.addWidget(widget)
+        self.apply_button.styleSheet = "QPushButton { font-weight: bold }"
+        buttons = layouts.side_by_side(self.apply_button, self.cancel_button, self.check_button, stretch=(2, 1, 1))
+        # The buttons come last, at the panel's lower edge, where no message can shift them.
+        layouts.stack(layout, self.status_label, self.obstacle_label, self.progress_bar, buttons)
+        controls.name("job", apply=self.apply_button, cancel=self.cancel_button, check=self.check_button)
+        controls.name("job", status=self.status_label, obstacle=self.obstacle_label, progress=self.progress_bar)
         self._refresh()
 
     def set_obstacle(self, reason: str) -> None:
@@ -44,15 +57,15 @@ class JobBox:
             self.job.cancel()
 
     def _start(self, start: Callable[..., WorkerJob]) -> None:
-        self._is_busy = True  # before there is a job: installing torch lets clicks through
+        self.is_busy = True  # before there is a job: installing torch lets clicks through
         self.progress_bar.value = 0
         self._say(_("Starting..."))
         try:
             with slicer.util.WaitCursor():
                 self.job = start(on_progress=self._on_progress, on_done=self._on_done)
         except Exception as error:
-            self._is_busy = False
-            self._say(controls.describe_error(error))
+            self.is_busy = False
+            self._report(error)
         self._refresh()
 
     def _on_progress(self, status: JobProgress) -> None:
@@ -63,25 +76,33 @@ class JobBox:
         self._say(text)
 
     def _on_done(self, job: WorkerJob) -> None:
-        self.job, self._is_busy = None, False
+        self.job, self.is_busy = None, False
         if job.error:
-            self._say(controls.describe_error(job.error))
+            self._report(job.error)
+        elif isinstance(outcome := job.result(), str):
+            self._say(outcome)
         else:
-            outcome = job.result()
-            self._say(outcome if isinstance(outcome, str) else "")  # a registration speaks through its verdict
+            self._say("")  # a registration speaks through its verdict
+            self._on_result()
+
+    def _report(self, error: Exception) -> None:
+        controls.show_error(self.status_label, error)
+        self._refresh()
+        if not isinstance(error, Cancelled):
+            self._on_error()
 
     def _say(self, text: str) -> None:
         controls.show_text(self.status_label, text)
         self._refresh()
 
     def _refresh(self) -> None:
-        self.apply_button.enabled = not self._is_busy and not self._obstacle
-        busy_reason = _("Wait for the running job, or cancel it.") if self._is_busy else ""
+        self.apply_button.enabled = not self.is_busy and not self._obstacle
+        busy_reason = _("Wait for the running job, or cancel it.") if self.is_busy else ""
         self.apply_button.toolTip = busy_reason or self._obstacle or _("Start the registration.")
         self.cancel_button.enabled = self.job is not None
-        self.check_button.enabled = not self._is_busy
-        self.progress_bar.visible = self._is_busy
-        controls.show_text(self.obstacle_label, "" if self._is_busy else self._obstacle)
+        self.check_button.enabled = not self.is_busy
+        self.progress_bar.visible = self.is_busy
+        controls.show_text(self.obstacle_label, "" if self.is_busy else self._obstacle)
 
 
 def _time_left(seconds: float) -> str:

@@ -8,6 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from neuralreg.report.charts import Chart, Line
+from neuralreg_slicer.logic import RegistrationLogic
 from neuralreg_slicer.results.series import INPUT_ROLE, FrameResult, SeriesResult
 from neuralreg_slicer.review.colours import VERDICT_RGB
 from neuralreg_slicer.review.decision import review_of
@@ -15,19 +16,23 @@ from neuralreg_slicer.scene import Node
 from neuralreg_slicer.series import views
 from neuralreg_slicer.series.banner import verdict_words
 from neuralreg_slicer.series.tables import curve_titles, curves
-from neuralreg_slicer.widgets import controls
+from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
-from neuralreg_slicer.widgets.decision_box import DecisionBox, describe_review
-from neuralreg_slicer.widgets.review_box import ReviewBox
+from neuralreg_slicer.widgets.reviewing.decision_box import DecisionBox
+from neuralreg_slicer.widgets.reviewing.review_box import NEXT_KEY, ReviewBox
+from neuralreg_slicer.widgets.steps import Steps
 
 
 class SeriesBox(ReviewBox):
-    def __init__(self, layout: Widget, module_name: str, role: str) -> None:
-        super().__init__(layout, SeriesResult, "true", module_name, role)
+    PREFIX = "series"
+
+    def __init__(self, layout: Widget, steps: Steps, logic: RegistrationLogic, role: str) -> None:
+        super().__init__(layout, steps, logic, SeriesResult, "true", role)
         self._take_views, self.summary_label = views.show_first, controls.plain_label()
-        self.players = slicer.qMRMLSequenceBrowserPlayWidget(), slicer.qMRMLSequenceBrowserSeekWidget()
-        for player in self.players:
-            player.toolTip = _("Plays the input and all its results in step.")
+        self._head.addWidget(self.summary_label)
+        # Slicer's toolbar plays the frames. A second play widget would make its keys ambiguous.
+        self.frame_slider = slicer.qMRMLSequenceBrowserSeekWidget()
+        self.frame_slider.toolTip = _("Turns the input and all its results in step. Slicer's toolbar plays them.")
         map_tip = _("Over the corrected frames. Clear where not estimated.")
         self.buttons = {
             view: controls.button(title, tool_tip, partial(self._show_view, view))
@@ -39,50 +44,59 @@ class SeriesBox(ReviewBox):
                 ("error_bound", _("Error bound"), map_tip),
             )
         }
-        buttons = list(self.buttons.values())
+        title, tool_tip = controls.with_key(_("Next flagged"), NEXT_KEY), _("Show the next frame that is not OK.")
+        self.next_button = controls.button(title, tool_tip, self._go_to_next)
+        controls.add_key(self.next_button, NEXT_KEY)
+        buttons = [*self.buttons.values(), self.next_button]
         self.plot_label = qt.QLabel()
         self.plot_label.toolTip = _("A line marks the shown frame. Flagged frames are tinted.")
         titles = _("Flagged frame"), _("Verdict"), _("Why")
         self.flagged_table = controls.table(titles, _("Click a row to show that frame."), self._go_to_flagged)
         self._flagged: list[int] = []
-        for row in (
-            *(self.summary_label, controls.side_by_side(*buttons[:3]), controls.side_by_side(*buttons[3:])),
-            *(*self.players, self.plot_label, self.verdict_label, self.details_label, self.flagged_table),
-        ):
-            self._form.addRow(row)
-        self.decision_box = DecisionBox(layout, self.refresh)
+        rows = layouts.side_by_side(*buttons[:3]), layouts.side_by_side(*buttons[3:])
+        layouts.stack(self._review, *rows, self.frame_slider)
+        layouts.add_wide(layouts.scrolled_form(self._review), self.details_label, self.flagged_table, self.plot_label)
+        self.decision_box = DecisionBox(self._review, self._use, self.PREFIX, self.refresh)
+        controls.name(self.PREFIX, summary=self.summary_label, next=self.next_button, flagged=self.flagged_table)
+        controls.name(self.PREFIX, frame=self.frame_slider, **self.buttons)
         self._browser: Node | None = None
         self.refresh()
 
     def _show(self, result: SeriesResult | None) -> None:
         if (browser := result and result.browser) is not self._browser:
             self._browser = browser
-            for player in self.players:
-                player.setMRMLSequenceBrowserNode(browser)
+            self.frame_slider.setMRMLSequenceBrowserNode(browser)
+            if browser:
+                slicer.modules.sequences.setToolBarActiveBrowserNode(browser)
+                slicer.modules.sequences.setToolBarVisible(True)
         for view, button in self.buttons.items():
             button.enabled = result is not None and views.can_show(result, view)
         frames, number, review = (result.frames, result.shown_frame, review_of(result)) if result else ([], -1, None)
         words, verdicts = verdict_words(), [frame.verdict for frame in frames]
         counts = ", ".join(f"{verdicts.count(key)} {word}" for key, word in words.items() if key in verdicts)
-        summary = _("Frames: {counts}.").format(counts=counts) + "\n" + describe_review(review)
+        summary = _("Frames: {counts}.").format(counts=counts)
         controls.show_text(self.summary_label, summary if result else "")
         self._flagged = [n for n, verdict in enumerate(verdicts) if verdict in ("review", "failed")]
         rows = [(str(n), words[verdicts[n]], " ".join(frames[n].reasons)) for n in self._flagged]
         controls.show_rows(self.flagged_table, rows)
+        self.next_button.enabled = bool(rows)
         controls.show_chart(self.plot_label, _chart(result, number) if result else None)
         self.decision_box.set_result(result, review)
         if result and number >= 0:
-            self._show_verdict(result, verdicts[number], _verdict_text(number, frames[number]))
+            reasons = [f"• {reason}" for reason in frames[number].reasons]
+            self._show_verdict(result, verdicts[number], _verdict_text(number, frames[number]), reasons)
         else:
-            controls.show_text(self.verdict_label, "")
-        reasons = frames[number].reasons if number >= 0 else ()
-        controls.show_text(self.details_label, "\n".join(f"• {reason}" for reason in reasons))
+            controls.show_text(self.verdict_label, _("No frame is shown."), "pending")
+            controls.show_text(self.details_label, "")
 
     def _watched(self, result: SeriesResult) -> list[Node]:
         return [*super()._watched(result), result.node, result.browser, result.proxy(result.get(INPUT_ROLE))]
 
     def _show_view(self, view: str, *signal_arguments: object) -> None:
         views.show(self.result, view)
+
+    def _go_to_next(self) -> None:
+        self.result.show_frame(next((n for n in self._flagged if n > self.result.shown_frame), self._flagged[0]))
 
     def _go_to_flagged(self, row: int) -> None:
         self.result.show_frame(self._flagged[row])

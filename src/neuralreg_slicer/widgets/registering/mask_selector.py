@@ -1,16 +1,13 @@
 """Choosing a label map, a segmentation, or one of its segments."""
 
-import qt
 import slicer
 from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from neuralreg_slicer.conversion.masks import Mask, segment_names
 from neuralreg_slicer.scene import Node
-from neuralreg_slicer.widgets import controls
+from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.parameters import Parameters
-
-SEGMENT_LIST_CHARACTERS = 10
 
 
 class MaskSelector(VTKObservationMixin):
@@ -20,10 +17,9 @@ class MaskSelector(VTKObservationMixin):
         self._node: Node | None = None
         self._segment_id = ""
         self.nodes = controls.node_selector(["vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode"])
-        self.segments = qt.QComboBox()
-        self.segments.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
-        self.segments.minimumContentsLength = SEGMENT_LIST_CHARACTERS
-        self.widget = controls.side_by_side(self.nodes, self.segments)
+        self.segments = controls.choice({})
+        self.nodes.objectName, self.segments.objectName = name, f"{name}_segment"
+        self.widget = layouts.side_by_side(self.nodes, self.segments)
 
         self.nodes.connect("currentNodeChanged(vtkMRMLNode*)", self._on_node_changed)
         self.segments.connect("currentIndexChanged(int)", self._on_segment_chosen)

@@ -10,33 +10,59 @@ from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from neuralreg.errors import InputError
-from neuralreg_slicer.review.colours import VERDICT_RGB
+from neuralreg_slicer.logic import RegistrationLogic
 from neuralreg_slicer.review.decision import AnyResult, refuse_if_changed
 from neuralreg_slicer.scene import STORE_CLASS, Node, newer_format, references
-from neuralreg_slicer.widgets import controls
+from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.parameters import AFTER_THE_SELECTORS
+from neuralreg_slicer.widgets.reviewing.decision_box import DecisionBox
+from neuralreg_slicer.widgets.steps import Step, Steps
+
+NEXT_KEY = "N"
 
 
 class ReviewBox(VTKObservationMixin):
-    """Lists the results of one `kind` whose attribute has this `value`. The parameter node has the choice as `role`."""
+    """Lists the results of one `kind` whose attribute has this `value`. The parameter node has the choice as `role`.
 
+    A subclass fills `_head`, which shows in both steps, `_review` and `_use`. All three are hidden without a result.
+    """
+
+    PREFIX: str
+    """Of its controls' object names."""
+    decision_box: DecisionBox
     _take_views: Callable[[Any], None]
     """Shows a result that the user has chosen."""
 
-    def __init__(self, layout: Widget, kind: type[AnyResult], value: str, module_name: str, role: str) -> None:
+    def __init__(
+        self, layout: Widget, steps: Steps, logic: RegistrationLogic, kind: type[AnyResult], value: str, role: str
+    ) -> None:
         super().__init__()
-        self._kind, self._module_name, self._role = kind, module_name, role
+        self._steps, self._logic, self._kind, self._role = steps, logic, kind, role
         self._selected: Node | None = None
         self._is_restoring = self._is_refreshing = False
         self._nodes: set[Node] | None = None
-        self._form, self._timer = controls.section(layout, _("Review")), qt.QTimer()
+        self._timer = qt.QTimer()
         self._timer.setSingleShot(True)
         self._timer.connect("timeout()", self.refresh)
         self.verdict_label, self.details_label = controls.plain_label(), controls.plain_label()
         self.selector = controls.result_selector(kind.ATTRIBUTE, value)
-        tool_tip = _("Every run keeps its own result. Choose one to show it.")
-        controls.add_row(self._form, _("Run:"), self.selector, tool_tip)
+        self.selector.toolTip = _("Every run keeps its own result. Choose one to show it.")
+        self.delete_button = controls.button(_("Delete..."), _("Remove this run and its nodes."), self._delete)
+        self._empty_label = qt.QLabel(_("No run is chosen. Choose one above, or register first."))
+        self._empty_label.setAlignment(qt.Qt.AlignCenter)
+        self._empty_label.wordWrap = True
+        self._empty_label.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Ignored)
+        row = layouts.side_by_side(qt.QLabel(_("Run:")), self.selector, self.delete_button, stretch=(0, 1, 0))
+        layouts.stack(layout, row, self._empty_label)
+        self._head = layouts.column(layout)
+        self.verdict_label.minimumHeight = 2 * self.verdict_label.fontMetrics().height() + 12
+        self._head.addWidget(self.verdict_label)
+        self._body = layouts.column(layout)
+        self._review = steps.part(self._body, Step.REVIEW)
+        self._use = layouts.scrolled_form(steps.part(self._body, Step.USE))
+        controls.name(self.PREFIX, run=self.selector, delete=self.delete_button)
+        controls.name(self.PREFIX, verdict=self.verdict_label, details=self.details_label)
         self.selector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_changed)
         self.selector.connect("nodeActivated(vtkMRMLNode*)", self._on_activated)
 
@@ -51,6 +77,8 @@ class ReviewBox(VTKObservationMixin):
         self._is_refreshing, result = True, self.result
         try:
             self._show(result)
+            self._empty_label.visible, self.delete_button.enabled = result is None, result is not None
+            self._head.parentWidget().visible = self._body.parentWidget().visible = result is not None
             self._watch(set(filter(None, self._watched(result) if result else ())))
         finally:
             self._is_refreshing = False
@@ -89,21 +117,29 @@ class ReviewBox(VTKObservationMixin):
         """Changes come in bursts, with states between that mean nothing, so wait until the burst is over."""
         self._timer.start(0)
 
-    def _show_verdict(self, result: AnyResult, verdict: str, text: str) -> None:
+    def _show_verdict(self, result: AnyResult, verdict: str, text: str, details: list[str]) -> None:
         try:
             refuse_if_changed(result)
         except InputError as error:
-            text = _("CHANGED SINCE THE RUN. {change}\nThe verdict was {verdict}").format(change=error, verdict=text)
+            details = [str(error), _("The verdict was {verdict}").format(verdict=text), *details]
+            text = _("CHANGED SINCE THE RUN: its verdict no longer holds.")
             verdict = "failed" if verdict == "failed" else "review"
-        style = f"background: rgb{VERDICT_RGB[verdict]}; color: white; font-weight: bold; padding: 6px"
-        self.verdict_label.styleSheet = style
-        controls.show_text(self.verdict_label, text)
+        controls.show_text(self.verdict_label, text, verdict)
+        controls.show_text(self.details_label, "\n".join(details))
+
+    def _delete(self) -> None:
+        question = _("Delete this run, with its nodes and its review? Nodes that follow it are put back.")
+        if slicer.util.confirmOkCancelDisplay(question):
+            with controls.reporting_to(self.decision_box.status_label):
+                self._logic.delete_result(self.result)
+            if not self.selector.nodeCount():
+                self._steps.go_to(Step.REGISTER)
 
     def _on_changed(self) -> None:
         # Slicer's selector also reports as activated a node that code has set, which must not take the slice views.
         # Such a node is in the parameter node already. The user's choice gets there only after this call.
         if (node := self.selector.currentNode()) is not self._selected:
-            parameters = slicer.mrmlScene.GetSingletonNode(self._module_name, STORE_CLASS)
+            parameters = slicer.mrmlScene.GetSingletonNode(self._logic.moduleName, STORE_CLASS)
             self._selected = node
             self._is_restoring = bool(parameters) and parameters.GetNodeReference(self._role) is node
         self.refresh()

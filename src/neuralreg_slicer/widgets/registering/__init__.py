@@ -1,0 +1,1 @@
+"""The panel's first step: inputs, settings and the job."""

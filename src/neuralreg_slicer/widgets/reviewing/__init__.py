@@ -1,0 +1,1 @@
+"""The panel's later steps: reviewing a result, and using it."""
