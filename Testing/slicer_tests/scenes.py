@@ -242,12 +242,14 @@ def pick(selector, node):
 
 
 def click_row(table, row):
-    assert table.visible and row < table.rowCount
+    assert not table.isHidden() and row < table.rowCount
     unwrap(table).cellClicked.emit(row, 0)
 
 
 def decision_box(panel):
-    return (panel.result_box if panel.result_box.selector.visible else panel.series_box).decision_box
+    return (
+        panel.series_box if hasattr(panel, "mode") and panel.mode.currentData == "series" else panel.result_box
+    ).decision_box
 
 
 def decide(panel, button="accept_button", reviewer="A. Reviewer", comment=""):
@@ -260,5 +262,5 @@ def export(panel, path):
     """The text of the report that the Export button writes."""
     widgets.QFileDialog.answers.append(path)
     decision_box(panel).export_button.click()
-    assert path.exists(), decision_box(panel).status_label.text
+    assert path.exists(), decision_box(panel).export_label.text
     return path.read_text(encoding="utf-8")

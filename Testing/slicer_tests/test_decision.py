@@ -13,7 +13,9 @@ def test_nothing_is_accepted_without_a_named_person(either_panel, logic):
     engine = either_panel._engine
     result = scenes.add_result(*scenes.add_pair(), engine=engine)
     pick(either_panel.result_box.selector, result.node)
-    assert logic.review(result) is None and "Not yet reviewed." in either_panel.result_box.details_label.text
+    assert (
+        logic.review(result) is None and "Not yet reviewed." in either_panel.result_box.decision_box.review_label.text
+    )
     scenes.decide(either_panel, reviewer="  ")
     assert logic.review(result) is None and "name" in either_panel.result_box.decision_box.status_label.text
     scenes.decide(either_panel, "reject_button", comment="Sulci are off.")
@@ -74,11 +76,14 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_makes_the_review_stale(panel, logic, reviewed, change):
-    assert "Accepted by A. Reviewer" in panel.result_box.details_label.text and not logic.review(reviewed).stale
+    assert (
+        "Accepted by A. Reviewer" in panel.result_box.decision_box.review_label.text
+        and not logic.review(reviewed).stale
+    )
     slicer.app.processEvents()
     CHANGES[change](reviewed)
     slicer.app.processEvents()
-    assert logic.review(reviewed).stale and "STALE" in panel.result_box.details_label.text
+    assert logic.review(reviewed).stale and "STALE" in panel.result_box.decision_box.review_label.text
 
 
 @pytest.mark.parametrize("change", ["voxel", "navigation", "inverted transform"])

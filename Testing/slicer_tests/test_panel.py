@@ -83,7 +83,7 @@ def test_settings_and_results_survive_saving(panel, tmp_path):
     pick(panel.masks["fixed_exclude"].nodes, scenes.add_balls(fixed, lungs=(0, 0, 0), tumour=(5, 5, 5)))
     choose(panel.masks["fixed_exclude"].segments, "id1")
     choose(panel.choices["preset"], "accurate")
-    panel.seed_box.value = 7
+    panel.numbers["seed"].value = 7
     panel.switches["prealign"].checked = panel.outputs["warped"].checked = False
     panel.name_edit.text = name = 'Zoë; "50%" <b> & more'
     landmarks = scenes.add_landmark_pair(errors_ras=np.array([0, 0.3, 0.4]))
@@ -94,7 +94,11 @@ def test_settings_and_results_survive_saving(panel, tmp_path):
     assert slicer.util.saveScene(str(tmp_path / "scene.mrb"))
 
     slicer.mrmlScene.Clear()
-    assert (panel.choices["preset"].currentData, panel.seed_box.value, panel.name_edit.text) == ("default", 0, "")
+    assert (panel.choices["preset"].currentData, panel.numbers["seed"].value, panel.name_edit.text) == (
+        "default",
+        0,
+        "",
+    )
     assert panel.selectors["fixed"].currentNode() is None and not panel.result_box.verdict_label.visible
     scenes.add_pair()  # so that the loaded nodes must take other IDs
     slicer.util.loadScene(str(tmp_path / "scene.mrb"))
@@ -106,7 +110,11 @@ def test_settings_and_results_survive_saving(panel, tmp_path):
     ]
     assert result.get("fixed").GetStorageNode(), "the loaded volume, not the one that took its ID"
     assert panel.masks["fixed_exclude"].mask == (slicer.util.getNode("contours"), "id1")
-    assert (panel.choices["preset"].currentData, panel.seed_box.value, panel.name_edit.text) == ("accurate", 7, name)
+    assert (panel.choices["preset"].currentData, panel.numbers["seed"].value, panel.name_edit.text) == (
+        "accurate",
+        7,
+        name,
+    )
     assert not panel.switches["prealign"].checked and not panel.outputs["warped"].checked
     assert panel.job_box.apply_button.enabled
     assert (result.verdict, result.reasons) == ("review", (name,))
@@ -123,7 +131,7 @@ def test_the_panel_gives_the_logic_what_it_shows(panel, monkeypatch):
     pick(panel.masks["moving_mask"].nodes, contours)
     choose(panel.masks["moving_mask"].segments, "id0")
     choose(panel.choices["similarity"], "nmi")
-    panel.seed_box.value = 3
+    panel.numbers["seed"].value = 3
     requests = []
 
     def read_request(folder):

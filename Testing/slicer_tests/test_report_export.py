@@ -56,4 +56,4 @@ def test_export_says_what_is_missing_and_writes_nothing(panel, tmp_path):
     pick(panel.result_box.selector, scenes.add_result(*scenes.add_pair(), outputs=["transform"]).node)
     widgets.QFileDialog.answers.append(tmp_path / "report.html")
     panel.result_box.decision_box.export_button.click()
-    assert "no uncertainty maps" in panel.result_box.decision_box.status_label.text and not list(tmp_path.iterdir())
+    assert "no uncertainty maps" in panel.result_box.decision_box.export_label.text and not list(tmp_path.iterdir())

@@ -34,7 +34,7 @@ def test_the_demo_is_tracked_and_its_finished_frames_survive_cancel(panel, logic
     slicer.app.processEvents()
     result = panel.series_box.result
     assert panel.job_box.status_label.text == "Cancelled."
-    assert panel.series_box.summary_label.text == "Frames: 2 OK, 2 NOT REGISTERED.\nNot yet reviewed."
+    assert panel.series_box.summary_label.text == "Frames: 2 OK, 2 NOT REGISTERED."
     result.show_frame(1)
     [carried] = [node for node in map(result.proxy, result.carriedSequences) if node.IsA("vtkMRMLMarkupsNode")]
     start_mm, found_mm = (scenes.world_points(points) * scenes.FLIP for points in (demo["carry"][1], carried))
@@ -95,16 +95,20 @@ def test_the_review_follows_the_shown_frame(panel, view, tmp_path):
     )
     scenes.save_and_reload(tmp_path)
     result = box.result
-    assert all(unwrap(player).browser is result.browser for player in box.players)
+    toolbar = slicer.modules.sequences
+    assert unwrap(box.frame_slider).browser is toolbar.active_browser is result.browser and toolbar.toolBarVisible
     for number, words in enumerate(["is NOT REGISTERED", "is OK", "needs REVIEW", "FAILED"]):
         result.browser.SetSelectedItemNumber(number)
         slicer.app.processEvents()
         assert box.verdict_label.text.startswith(f"Frame {number} {words}")
+    box.next_button.click()
+    assert result.shown_frame == 2
+    result.show_frame(1)
     scenes.click_row(box.flagged_table, 0)
     slicer.app.processEvents()
     assert (result.shown_frame, box.details_label.text) == (2, "• It is <b>odd</b>.")
     plot = unwrap(box.plot_label).pixmap().toImage()
-    behind_frames = [QtGui.QColor(plot.pixel(x, 60)).getRgb()[:3] for x in (70, 150, 250, 370)]
+    behind_frames = [QtGui.QColor(plot.pixel(x, 60)).getRgb()[:3] for x in (70, 140, 230, 340)]
     tints = [255 + 0.3 * (np.array(VERDICT_RGB[verdict]) - 255) for verdict in ("pending", "review", "failed")]
     assert behind_frames == pytest.approx(np.insert(tints, 1, 255, axis=0), abs=2)
 

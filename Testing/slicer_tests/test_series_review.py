@@ -39,7 +39,7 @@ def test_the_decision_outlives_playing_and_saving_and_is_reported(panel, logic, 
     scenes.save_and_reload(tmp_path)
     review = logic.review(*logic.series_results())
     assert (review.decision, review.stale) == ("accepted", False)
-    assert "Accepted by A. Reviewer" in panel.series_box.summary_label.text
+    assert "Accepted by A. Reviewer" in panel.series_box.decision_box.review_label.text
     assert panel.series_box.verdict_label.text.startswith("Frame 3 is OK")
     panel.series_box.decision_box.label_edit.text = "Case <7>"
     report = scenes.export(panel, tmp_path / "report.html")

@@ -117,7 +117,7 @@ def test_a_newer_scene_is_refused_and_left_unchanged(panel, logic, tmp_path):
 
     assert "format version 2" in panel.job_box.obstacle_label.text and not panel.job_box.apply_button.enabled
     scenes.pick(panel.result_box.selector, panel.result_box.selector.nodeFromIndex(0))
-    panel.seed_box.value = 5
+    panel.numbers["seed"].value = 5
     panel.result_box.view_box.leave_button.click()
     assert not panel.result_box.decision_box.accept_button.enabled
     for action in (logic.results, logic.series_results, lambda: logic.register(*scenes.add_pair())):

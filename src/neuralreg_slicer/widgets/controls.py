@@ -84,16 +84,18 @@ def show_chart(label: Widget, chart: Chart | None) -> None:
         label.setPixmap(pixmap)
 
 
-def button(text: str, tool_tip: str, on_click: Callable[[], None]) -> Widget:
+def button(text: str, tool_tip: str, on_click: Callable[[], object]) -> Widget:
     control = qt.QPushButton(text)
     control.toolTip = tool_tip
     control.connect("clicked()", on_click)
     return control
 
 
-def add_key(control: Widget, key: str) -> None:
-    """Let a key press a button while that is in sight. Qt gives the key to a text field first."""
-    qt.QShortcut(qt.QKeySequence(key), control).connect("activated()", control.click)
+def add_key(control: Widget, key: str, on_press: Callable[[], None]) -> None:
+    """The key works while the control is in sight and enabled. Qt gives it to a text field first."""
+    shortcut = qt.QShortcut(qt.QKeySequence(key), control)
+    shortcut.autoRepeat = False
+    shortcut.connect("activated()", on_press)
 
 
 def with_key(title: str, key: str) -> str:

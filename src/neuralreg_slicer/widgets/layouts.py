@@ -100,6 +100,17 @@ def side_by_side(*controls: Widget, stretch: tuple[int, ...] = ()) -> Widget:
     return row
 
 
+def grid(columns: int, *controls: Widget) -> Widget:
+    """Controls in columns of equal width. The last one fills its row."""
+    box = qt.QWidget()
+    layout = _tight(qt.QGridLayout(box))
+    for number, control in enumerate(controls):
+        row, place = divmod(number, columns)
+        layout.addWidget(control, row, place, 1, columns - place if control is controls[-1] else 1)
+        layout.setColumnStretch(place, 1)
+    return box
+
+
 def _tight(layout: Widget, margin: int = 0) -> Widget:
     layout.setContentsMargins(margin, margin, margin, margin)
     layout.setSpacing(SPACING)

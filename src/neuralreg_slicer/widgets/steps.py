@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 from neuralreg_slicer.widgets import layouts
 from neuralreg_slicer.widgets.controls import Widget
 
-WIDTH_IN_LINES = 27
+WIDTH_IN_LINES = 24
 
 
 class Step(IntEnum):

@@ -16,7 +16,6 @@ from neuralreg_slicer.scene import STORE_CLASS, Node, newer_format, references
 from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.parameters import AFTER_THE_SELECTORS
-from neuralreg_slicer.widgets.reviewing.decision_box import DecisionBox
 from neuralreg_slicer.widgets.steps import Step, Steps
 
 NEXT_KEY = "N"
@@ -30,7 +29,6 @@ class ReviewBox(VTKObservationMixin):
 
     PREFIX: str
     """Of its controls' object names."""
-    decision_box: DecisionBox
     _take_views: Callable[[Any], None]
     """Shows a result that the user has chosen."""
 
@@ -54,14 +52,16 @@ class ReviewBox(VTKObservationMixin):
         self._empty_label.wordWrap = True
         self._empty_label.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Ignored)
         row = layouts.side_by_side(qt.QLabel(_("Run:")), self.selector, self.delete_button, stretch=(0, 1, 0))
-        layouts.stack(layout, row, self._empty_label)
+        self.status_label = controls.plain_label()
+        layouts.stack(layout, row, self.status_label)
+        layout.addWidget(self._empty_label, 1)
         self._head = layouts.column(layout)
         self.verdict_label.minimumHeight = 2 * self.verdict_label.fontMetrics().height() + 12
         self._head.addWidget(self.verdict_label)
         self._body = layouts.column(layout)
         self._review = steps.part(self._body, Step.REVIEW)
         self._use = layouts.scrolled_form(steps.part(self._body, Step.USE))
-        controls.name(self.PREFIX, run=self.selector, delete=self.delete_button)
+        controls.name(self.PREFIX, run=self.selector, delete=self.delete_button, status=self.status_label)
         controls.name(self.PREFIX, verdict=self.verdict_label, details=self.details_label)
         self.selector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_changed)
         self.selector.connect("nodeActivated(vtkMRMLNode*)", self._on_activated)
@@ -130,7 +130,7 @@ class ReviewBox(VTKObservationMixin):
     def _delete(self) -> None:
         question = _("Delete this run, with its nodes and its review? Nodes that follow it are put back.")
         if slicer.util.confirmOkCancelDisplay(question):
-            with controls.reporting_to(self.decision_box.status_label):
+            with controls.reporting_to(self.status_label):
                 self._logic.delete_result(self.result)
             if not self.selector.nodeCount():
                 self._steps.go_to(Step.REGISTER)
@@ -141,6 +141,7 @@ class ReviewBox(VTKObservationMixin):
         if (node := self.selector.currentNode()) is not self._selected:
             parameters = slicer.mrmlScene.GetSingletonNode(self._logic.moduleName, STORE_CLASS)
             self._selected = node
+            controls.show_text(self.status_label, "")
             self._is_restoring = bool(parameters) and parameters.GetNodeReference(self._role) is node
         self.refresh()
 

@@ -12,6 +12,7 @@ from neuralreg_slicer.logic import RegistrationLogic
 from neuralreg_slicer.results.series import INPUT_ROLE, FrameResult, SeriesResult
 from neuralreg_slicer.review.colours import VERDICT_RGB
 from neuralreg_slicer.review.decision import review_of
+from neuralreg_slicer.review.doubtful import go_to_next_doubtful
 from neuralreg_slicer.scene import Node
 from neuralreg_slicer.series import views
 from neuralreg_slicer.series.banner import verdict_words
@@ -45,16 +46,15 @@ class SeriesBox(ReviewBox):
             )
         }
         title, tool_tip = controls.with_key(_("Next flagged"), NEXT_KEY), _("Show the next frame that is not OK.")
-        self.next_button = controls.button(title, tool_tip, self._go_to_next)
-        controls.add_key(self.next_button, NEXT_KEY)
+        self.next_button = controls.button(title, tool_tip, lambda: go_to_next_doubtful(self.result))
+        controls.add_key(self.next_button, NEXT_KEY, self.next_button.click)
         buttons = [*self.buttons.values(), self.next_button]
         self.plot_label = qt.QLabel()
         self.plot_label.toolTip = _("A line marks the shown frame. Flagged frames are tinted.")
         titles = _("Flagged frame"), _("Verdict"), _("Why")
         self.flagged_table = controls.table(titles, _("Click a row to show that frame."), self._go_to_flagged)
         self._flagged: list[int] = []
-        rows = layouts.side_by_side(*buttons[:3]), layouts.side_by_side(*buttons[3:])
-        layouts.stack(self._review, *rows, self.frame_slider)
+        layouts.stack(self._review, layouts.grid(3, *buttons), self.frame_slider)
         layouts.add_wide(layouts.scrolled_form(self._review), self.details_label, self.flagged_table, self.plot_label)
         self.decision_box = DecisionBox(self._review, self._use, self.PREFIX, self.refresh)
         controls.name(self.PREFIX, summary=self.summary_label, next=self.next_button, flagged=self.flagged_table)
@@ -94,9 +94,6 @@ class SeriesBox(ReviewBox):
 
     def _show_view(self, view: str, *signal_arguments: object) -> None:
         views.show(self.result, view)
-
-    def _go_to_next(self) -> None:
-        self.result.show_frame(next((n for n in self._flagged if n > self.result.shown_frame), self._flagged[0]))
 
     def _go_to_flagged(self, row: int) -> None:
         self.result.show_frame(self._flagged[row])

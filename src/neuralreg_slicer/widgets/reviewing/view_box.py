@@ -11,6 +11,7 @@ from neuralreg.quality import wording
 from neuralreg.quality.record import UncertainRegion
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review import overlay, own_view, screen, views
+from neuralreg_slicer.review.doubtful import go_to_next_doubtful
 from neuralreg_slicer.review.views import COMPARISONS, MAPS, View
 from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
@@ -18,10 +19,10 @@ from neuralreg_slicer.widgets.reviewing.review_box import NEXT_KEY
 
 FLICKER_MS = 600
 FLICKER_KEY = "K"
-ROWS = (
-    (View.FUSION, View.CHECKERBOARD, View.FLICKER),
-    (View.IMAGE, View.FIXED, View.DIFFERENCE, View.GRID),
-    (View.ERROR_BOUND, View.UNCERTAINTY, View.VOLUME_CHANGE),
+COLUMNS = 4
+FIRST_VIEWS = (
+    *(View.FUSION, View.CHECKERBOARD, View.FLICKER, View.DIFFERENCE),
+    *(View.ERROR_BOUND, View.UNCERTAINTY, View.VOLUME_CHANGE, View.GRID),
 )
 
 
@@ -36,18 +37,18 @@ class ViewBox:
         self.leave_button = controls.button(
             _("Leave review"), _("Give the slice views back as you had them."), screen.leave
         )
-        tool_tip = _("Go to the next of the least certain regions.")
+        tool_tip = _("Go to the next of the least certain regions, or else to where the error bound is highest.")
         self.next_button = controls.button(controls.with_key(_("Next doubt"), NEXT_KEY), tool_tip, self._go_to_next)
-        layout.addWidget(
-            layouts.side_by_side(self.before_button, self.after_button, self.next_button, self.leave_button)
-        )
         self.buttons = {
             view: _toggle("", _("Show this in the slice views."), partial(self._show, view)) for view in View
         }
-        for row in ROWS:
-            layout.addWidget(layouts.side_by_side(*(self.buttons[view] for view in row)))
-        controls.add_key(self.next_button, NEXT_KEY)
-        controls.add_key(self.buttons[View.FLICKER], FLICKER_KEY)
+        views_in_order = dict.fromkeys([View.SIDE_BY_SIDE, *FIRST_VIEWS, *View])
+        side_by_side, *others = (self.buttons[view] for view in views_in_order)
+        first_row = self.before_button, self.after_button, side_by_side, self.next_button
+        layout.addWidget(layouts.grid(COLUMNS, *first_row, *others, self.leave_button))
+        self._view_before_flicker = View.FUSION
+        controls.add_key(self.next_button, NEXT_KEY, self._go_to_next)
+        controls.add_key(self.buttons[View.FLICKER], FLICKER_KEY, self._switch_flicker)
         self.explanation_label = controls.plain_label()
         layouts.add_wide(summary, self.explanation_label)
         self.opacity_slider = layouts.add_row(
@@ -86,7 +87,9 @@ class ViewBox:
             button.checked = shown is not None and shown.view is view
         for button, before in ((self.before_button, True), (self.after_button, False)):
             button.enabled = result is not None
-            button.checked = shown is not None and shown.view is not View.FIXED and shown.before == before
+            button.checked = bool(
+                shown and shown.view not in (View.FIXED, View.SIDE_BY_SIDE) and shown.before == before
+            )
         self.leave_button.enabled = own_view.memory() is not None
         controls.show_text(
             self.explanation_label, views.explanation(shown.result, shown.view, shown.before) if shown else ""
@@ -105,14 +108,15 @@ class ViewBox:
             for each in self._regions()
         ]
         controls.show_rows(self.regions, rows)
-        self.next_button.enabled = bool(rows)
+        self.next_button.enabled = bool(rows or (result and result.errorBoundVolume))
         controls.show_text(
             self.regions_label, _("No region stands out as less certain.") if result and not rows else ""
         )
 
     def show_comparison(self) -> None:
         """Turn to a view that shows the landmark pairs, unless this is one."""
-        self._compare(bool(self.shown and self.shown.before))
+        if not (self.shown and self.shown.view in COMPARISONS):
+            self._show(View.FUSION)
 
     def _regions(self) -> list[UncertainRegion]:
         return (self._result.record["qc"].get("uncertain_regions") or []) if self._result else []
@@ -123,12 +127,19 @@ class ViewBox:
         screen.point_out(self._regions()[row]["position_mm"])
 
     def _go_to_next(self) -> None:
-        self.regions.selectRow(row := (self.regions.currentRow() + 1) % self.regions.rowCount)
-        self._go_to_region(row)
+        assert self._result
+        if (row := go_to_next_doubtful(self._result)) is not None:
+            self.regions.selectRow(row)
+
+    def _switch_flicker(self) -> None:
+        if (shown := self.shown) and shown.view is View.FLICKER:
+            return self._show(self._view_before_flicker)
+        self._view_before_flicker = shown.view if shown else View.FUSION
+        self._show(View.FLICKER)
 
     def _compare(self, before: bool) -> None:
-        shown = self.shown
-        self._try_to_show(shown.view if shown and shown.view in COMPARISONS else View.FUSION, before)
+        view = self.shown and self.shown.view
+        self._try_to_show(view if view in COMPARISONS and view is not View.SIDE_BY_SIDE else View.FUSION, before)
 
     def _show(self, view: View) -> None:
         self._try_to_show(view, before=bool(self.shown and self.shown.before))
