@@ -52,7 +52,7 @@ def test_the_figures_are_those_of_the_transform(box, result):
     before = np.linalg.norm(map_ras(TRANSFORM, POINTS_RAS) + ERRORS_RAS - POINTS_RAS, axis=1)
     assert f"Before: {before.mean():.2f} ± {before.std():.2f} mm, max {before.max():.2f} mm" in box.summary_label.text
     assert "After: 1.00 ± 2.28 mm, max 7.00 mm" in box.summary_label.text
-    assert next(iter(errors_in(box).items())) == ("F-4", 7.0) and box.plot.visible
+    assert next(iter(errors_in(box).items())) == ("F-4", 7.0) and not box.plot.isHidden()
 
 
 def test_a_row_leads_to_its_pair_drawn_in_its_colour(box, result, view):

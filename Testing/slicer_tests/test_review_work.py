@@ -81,7 +81,7 @@ def test_a_drag_step_measures_once_and_touches_no_volume(box, view):
     slicer.app.processEvents()
     assert calls_in(lambda: view.mouse(point + 3), [*WHOLE_VOLUME_WORK, "pair_landmarks"]) == {"pair_landmarks": 1}
     view.mouse(point + 3, "LeftButtonRelease")
-    assert "STALE" in box.details_label.text
+    assert "STALE" in box.decision_box.review_label.text
 
 
 def test_the_sliders_and_undoing_touch_no_volume(box, logic):
