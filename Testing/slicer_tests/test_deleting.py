@@ -26,7 +26,7 @@ def test_each_run_has_a_folder_and_names_that_differ_at_the_start(logic, tmp_pat
     scenes.add_result(*pair, verdict="failed")
     scenes.save_and_reload(tmp_path)
     first, second = logic.results()
-    names = ["Transform", "Aligned image", "Uncertainty", "Error bound", "Not estimated"]
+    names = ["Transform", "Aligned image", "Uncertainty", "Error bound"]
     assert [node.GetName() for node in first.owned] == [f"{name} (run 1)" for name in names]
     assert second.transformNode.GetName() == "FAILED Transform (run 2)"
     assert set(map(folder_name, first.owned)) == {"Run 1: moving to fixed"}
@@ -39,7 +39,7 @@ def test_the_save_dialog_ticks_all_of_a_run_and_gives_each_node_its_own_file(log
     logic.follow(result, [scenes.add_points(name="same"), scenes.add_points(name="same")])
     logic.follow(result, [scenes.add_points()], onto="moving")
     assert not set(result.owned) & set(left_out_by_save_dialog())
-    assert len({node.GetName() for node in result.owned}) == len(result.owned) == 10
+    assert len({node.GetName() for node in result.owned}) == len(result.owned) == 9
 
 
 def test_deleting_a_pair_puts_followers_back_and_leaves_no_node(logic):

@@ -154,6 +154,24 @@ def test_lists_can_be_begun_after_the_run(panel, view):
     assert list(errors_in(box).values()) == pytest.approx([0], abs=0.05)
 
 
+@pytest.mark.parametrize("sides", [("fixed", "moving"), ("moving", "moving", "fixed", "fixed")])
+def test_new_pairs_keep_the_lists_paired_by_label(panel, view, sides):
+    lists = scenes.add_landmark_pair()
+    moving_ras = world_points(lists["moving_landmarks"])
+    for row in range(8):
+        lists["fixed_landmarks"].SetNthControlPointLabel(row, f"vessel {row}")
+        lists["moving_landmarks"].SetNthControlPointLabel(row, f"Vessel {7 - row}")
+        lists["moving_landmarks"].SetNthControlPointPosition(row, *moving_ras[7 - row])
+    pick(panel.result_box.selector, scenes.add_result(*scenes.add_pair(), **lists).node)
+    box = panel.result_box.landmark_box
+    for number, side in enumerate(sides):
+        box.place_buttons[side].click()
+        click(view, (20, 20 - 30 * sides[:number].count(side), view.node.GetSliceOffset()))
+    errors = errors_in(box)
+    assert len(errors) == 8 + len(sides) / 2 and max(errors.values()) < 0.05
+    assert "paired by label" in box.summary_label.text
+
+
 def test_a_script_edits_points_in_the_lists_own_space_whatever_is_on_show(logic, result):
     result.get("fixed_landmarks").AddControlPoint([1, 2, 3])
     with slicer.util.NodeModify(result.get("moving_landmarks")) as points:

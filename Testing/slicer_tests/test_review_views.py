@@ -127,27 +127,61 @@ def test_volume_change_is_that_of_the_transform_and_folds_are_marked():
 
 
 @pytest.mark.parametrize("shown", list(View))
-def test_every_view_has_a_legend_with_units_and_an_explanation(box, view, shown):
+def test_every_view_has_the_verdict_one_legend_at_most_and_lists_none_of_its_nodes(panel, view, shown):
+    def listed():
+        nodes = slicer.util.getNodesByClass("vtkMRMLStorableNode")
+        return [node for node in nodes if not node.GetHideFromEditors()], [n for n in nodes if n.GetSaveWithScene()]
+
+    result = scenes.add_result(*scenes.add_pair(), verdict="review", **scenes.add_landmark_pair())
+    screen.leave()
+    before, box = listed(), panel.result_box.view_box
+    pick(panel.result_box.selector, result.node)
     box.buttons[shown].click()
-    managers = view.managers.GetDisplayableManagerByClassName("vtkMRMLColorLegendDisplayableManager")
-    legends = slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode")
-    titles = [each.GetTitleText() for each in legends if managers.GetColorLegendActor(each).GetVisibility()]
-    assert 1 <= len(titles) <= 2 and all(title.endswith(("(mm)", "(%)", "(a.u.)")) for title in titles)
+    banner, *legends = view.legend_titles()
+    when = {View.FIXED: "", View.SIDE_BY_SIDE: "BEFORE · "}.get(shown, "AFTER · ")
+    assert banner == f" {when}Verdict: REVIEW "
+    assert len(legends) == (shown is not View.FIXED) and all(t.endswith(("(mm)", "(%)", "(a.u.)")) for t in legends)
     assert box.buttons[shown].checked and len(box.explanation_label.text) > 15
+    assert listed() == before
+
+
+def test_the_banner_leaves_with_its_image_and_says_when_an_input_has_changed(box, view):
+    moving = box.shown.result.get("moving")
+    scenes.put_under(scenes.load_transform(scenes.rigid()), moving)
+    slicer.app.processEvents()
+    assert view.legend_titles()[0] == " AFTER · CHANGED SINCE THE RUN "
+    slicer.util.setSliceViewerLayers(moving, None)
+    screen.refresh_legends()
+    assert view.legend_titles() == []
+
+
+def test_fusion_logs_no_error_when_a_view_shrinks(box, view, capfd):
+    box.buttons[View.FUSION].click()
+    for size in ((700, 500), (639, 479), (640, 480)):
+        view.resize(size)
+        view.render()
+    assert "extent" not in capfd.readouterr().err
+
+
+def test_the_views_are_centred_on_what_was_registered_and_leave_room_for_the_legend(box, view):
+    """The maps reach from 10 mm on the patient's left to 40 mm on the right, and 40 mm to the front and back."""
+    corners = view.pixel_positions_ras()[[0, -1], [0, -1], :2]
+    assert corners.mean(0) == pytest.approx([15, 0], abs=1) and 90 < np.ptp(corners[:, 1]) < 110
 
 
 def test_the_two_maps_are_explained_and_drawn_apart(box, view):
+    box.buttons[View.UNCERTAINTY].click()
     box.opacity_slider.value = 1.0
-    assert "not an error bar" in box.explanation_label.text and box.threshold_slider.maximum == 2
+    assert "not an error bar" in box.explanation_label.text and box.threshold_slider.maximum == 4
     uncertainty = colour_at(view, CENTRE)
     box.buttons[View.ERROR_BOUND].click()
     assert "95 of 100" in box.explanation_label.text and "A note." in box.explanation_label.text
-    assert box.threshold_slider.maximum == 6 and colour_at(view, CENTRE) != uncertainty
+    assert box.threshold_slider.maximum == 8 and colour_at(view, CENTRE) != uncertainty
 
 
 def test_the_warped_grid_is_drawn_only_in_its_view(box, view):
     def coloured_share():
-        return (np.ptp(view.render()[:, 150:450], axis=-1) > 100).mean()
+        return (np.ptp(view.render()[40:, 150:450], axis=-1) > 100).mean()
 
     box.buttons[View.GRID].click()
     assert coloured_share() > 0.03
@@ -197,6 +231,15 @@ def test_a_scene_saved_during_a_review_resumes_it(box, view, tmp_path):
     assert colour_at(view, LEFT_RIM, RIGHT_OF_BALL) == [GREEN, MAGENTA] and box.before_button.checked
 
 
+def test_a_review_resumes_although_the_landmark_lines_are_drawn_first(panel, view, tmp_path):
+    pick(panel.result_box.selector, scenes.add_result(*scenes.add_pair(), **scenes.add_landmark_pair()).node)
+    panel.result_box.view_box.after_button.click()
+    picture = view.render()
+    scenes.save_and_reload(tmp_path)
+    panel.result_box.refresh()  # in the application, its timer mostly comes before that of the module
+    assert scratch.nodes() and np.abs(view.render().astype(int) - picture).mean() < 1
+
+
 def test_an_outline_that_is_not_where_the_view_shows_its_tissue_is_pointed_out(panel, logic, reviewed):
     label = panel.result_box.view_box.explanation_label
     assert "contours is drawn uncorrected" in label.text
@@ -215,6 +258,7 @@ def test_a_view_of_a_changed_input_is_refused(box):
 
 def test_a_map_that_follows_is_not_drawn_on_the_wrong_image(box, logic, view):
     result = box.shown.result
+    box.after_button.click()
     logic.follow(result, [result.errorBoundVolume, result.warpedVolume], onto="moving")
     box.buttons[View.ERROR_BOUND].click()
     assert "under a transform" in box.explanation_label.text and not box.buttons[View.ERROR_BOUND].checked

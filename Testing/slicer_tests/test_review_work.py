@@ -50,7 +50,7 @@ def show_every_view(box):
 def test_a_view_is_made_once(box):
     first = calls_in(lambda: show_every_view(box))
     nodes = scenes.node_ids()
-    assert first["updateVolumeFromArray"] == 5  # the checkerboard, two differences, the volume change and its folds
+    assert first["updateVolumeFromArray"] == 7  # checkerboard, two fusions, two differences, volume change, folds
     assert not first["crc32"] and not first[WHOLE_VOLUME_WORK[-1]]
     assert not calls_in(lambda: show_every_view(box)) and scenes.node_ids() == nodes
 

@@ -7,7 +7,10 @@ import slicer
 import vtk
 
 from neuralreg.errors import InputError
+from neuralreg_slicer.review import screen
 from neuralreg_slicer.review.colours import VERDICT_RGB
+from neuralreg_slicer.review.doubtful import go_to_next_doubtful
+from neuralreg_slicer.series import views
 from slicer_tests import scenes
 from slicer_tests.scenes import POINTS_RAS
 from slicer_tests.series_scenes import PHASES, REFERENCE, add_series, browser_of, proxy_of, register, to_frame_ras
@@ -60,7 +63,7 @@ def moved_by(transform, points_ras):
 
 def banner_verdict(view):
     """By the colour that is on the screen."""
-    corner = view.render()[:80, :300].astype(int)
+    corner = view.render()[:40, 170:470].astype(int)
     shown = [name for name, rgb in VERDICT_RGB.items() if (np.abs(corner - rgb).max(-1) <= 1).sum() > 500]
     return shown[0] if shown else None
 
@@ -251,6 +254,22 @@ def test_a_second_run_has_its_own_name_and_alone_is_on_show(view):
     assert [each.proxy(each.carriedSequences[0]).GetDisplayVisibility() for each in (first, second)] == [0, 1]
     first.show_frame(2)
     assert banner_verdict(view) == "review"
+
+
+def test_the_banner_is_that_of_the_run_on_show_and_can_be_saved(view):
+    result = register(add_series(), [scenes.add_points()], {2: "review"})
+    result.show_frame(2)
+    points = result.proxy(result.carriedSequences[0])
+    assert view.legend_titles() == [" BEFORE · Frame 2: REVIEW "]
+    assert not set(result.owned) & set(left_out_by_save_dialog())
+    scenes.add_result(*scenes.add_pair(), verdict="failed")
+    assert view.legend_titles() == [" Verdict: FAILED "] and not points.GetDisplayVisibility()
+    screen.leave()
+    assert view.legend_titles() == [" BEFORE · Frame 2: REVIEW "] and points.GetDisplayVisibility()
+    views.show(result, "corrected")
+    assert view.legend_titles() == [" AFTER · Frame 2: REVIEW "]
+    result.show_frame(3)
+    assert go_to_next_doubtful(result) == 2 == result.shown_frame
 
 
 def test_what_changes_with_the_frames_is_refused():

@@ -10,6 +10,7 @@ from neuralreg import InputError
 from neuralreg.inputs import Input, Kind
 from neuralreg.phantoms.breathing import BreathingPhantom
 from neuralreg_slicer.results import roles
+from neuralreg_slicer.series import views
 from slicer_tests import scenes
 
 SPECIMEN = Path(__file__).parents[1] / "specimens/format-1/scene.mrb"
@@ -76,6 +77,14 @@ def test_the_series_and_its_frames_are_whole(logic, pair):
     exhaled_mm = found_mm + 0.75 * (BreathingPhantom.fixed_to_moving(found_mm) - found_mm)  # at a third of a breath
     assert np.linalg.norm(exhaled_mm - start_mm, axis=1).mean() < 0.5
     assert series.shown_frame == 1 and lungs.GetSegmentation().GetNthSegment(0).GetName() == "Lungs"
+
+
+def test_the_stored_banner_loses_the_empty_model_that_could_not_be_saved(view, logic, pair):
+    [series] = logic.series_results()
+    assert not any(node.IsA("vtkMRMLModelNode") for node in series.owned)
+    views.show(series, "corrected")
+    series.show_frame(2)
+    assert view.legend_titles() == [" AFTER · Frame 2: FAILED "]
 
 
 def test_a_stored_review_outlives_a_new_kind_of_input(logic, pair, monkeypatch):

@@ -11,7 +11,8 @@ from neuralreg_slicer.review.views import View
 from slicer_tests import scenes
 from slicer_tests.scenes import pick
 
-VIRIDIS_AT_5_PERCENT, VIRIDIS_TOP = (71, 19, 101), (253, 231, 37)
+VIRIDIS_LOW, VIRIDIS_HIGH = (70, 9, 92), (94, 201, 98)  # at 0.1 and 3 of 4 mm
+BELOW_BANNER = slice(40, None)
 LEGEND_COLUMNS = slice(-90, None)
 
 
@@ -28,13 +29,13 @@ def bands(view):
 
 def has_legend(view):
     margin = view.render()[:, LEGEND_COLUMNS].reshape(-1, 3).astype(int)
-    return all(np.abs(margin - colour).max(-1).min() < 20 for colour in (VIRIDIS_AT_5_PERCENT, VIRIDIS_TOP))
+    return all(np.abs(margin - colour).max(-1).min() < 20 for colour in (VIRIDIS_LOW, VIRIDIS_HIGH))
 
 
 def assert_full_overlay(view):
     not_estimated, low, high = bands(view)
-    assert np.abs(low.astype(int) - VIRIDIS_AT_5_PERCENT).max() < 6
-    assert np.abs(high.astype(int) - VIRIDIS_TOP).max() < 3
+    assert np.abs(low.astype(int) - VIRIDIS_LOW).max() < 6
+    assert np.abs(high.astype(int) - VIRIDIS_HIGH).max() < 3
     assert_hatched(not_estimated)
     assert has_legend(view)
 
@@ -49,6 +50,7 @@ def assert_hatched(pixels):
 def box(panel, view):
     """The view box, showing a result with banded uncertainty."""
     pick(panel.result_box.selector, scenes.add_result(*scenes.add_pair()).node)
+    panel.result_box.view_box.buttons[View.UNCERTAINTY].click()
     return panel.result_box.view_box
 
 
@@ -65,12 +67,13 @@ def test_the_threshold_clears_low_uncertainty_and_keeps_the_hatching(box, view):
 
 
 def test_the_overlay_fades_hides_and_returns(box, view):
+    box.opacity_slider.value = 0.5
     half = bands(view)[2]
     assert has_legend(view)
     box.buttons[View.IMAGE].click()
     grey = bands(view)
     assert not any(is_coloured(band).any() for band in grey) and not has_legend(view)
-    assert np.abs(half - (grey[2] / 2 + np.array(VIRIDIS_TOP) / 2)).max() < 3
+    assert np.abs(half - (grey[2] / 2 + np.array(VIRIDIS_HIGH) / 2)).max() < 3
     box.buttons[View.UNCERTAINTY].click()
     assert np.array_equal(bands(view)[2], half)
 
@@ -86,7 +89,7 @@ def test_a_failed_result_takes_the_views_from_a_good_one_and_shows_nothing_of_it
     scenes.add_result(good.get("fixed"), good.get("moving"), verdict="failed")
     shown = slicer.util.arrayFromVolume(view.logic.GetBackgroundLayer().GetVolumeNode())
     assert np.shares_memory(shown, slicer.util.arrayFromVolume(good.get("fixed")))
-    assert not is_coloured(view.render()).any()
+    assert not is_coloured(view.render()[BELOW_BANNER]).any() and view.legend_titles() == [" Verdict: FAILED "]
 
 
 def test_from_choosing_nodes_to_pixels(panel, logic, view, monkeypatch):
@@ -102,6 +105,7 @@ def test_from_choosing_nodes_to_pixels(panel, logic, view, monkeypatch):
     scenes.press_apply(panel)
 
     assert panel.result_box.verdict_label.visible, panel.job_box.status_label.text
+    panel.result_box.view_box.buttons[View.UNCERTAINTY].click()
     with_overlay = view.render()
     assert has_legend(view)
     panel.result_box.view_box.buttons[View.IMAGE].click()

@@ -22,15 +22,10 @@ class EngineDisplay(Engine):
     fixed_is_sweep: bool
     """Whether the fixed image is an ultrasound fan, which covers only a small part of the moving image."""
     first_views: tuple[str, ...]
-    fusion_palettes: tuple[str, str]
-    """Of the moving and the fixed image."""
-    fusion_meaning: Callable[[], str]
     findings: Callable[[QualityControl], list[str]]
     """Sentences of its own about a record's `qc`."""
-    uncertainty_scale_mm: float
-    error_scale_mm: float
     displacement_scale_mm: float
-    """The tops of the colour scales. They are the same for every run, so that runs can be compared by eye."""
+    """The top of the warped grid's colour scale. It is the same for every run, so that runs can be compared by eye."""
 
 
 INR = EngineDisplay(
@@ -41,14 +36,8 @@ INR = EngineDisplay(
     ),
     restarts=False,
     fixed_is_sweep=False,
-    first_views=("uncertainty", "image"),
-    fusion_palettes=("MAGENTA", "GREEN"),
-    fusion_meaning=lambda: _(
-        "The {fixed} in green and the {shown} in magenta. Grey is a match; coloured fringes are a mismatch."
-    ),
+    first_views=("error_bound", "image"),
     findings=lambda qc: [],
-    uncertainty_scale_mm=2.0,
-    error_scale_mm=6.0,
     displacement_scale_mm=20.0,
 )
 BRAIN_SHIFT = EngineDisplay(
@@ -59,14 +48,8 @@ BRAIN_SHIFT = EngineDisplay(
     ),
     restarts=True,
     fixed_is_sweep=True,
-    first_views=("fusion", "uncertainty"),
-    fusion_palettes=("SLATE", "ORANGE"),
-    fusion_meaning=lambda: _(
-        "The {fixed} in orange over the {shown} in blue. Its bright sulci should fill the MR's dark ones."
-    ),
+    first_views=("fusion", "error_bound"),
     findings=lambda qc: [_("Brain shift: {shift}.").format(shift=wording.describe_shift(qc))],
-    uncertainty_scale_mm=4.0,
-    error_scale_mm=8.0,
     displacement_scale_mm=12.0,
 )
 ENGINES = {engine.name: engine for engine in (INR, BRAIN_SHIFT)}

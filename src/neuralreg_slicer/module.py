@@ -40,6 +40,10 @@ def _watch_series(*event: object) -> None:
 
 
 def _resume_review() -> None:
+    if nodes_with(SERIES_ATTRIBUTE) and not newer_format():
+        from neuralreg_slicer.series.views import update_old_banners
+
+        update_old_banners()
     if own_view.memory():
         from neuralreg_slicer.review import screen
 

@@ -149,6 +149,11 @@ def pair_landmarks(
     return LandmarkPairs(labels, fixed_mm, moving_mm, "label" if by_label else "order", tuple(notes))
 
 
+def label_key(label: str) -> str:
+    """What is left of a label without the differences that pairing ignores."""
+    return _tidy(label).casefold()
+
+
 def _tidy(label: object) -> str:
     """Normalise accents and spaces, so that labels that look the same compare equal."""
     return " ".join(unicodedata.normalize("NFC", str(label)).replace("\0", "").split())

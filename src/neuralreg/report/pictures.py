@@ -1,34 +1,24 @@
 """Turning planes into colour pictures. A picture is [channel, row, column] from 0 to 1, in RGB or grey."""
 
 import base64
-from dataclasses import dataclass
 from io import BytesIO
 
 import numpy as np
-from PIL import Image, ImageColor
+from PIL import Image
 
-_MAP_OPACITY = 0.7
+from neuralreg.report.scales import ColourScale, colour_ramp
+
+_MAP_OPACITY = 0.55
 _HATCH_PIXELS = 8
 _LEVELS = 256
 
 
-@dataclass(frozen=True)
-class ColourScale:
-    """From 0 to `top_mm`. It rises in lightness, so that it survives a grey print."""
-
-    top_mm: float
-    colours: tuple[str, ...]
-
-    def paint(self, values_mm: np.ndarray, grey: np.ndarray) -> np.ndarray:
-        """A map over an image. Where it is NaN the image is hatched, and gets no colour of the scale."""
-        stops = np.array([ImageColor.getrgb(colour) for colour in self.colours]) / 255
-        steps = np.linspace(0, len(stops) - 1, _LEVELS)
-        table = np.array([np.interp(steps, range(len(stops)), channel) for channel in stops.T], np.float32)
-        levels = np.rint((_LEVELS - 1) * windowed(values_mm, 0, self.top_mm)).astype(np.intp)
-        hatched = np.where(np.add.outer(*map(range, grey.shape)) % _HATCH_PIXELS, 0.4 * grey, 0.7)
-        return np.where(
-            np.isnan(values_mm), hatched, (_MAP_OPACITY * table).take(levels, 1) + (1 - _MAP_OPACITY) * grey
-        )
+def map_over_grey(values_mm: np.ndarray, scale: ColourScale, grey: np.ndarray) -> np.ndarray:
+    """Where the map is NaN the image is hatched, and gets no colour of the scale."""
+    table = colour_ramp(scale.colours, _LEVELS).T.astype(np.float32)
+    levels = np.rint((_LEVELS - 1) * windowed(values_mm, 0, scale.top_mm)).astype(np.intp)
+    hatched = np.where(np.add.outer(*map(range, grey.shape)) % _HATCH_PIXELS, 0.4 * grey, 0.7)
+    return np.where(np.isnan(values_mm), hatched, (_MAP_OPACITY * table).take(levels, 1) + (1 - _MAP_OPACITY) * grey)
 
 
 def windowed(values: np.ndarray, black: float, white: float) -> np.ndarray:
@@ -36,12 +26,17 @@ def windowed(values: np.ndarray, black: float, white: float) -> np.ndarray:
     return np.fmax((values - black) / ((white - black) or 1), 0).clip(0, 1)
 
 
-def green_and_magenta(fixed: np.ndarray, moving: np.ndarray) -> np.ndarray:
+def fusion(fixed: np.ndarray, moving: np.ndarray, one_modality: bool) -> np.ndarray:
+    """Two windowed images in one picture. Slicer's Fusion view is the same."""
+    return (_green_and_magenta if one_modality else _orange_over_grey)(fixed, moving)
+
+
+def _green_and_magenta(fixed: np.ndarray, moving: np.ndarray) -> np.ndarray:
     """For one modality: grey where the two agree."""
     return np.stack([moving, fixed, moving])
 
 
-def orange_over_grey(fixed: np.ndarray, moving: np.ndarray) -> np.ndarray:
+def _orange_over_grey(fixed: np.ndarray, moving: np.ndarray) -> np.ndarray:
     """For two modalities. The fixed image shows where it is bright, so the other stays readable below it."""
     opacity = 0.85 * fixed**1.5
     return np.stack([opacity * share for share in (1.0, 0.55, 0.0)]) + (1 - opacity) * 0.85 * moving

@@ -54,13 +54,22 @@ def planes_through(point_mm: np.ndarray, width_mm: float, middle_mm: np.ndarray 
 
 def overview_planes(estimate_mm: sitk.Image) -> list[Plane]:
     """Planes that frame the region where a map is not NaN. Each lies where it cuts much of that region."""
+    points = estimated_points(estimate_mm)
+    low, high = points.min(0), points.max(0)
+    width_mm = _MARGIN * float((high - low).max()) + float(_thinned(estimate_mm)[0].spacing_mm.max())
+    return planes_through(densest_point(points), width_mm, (low + high) / 2)
+
+
+def estimated_points(estimate_mm: sitk.Image) -> np.ndarray:
+    """A sample (n, 3) of the region where a map is not NaN, in LPS mm. If there is none, the map's corners."""
     grid, values = _thinned(estimate_mm)
     points = grid.points_mm(~np.isnan(values))
-    if not len(points):
-        points = grid.corners_mm()
-    low, high = points.min(0), points.max(0)
-    width_mm = _MARGIN * float((high - low).max()) + float(grid.spacing_mm.max())
-    return planes_through(np.array([_densest(along) for along in points.T]), width_mm, (low + high) / 2)
+    return points if len(points) else grid.corners_mm()
+
+
+def densest_point(points_mm: np.ndarray) -> np.ndarray:
+    """Where the three planes meet that each cut many of the points."""
+    return np.array([_densest(along) for along in points_mm.T])
 
 
 def highest_point(estimate_mm: sitk.Image) -> np.ndarray | None:

@@ -11,12 +11,12 @@ from neuralreg.geometry.landmarks import LandmarkErrors
 from neuralreg.preparation.intensities import Intensities
 from neuralreg.quality.record import Record
 from neuralreg.quality.wording import shows_one_modality
-from neuralreg.report import pictures
+from neuralreg.report import pictures, scales
 from neuralreg.report.planes import Plane, highest_point, overview_planes, planes_through
 
-_BOUND_COLOURS = ("#1c2a9c", "#7e1fa8", "#cc4778", "#f8953f", "#f4f92a")
-_UNCERTAINTY_COLOURS = ("#20357a", "#23708e", "#22a884", "#86d549", "#f2fbd0")
 _HEADROOM = 1.15
+_LUNG_BELOW_HU, _LUNG_WHITE_HU = -500, 200
+_LEAST_LUNG_SHARE = 0.1
 _CLOSE_UP_SHARE = 0.4
 _NARROWEST_CLOSE_UP_MM = 60.0
 
@@ -54,11 +54,9 @@ class Views:
     def __init__(self, result: Reportable, worst_mm: np.ndarray | None) -> None:
         self._result, record = result, result.record
         self.one_modality = shows_one_modality(record)
-        # Fixed, and not stretched to the map, so that a bad result looks worse than a good one.
-        coarseness = max(1, round(float(np.cbrt(np.prod(result.error_bound.GetSpacing()))) / 2.5))
-        self.bound_scale = pictures.ColourScale(8 * coarseness, _BOUND_COLOURS)
-        self.uncertainty_scale = pictures.ColourScale(4 * coarseness, _UNCERTAINTY_COLOURS)
-        self._black = {side: Intensities.of(getattr(result, side)).background for side in ("fixed", "moving")}
+        self.bound_scale, self.uncertainty_scale = scales.ERROR_BOUND, scales.UNCERTAINTY
+        self._intensities = {side: Intensities.of(getattr(result, side)) for side in ("fixed", "moving")}
+        self._black = {side: each.background for side, each in self._intensities.items()}
 
         planes = overview_planes(result.error_bound)
         cuts = self._cut(planes, ("fixed", "before", "after", "bound", "uncertainty"))
@@ -90,11 +88,15 @@ class Views:
         return [{name: cutters[name](plane) for name in names} for plane in planes]
 
     def _brightest(self, cuts: list[dict[str, np.ndarray]], side: str, kind: str) -> float:
-        """Taken in the registered region, so that lung vessels show although the chest wall is brighter."""
+        """Taken in the registered region. A chest CT gets a lung window, because bone would dim its vessels."""
         values, bound = (np.stack([cut[name] for cut in cuts]) for name in (kind, "bound"))
         finite = np.isfinite(values)
         chosen = next((values[where] for where in (finite & ~np.isnan(bound), finite) if where.any()), np.ones(1))
-        return self._black[side] + _HEADROOM * (float(np.quantile(chosen, 0.995)) - self._black[side])
+        white = self._black[side] + _HEADROOM * (float(np.quantile(chosen, 0.995)) - self._black[side])
+        water = self._intensities[side].water
+        if water is not None and np.mean(chosen < water + _LUNG_BELOW_HU) > _LEAST_LUNG_SHARE:
+            return min(white, water + _LUNG_WHITE_HU)
+        return white
 
     def _draw(
         self, planes: list[Plane], cuts: list[dict[str, np.ndarray]], kinds: tuple[str, ...]
@@ -110,8 +112,10 @@ class Views:
     def _paint(self, cut: dict[str, np.ndarray], kind: str) -> np.ndarray:
         fixed = pictures.windowed(cut["fixed"], self._black["fixed"], self._white["fixed"])
         if kind in ("bound", "uncertainty"):
-            return (self.bound_scale if kind == "bound" else self.uncertainty_scale).paint(cut[kind], fixed)
+            return pictures.map_over_grey(
+                cut[kind], self.bound_scale if kind == "bound" else self.uncertainty_scale, fixed
+            )
         moving = pictures.windowed(cut.get(kind, cut["after"]), self._black["moving"], self._white["moving"])
         if kind in ("fixed", "moved"):
             return (fixed if kind == "fixed" else moving)[None]
-        return (pictures.green_and_magenta if self.one_modality else pictures.orange_over_grey)(fixed, moving)
+        return pictures.fusion(fixed, moving, self.one_modality)

@@ -3,41 +3,33 @@
 from collections.abc import Sequence
 from enum import Enum
 
-import numpy as np
 import slicer
 import vtk
 
+from neuralreg.report import scales
 from neuralreg_slicer.scene import Node, add_node
 
 PALETTE_ATTRIBUTE = "NeuralRegistration.Palette"
-TOP_LEFT, BOTTOM_LEFT, RIGHT = (0.02, 0.9), (0.02, 0.1), (0.98, 0.5)
+GREY_ID = "vtkMRMLColorTableNodeGrey"
+LEGEND_POSITION, LEGEND_SIZE = (0.99, 0.5), (0.08, 0.5)  # at the right edge, between the corners that Slicer writes in
 VERDICT_RGB = {"ok": (27, 94, 32), "review": (138, 83, 0), "failed": (183, 28, 28), "pending": (80, 80, 80)}
 NOT_ESTIMATED, FOLD = 1, 2
 MARKS_RGBA = [(0, 0, 0, 0), (0.95, 0.55, 0.45, 1.0), (0.2, 1.0, 0.2, 1.0)]  # no grey, and no colour of their maps
 
 
 class Palette(Enum):
-    """Evenly spaced colours. Slicer's own viridis and plasma (both CC0) are files that not every build has."""
+    """Evenly spaced colours."""
 
-    UNCERTAINTY = ("440154", "472d7b", "3b528b", "2c728e", "21918c", "28ae80", "5ec962", "addc30", "fde725")
-    ERROR_BOUND = ("0d0887", "4c02a1", "7e03a8", "aa2395", "cc4778", "e66c5c", "f89540", "fdc527", "f0f921")
-    LANDMARK_ERROR = ("00e5ff", "b8ff5c", "ffe600", "ff8c00", "ff1a1a")  # all bright, to show on any image
-    SIGNED = ("2166ac", "67a9cf", "f7f7f7", "ef8a62", "b2182b")
-    DIFFERENCE = ("8fd0ff", "2a72c8", "000000", "d94a1e", "ffc48f")
-    GREY = ("000000", "ffffff")
-    GREEN = ("000000", "00ff00")
-    MAGENTA = ("000000", "ff00ff")
-    ORANGE = ("000000", "ff8000")
-    SLATE = ("000000", "5c82b8")
-
-    def at(self, shares: np.ndarray) -> np.ndarray:
-        """RGB from 0 to 1, (n, 3), at positions from 0 to 1 along the scale."""
-        stops = np.array([list(bytes.fromhex(colour)) for colour in self.value]) / 255
-        return np.column_stack([np.interp(shares, np.linspace(0, 1, len(stops)), channel) for channel in stops.T])
+    UNCERTAINTY = scales.UNCERTAINTY.colours
+    ERROR_BOUND = scales.ERROR_BOUND.colours
+    LANDMARK_ERROR = ("#00e5ff", "#b8ff5c", "#ffe600", "#ff8c00", "#ff1a1a")  # all bright, to show on any image
+    SIGNED = ("#2166ac", "#67a9cf", "#f7f7f7", "#ef8a62", "#b2182b")
+    DIFFERENCE = ("#8fd0ff", "#2a72c8", "#000000", "#d94a1e", "#ffc48f")
+    MAGENTA = ("#000000", "#ff00ff")
 
     def table_id(self) -> str:
-        name = self.name.capitalize().replace("_", " ")
-        return _table_id(name, [(*rgb, 1.0) for rgb in self.at(np.linspace(0, 1, 256)).tolist()])
+        name, colours = self.name.capitalize().replace("_", " "), scales.colour_ramp(self.value, 256).tolist()
+        return _table_id(name, [(*rgb, 1.0) for rgb in colours], self in (Palette.UNCERTAINTY, Palette.ERROR_BOUND))
 
 
 def colour_volume(volume: Node, palette: Palette, low: float, high: float) -> Node:
@@ -59,23 +51,29 @@ def colour_marks(label_map: Node) -> None:
     label_map.GetDisplayNode().SetAndObserveColorNodeID(_table_id("Not estimated, or folded", MARKS_RGBA))
 
 
+def colour_as_stored(rgb_volume: Node) -> None:
+    """Show a volume of RGB bytes as they are."""
+    rgb_volume.SetVoxelVectorType(rgb_volume.VoxelVectorTypeColorRGB)
+    _fixed_scale(rgb_volume, 0, 255, GREY_ID, "vtkMRMLVectorVolumeDisplayNode")
+
+
 def display_like(volume: Node, model: Node | None) -> None:
     like = model and model.GetDisplayNode()
     if like and like.IsA("vtkMRMLScalarVolumeDisplayNode"):
-        colours_id = like.GetColorNodeID() or Palette.GREY.table_id()  # an RGB volume has none
+        colours_id = like.GetColorNodeID() or GREY_ID  # an RGB volume has none
         _fixed_scale(volume, like.GetWindowLevelMin(), like.GetWindowLevelMax(), colours_id)
     else:
         volume.CreateDefaultDisplayNodes()
 
 
-def add_legend(node: Node, title: str, position: tuple[float, float] = RIGHT, label_format: str = "%4.1f") -> Node:
+def add_legend(node: Node, title: str, label_format: str = "%4.0f") -> Node:
     """Add a colour bar. Slicer sizes its text so that the labels fill its width: keep those to four characters."""
     legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(node)
     legend.SetTitleText(title)
     legend.SetLabelFormat(label_format)
-    legend.SetNumberOfLabels(5 if position == RIGHT else 3)
-    legend.SetPosition(*position)
-    legend.SetSize(0.09, 0.45 if position == RIGHT else 0.3)
+    legend.SetNumberOfLabels(5)
+    legend.SetPosition(*LEGEND_POSITION)
+    legend.SetSize(*LEGEND_SIZE)
     for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
         text.SetBackgroundColor(0, 0, 0)  # white on bone would be unreadable
         text.SetBackgroundOpacity(0.6)
@@ -88,9 +86,11 @@ def refresh_legends() -> None:
         legend.Modified()
 
 
-def _fixed_scale(volume: Node, low: float, high: float, colours_id: str) -> Node:
+def _fixed_scale(
+    volume: Node, low: float, high: float, colours_id: str, class_name: str = "vtkMRMLScalarVolumeDisplayNode"
+) -> Node:
     """Set a window and colours. The display node is attached last, or its automatic window would take a histogram."""
-    display = volume.GetDisplayNode() or add_node("vtkMRMLScalarVolumeDisplayNode", "")
+    display = volume.GetDisplayNode() or add_node(class_name, "")
     display.AutoWindowLevelOff()
     display.SetWindowLevelMinMax(low, high)
     display.SetAndObserveColorNodeID(colours_id)
@@ -98,14 +98,15 @@ def _fixed_scale(volume: Node, low: float, high: float, colours_id: str) -> Node
     return display
 
 
-def _table_id(name: str, colours_rgba: Sequence[tuple[float, ...]]) -> str:
-    """The scene's colour table of this name, added if it has none."""
+def _table_id(name: str, colours_rgba: Sequence[tuple[float, ...]], is_saved: bool = False) -> str:
+    """The scene's colour table of this name, added if it has none. Only those of saved volumes need saving."""
     for table in slicer.util.getNodesByClass("vtkMRMLColorTableNode"):
         if table.GetAttribute(PALETTE_ATTRIBUTE) == name:
             return table.GetID()
     table = add_node("vtkMRMLColorTableNode", name)
     table.SetAttribute(PALETTE_ATTRIBUTE, name)
-    table.SetHideFromEditors(False)  # Slicer's Save dialog passes over hidden nodes
+    table.SetSaveWithScene(is_saved)
+    table.SetHideFromEditors(not is_saved)  # Slicer's Save dialog passes over hidden nodes
     table.SetTypeToUser()
     with slicer.util.NodeModify(table):
         table.SetNumberOfColors(len(colours_rgba))

@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import displacement_on
+from neuralreg.report.scales import colour_ramp
 from neuralreg_slicer.conversion.transforms import sampling_grid
 from neuralreg_slicer.conversion.volumes import add_volume
 from neuralreg_slicer.results.delivered import delivered_image, delivered_transform
@@ -18,7 +19,7 @@ from neuralreg_slicer.results.roles import Output
 from neuralreg_slicer.results.scratch import scratch
 from neuralreg_slicer.review import colours
 from neuralreg_slicer.review.colours import Palette
-from neuralreg_slicer.review.overlay import add_marks, hatching, marked_if_failed
+from neuralreg_slicer.review.overlay import add_marks, hatching
 from neuralreg_slicer.scene import Node, add_node
 
 SCALE_PERCENT = 50
@@ -37,15 +38,15 @@ def volume_change(result: PairResult) -> tuple[Node, Node]:
         if result.uncertaintyVolume:
             estimated = resample(delivered_image(result, Output.UNCERTAINTY), grid, fill=np.nan, nearest=True)
             percent[np.isnan(sitk.GetArrayViewFromImage(estimated))] = np.nan
-        volume = add_volume(grid.image(percent), _("{result}: volume change").format(result=result.name))
+        volume = add_volume(grid.image(percent), _("volume change"))
         colours.colour_volume(volume, Palette.SIGNED, -SCALE_PERCENT, SCALE_PERCENT)
-        colours.add_legend(volume, marked_if_failed(result, _("Volume\nchange (%)")), label_format="%+4.0f")
+        colours.add_legend(volume, _("Volume\nchange\n(%)"), label_format="%+4.0f")
         return volume
 
     def make_marks() -> Node:
         labels = hatching(slicer.util.arrayFromVolume(change))
         labels[determinants() <= 0] = colours.FOLD  # also where nothing was estimated
-        return add_marks(labels, change, _("{result}: folds").format(result=result.name))
+        return add_marks(labels, change, _("folds"))
 
     change = scratch(result, "volume change", make_change)
     return change, scratch(result, "folds", make_marks)
@@ -57,7 +58,7 @@ def warped_grid(result: PairResult) -> Node:
 
     def make() -> Node:
         scale = _displacement_colours(result)  # first, to be removed last: a display that loses it adds another
-        child = add_node("vtkMRMLTransformNode", _("{result}: warped grid").format(result=result.name))
+        child = add_node("vtkMRMLTransformNode", _("warped grid"))
         child.SetAndObserveTransformNodeID(result.get("transform").GetID())
         child.CreateDefaultDisplayNodes()
         display, spacing_mm = child.GetDisplayNode(), grid_spacing_mm(result)
@@ -68,7 +69,7 @@ def warped_grid(result: PairResult) -> Node:
         display.SetScalarRangeFlag(display.UseColorNodeScalarRange)
         display.SetVisibility2D(True)
         display.SetVisibility3D(False)
-        colours.add_legend(child, marked_if_failed(result, _("Moved by\n(mm)")))
+        colours.add_legend(child, _("Moved\nby (mm)"))
         return child
 
     return scratch(result, GRID_KEY, make)
@@ -82,8 +83,8 @@ def grid_spacing_mm(result: PairResult) -> float:
 def _displacement_colours(result: PairResult) -> Node:
     """A transform is only drawn with a procedural colour node."""
     node = add_node("vtkMRMLProceduralColorNode", _("Displacement"))
-    shares = np.linspace(0, 1, len(Palette.LANDMARK_ERROR.value))
-    for share, rgb in zip(shares, Palette.LANDMARK_ERROR.at(shares), strict=True):
+    stops = Palette.LANDMARK_ERROR.value
+    for share, rgb in zip(np.linspace(0, 1, len(stops)), colour_ramp(stops, len(stops)), strict=True):
         node.GetColorTransferFunction().AddRGBPoint(share * result.engine.displacement_scale_mm, *rgb)
     return node
 

@@ -6,12 +6,14 @@ uncorrected image the list is put back.
 """
 
 from functools import cache
+from itertools import count
 
 import slicer
 import vtk
 from slicer.util import VTKObservationMixin
 
 from neuralreg.errors import InputError
+from neuralreg.geometry.landmarks import label_key
 from neuralreg_slicer.conversion.markups import add_markups
 from neuralreg_slicer.following.follow import follow, undo_follow
 from neuralreg_slicer.results import scratch
@@ -35,23 +37,28 @@ def start_placing(result: PairResult, side: str) -> None:
 
 
 class LandmarkEditing(VTKObservationMixin):
-    """Watches a result's moving list."""
+    """Watches a result's two lists."""
 
     def __init__(self) -> None:
         super().__init__()
         self.refusal = ""
         """Why the list could not be put on the image that it was last edited on."""
-        self._markups: Node | None = None
+        self._lists: list[Node | None] = [None, None]
         self._moving: Node | None = None
         self._is_dragging = self._is_moving_list = False
 
     def watch(self, result: PairResult | None) -> None:
-        markups, self._moving = (result.get("moving_landmarks"), result.get("moving")) if result else (None, None)
-        if markups is self._markups:
+        self._moving = result.get("moving") if result else None
+        lists = [result.get(f"{side}_landmarks") if result else None for side in ("fixed", "moving")]
+        if lists == self._lists:
             return
         self.removeObservers()
-        self._markups, self._is_dragging, self.refusal = markups, False, ""
-        if markups:
+        self._lists, self._is_dragging, self.refusal = lists, False, ""
+        for markups in set(filter(None, lists)):
+            self.addObserver(
+                markups, markups.PointPositionDefinedEvent, self._label_new_point, priority=BEFORE_OTHER_OBSERVERS
+            )
+        if markups := lists[1]:
             for event, method in (
                 (markups.PointStartInteractionEvent, self._on_drag_started),
                 (markups.PointEndInteractionEvent, self._on_drag_ended),
@@ -59,6 +66,17 @@ class LandmarkEditing(VTKObservationMixin):
                 (markups.PointPositionDefinedEvent, self._on_placed),
             ):
                 self.addObserver(markups, event, method, priority=BEFORE_OTHER_OBSERVERS)
+
+    @vtk.calldata_type(vtk.VTK_INT)
+    def _label_new_point(self, markups: Node, event: str, index: int = -1) -> None:
+        """Slicer labels a point after its list. Two such labels differ, which would end the pairing by label."""
+        interaction = slicer.app.applicationLogic().GetInteractionNode()
+        if index < 0 or interaction.GetCurrentInteractionMode() != interaction.Place:
+            return
+        own, other = _labels(markups), _labels(self._lists[markups is self._lists[0]])
+        is_automatic = own.pop(index).startswith(markups.ReplaceListNameInControlPointLabelFormat().partition("%")[0])
+        if is_automatic and (label := _label_for_pairing(own, other)):
+            markups.SetNthControlPointLabel(index, label)
 
     def _on_drag_started(self, markups: Node, event: str) -> None:
         self._is_dragging = True
@@ -104,6 +122,18 @@ class LandmarkEditing(VTKObservationMixin):
 def editing_in(module_name: str) -> LandmarkEditing:
     """The module's own watcher. It exists without a panel too, because a run from the console also shows its result."""
     return LandmarkEditing()
+
+
+def _labels(markups: Node | None) -> list[str]:
+    return list(map(markups.GetNthControlPointLabel, range(markups.GetNumberOfControlPoints()))) if markups else []
+
+
+def _label_for_pairing(own: list[str], other: list[str]) -> str | None:
+    """That of the first point which awaits a partner, or else a free number. None if the lists pair by order."""
+    ours, theirs = set(map(label_key, own)), set(map(label_key, other))
+    if ours < theirs:
+        return next(label for label in other if label_key(label) not in ours)
+    return next(str(n) for n in count(len(own) + 1) if str(n) not in ours) if theirs <= ours else None
 
 
 def _volume_ids(view: Node) -> list[str]:

@@ -10,15 +10,17 @@ from slicer.util import VTKObservationMixin
 from vtk.util import numpy_support
 
 from neuralreg.geometry.landmarks import LandmarkErrors
+from neuralreg.report import scales
 from neuralreg_slicer.conversion.coordinates import carry, flip_points
 from neuralreg_slicer.results import scratch
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review import colours, screen
+from neuralreg_slicer.review.views import View
 from neuralreg_slicer.scene import Node, add_node
 
 SCALARS = "error_mm"
 NEAR_SLICE_MM = 2.5
-RING_PER_VIEW_HEIGHT = 0.03
+RING_PER_VIEW = 0.03
 BALL_PER_IMAGE_SIZE = 0.008
 
 
@@ -56,8 +58,12 @@ class LandmarkLines(VTKObservationMixin):
 
     def _model(self, plane: Node | None) -> Node:
         assert self._result
-        model = scratch.scratch(self._result, _key(plane), partial(_add_model, self._result, plane))
-        model.GetDisplayNode().SetVisibility(True)
+        model = scratch.scratch(self._result, _key(plane), partial(_add_model, plane))
+        display, shown = model.GetDisplayNode(), screen.shown()
+        display.SetVisibility(True)
+        has_other_legend = plane is not None and shown is not None and shown.view is View.DIFFERENCE
+        legend = slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(model)
+        legend.SetVisibility(display.GetNumberOfViewNodeIDs() > 0 and not has_other_legend)
         return model
 
     def _draw_in_slice(self, plane: Node, *event: object) -> None:
@@ -68,7 +74,7 @@ class LandmarkLines(VTKObservationMixin):
         heights = np.stack([(self._starts - origin) @ normal, (ends - origin) @ normal])
         near = (heights.min(0) < NEAR_SLICE_MM) & (heights.max(0) > -NEAR_SLICE_MM)
         angles = np.linspace(0, 2 * np.pi, 17)[:, None]
-        ring = RING_PER_VIEW_HEIGHT * plane.GetFieldOfView()[1] * (np.cos(angles) * across + np.sin(angles) * up)
+        ring = RING_PER_VIEW * min(plane.GetFieldOfView()[:2]) * (np.cos(angles) * across + np.sin(angles) * up)
         lines = np.stack([self._starts[near], ends[near]], 1)
         both = vtk.vtkAppendPolyData()
         for paths in (lines, self._starts[near, None] + ring):
@@ -99,24 +105,23 @@ def _key(plane: Node | None) -> str:
     return f"lines in {plane.GetLayoutName() if plane else '3D'}"
 
 
-def _add_model(result: PairResult, plane: Node | None) -> Node:
-    model = add_node("vtkMRMLModelNode", _("{result}: landmark pairs").format(result=result.name))
+def _add_model(plane: Node | None) -> Node:
+    model = add_node("vtkMRMLModelNode", _("landmark pairs"))
     model.SetSelectable(False)  # or a point that is placed in 3D would land on a line
     model.CreateDefaultDisplayNodes()
     display = model.GetDisplayNode()
     display.SetAndObserveColorNodeID(colours.Palette.LANDMARK_ERROR.table_id())
     display.SetActiveScalar(SCALARS, vtk.vtkAssignAttribute.POINT_DATA)
     display.SetScalarRangeFlag(display.UseManualScalarRange)
-    display.SetScalarRange(0, result.engine.error_scale_mm)
+    display.SetScalarRange(0, scales.ERROR_BOUND.top_mm)
     display.SetScalarVisibility(True)
     display.SetVisibility2D(plane is not None)
     display.SetVisibility3D(plane is None)
     display.SetSliceDisplayModeToProjection()
     display.SetSliceIntersectionThickness(3)
-    legend = colours.add_legend(model, _("Landmark\nerror (mm)"), colours.BOTTOM_LEFT)
+    colours.add_legend(model, _("Landmark\nerror\n(mm)"))
     for view in [plane] if plane else slicer.util.getNodesByClass("vtkMRMLViewNode"):
         display.AddViewNodeID(view.GetID())
-    legend.SetVisibility(plane is not None or display.GetNumberOfViewNodeIDs() > 0)
     return model
 
 

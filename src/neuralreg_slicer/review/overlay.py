@@ -1,44 +1,46 @@
-"""How the uncertainty and the error bound look. These nodes are saved with the scene."""
+"""How the uncertainty and the error bound look."""
 
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from neuralreg_slicer.engines import EngineDisplay
+from neuralreg.report import scales
 from neuralreg_slicer.results.pair import PairResult
+from neuralreg_slicer.results.scratch import scratch
+from neuralreg_slicer.results.stored import SceneResult
 from neuralreg_slicer.review.colours import Palette, add_legend, colour_marks, colour_volume, hide_below
 from neuralreg_slicer.scene import Node, add_node
 
-DEFAULT_OPACITY = 0.5
-HATCH_ROLE = "notEstimated"
+DEFAULT_OPACITY = 0.35  # a map can cover the whole body, which must stay readable
 HATCHES_ACROSS_VOLUME = 24
 MIN_HATCH_PERIOD = 6
 
 
 def prepare_overlays(result: PairResult) -> None:
-    """Give both maps their colours and legends, and hatch the region where nothing was estimated.
-
-    That region cannot simply be left clear, because what lies below the threshold is clear too.
-    """
-    colour_maps(result.uncertaintyVolume, result.errorBoundVolume, result.engine, marked_if_failed(result, ""))
-    labels = hatching(slicer.util.arrayFromVolume(result.uncertaintyVolume))
-    result.set(HATCH_ROLE, result.own(add_marks(labels, result.uncertaintyVolume, ""), _("not estimated")))
+    """A failed run's legends say so, because the user can show its maps without the review."""
+    heading = _("FAILED") + "\n" if result.verdict == "failed" else ""
+    colour_maps(result.uncertaintyVolume, result.errorBoundVolume, heading)
 
 
-def colour_maps(uncertainty: Node, error_bound: Node, engine: EngineDisplay, heading: str = "") -> None:
-    for volume, palette, top_mm, title in (
-        (uncertainty, Palette.UNCERTAINTY, engine.uncertainty_scale_mm, _("Uncertainty\n(mm)")),
-        (error_bound, Palette.ERROR_BOUND, engine.error_scale_mm, _("95% error\nbound (mm)")),
+def colour_maps(uncertainty: Node, error_bound: Node, heading: str = "") -> None:
+    for volume, palette, scale, title in (
+        (uncertainty, Palette.UNCERTAINTY, scales.UNCERTAINTY, _("Uncertainty\n(mm)")),
+        (error_bound, Palette.ERROR_BOUND, scales.ERROR_BOUND, _("95% error\nbound\n(mm)")),
     ):
-        hide_below(colour_volume(volume, palette, 0, top_mm), 0)
+        hide_below(colour_volume(volume, palette, 0, scale.top_mm), 0)
         add_legend(volume, heading + title)
 
 
-def marked_if_failed(result: PairResult, legend_title: str) -> str:
-    return _("FAILED") + "\n" + legend_title if result.verdict == "failed" else legend_title
+def not_estimated(result: PairResult, shown_map: Node) -> Node:
+    """Hatching where nothing was estimated. That cannot be left clear, because what is below the threshold is too."""
+    return scratch(
+        result,
+        "hatching",
+        lambda: add_marks(hatching(slicer.util.arrayFromVolume(shown_map)), shown_map, _("not estimated")),
+    )
 
 
-def opacity(result: PairResult) -> float:
+def opacity(result: SceneResult) -> float:
     return DEFAULT_OPACITY if (chosen := result.recall("opacity")) is None else chosen
 
 

@@ -1,18 +1,20 @@
 """The user's own views, kept while a review uses them. They are kept in the scene, so saving loses nothing."""
 
 import json
+from collections.abc import Iterable
 
 import numpy as np
 import slicer
 
 from neuralreg_slicer.review import side_by_side
-from neuralreg_slicer.scene import Node, add_store, newer_format, nodes_with
+from neuralreg_slicer.scene import Node, add_store, newer_format, nodes_with, references
 
 ATTRIBUTE = "NeuralRegistration.OwnView"
+HIDDEN_ROLE = "hidden"
 LAYERS = ("BackgroundVolumeID", "ForegroundVolumeID", "LabelVolumeID")
-BLENDING = ("ForegroundOpacity", "LabelOpacity", "Compositing")
+BLENDING = ("ForegroundOpacity", "LabelOpacity", "Compositing", "ClipToBackgroundVolume")
 OTHER_NODES = {
-    "vtkMRMLCameraNode": ("Position", "FocalPoint", "ViewUp"),
+    "vtkMRMLCameraNode": ("Position", "FocalPoint", "ViewUp", "ParallelScale"),
     "vtkMRMLCrosshairNode": ("CrosshairMode", "CrosshairRAS"),
 }
 
@@ -45,16 +47,26 @@ def keep() -> Node:
     return node
 
 
+def hide(nodes: Iterable[Node]) -> None:
+    """Take these nodes out of the views until the review is left."""
+    for node in nodes:
+        if node.GetDisplayVisibility():
+            node.SetDisplayVisibility(False)
+            keep().AddNodeReferenceID(HIDDEN_ROLE, node.GetID())
+
+
 def restore() -> None:
     if (node := memory()) is None:
         return
     side_by_side.undo(node, views())
+    for hidden in filter(None, references(node, HIDDEN_ROLE)):
+        hidden.SetDisplayVisibility(True)
     for name, (layers, plane) in views().items():
         for layer in LAYERS:
             getattr(layers, f"Set{layer}")(node.GetNodeReferenceID(f"{name}{layer}"))
         if not (state := json.loads(node.GetParameter(f"view_{name}") or "null")):
             continue  # the view was opened during the review
-        for each, value in zip(BLENDING, state["blending"], strict=True):
+        for each, value in zip(BLENDING, state["blending"], strict=False):  # the first release kept fewer
             getattr(layers, f"Set{each}")(value)
         with slicer.util.NodeModify(plane):
             slicer.util.updateVTKMatrixFromArray(plane.GetSliceToRAS(), np.array(state["slice_to_ras"]))

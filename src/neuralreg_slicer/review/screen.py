@@ -4,18 +4,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import SimpleITK as sitk
 import slicer
+from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg_slicer.conversion.coordinates import flip_points
+from neuralreg_slicer.conversion.sequences import proxy_of
+from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.results import scratch
+from neuralreg_slicer.results.delivered import delivered_image
 from neuralreg_slicer.results.pair import PairResult
-from neuralreg_slicer.review import deformation, own_view, side_by_side
+from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE
+from neuralreg_slicer.results.series import SeriesResult
+from neuralreg_slicer.review import banner, deformation, framing, own_view, side_by_side
 from neuralreg_slicer.review.colours import refresh_legends
 from neuralreg_slicer.review.views import COMPARISONS, Layers, View, layers_for
 from neuralreg_slicer.scene import Node, id_of
 
-SHARE_OF_VIEW = (0.7, 0.85)  # across and up, which leaves room for the legend and the banner
+BANNER_KEYS = {True: "banner before", False: "banner after"}
 listeners: list[Callable[[], None]] = []
 """Called whenever `shown` has changed. The console and both panels share the slice views."""
 
@@ -49,16 +56,34 @@ def show(result: PairResult, view: View, before: bool = False) -> None:
     memory.SetParameter("before", str(wanted.before))
     for each in own_view.layer_nodes():
         _fill(each, layers[wanted.is_before_in(each.GetLayoutName())])
+        each.SetClipToBackgroundVolume(False)  # its default differs between builds
+    for side, key in BANNER_KEYS.items():
+        banner.put_on(
+            scratch.scratch(result, key, banner.add_banner), layers[side].background if side in layers else None
+        )
+    update_banners()
+    own_view.hide(filter(None, (proxy_of(each) for run in SeriesResult.in_scene() for each in run.carriedSequences)))
     if grid := scratch.find(result, deformation.GRID_KEY):
         grid.GetDisplayNode().SetVisibility(view is View.GRID)
     was_side_by_side = memory.GetParameter(side_by_side.KEY)
     (side_by_side.arrange if view is View.SIDE_BY_SIDE else side_by_side.undo)(memory, own_view.views())
     if previous is not result.node:
         scratch.discard(keep=result)
-        _frame(result)
+        framing.frame(_registered_region(result, layers[wanted.before]))
     elif was_side_by_side != memory.GetParameter(side_by_side.KEY):
-        _zoom(result)
+        framing.zoom(_registered_region(result, layers[wanted.before]))
     _announce()
+
+
+def update_banners() -> None:
+    """Write the shown result's verdict in the views, or that its inputs have changed since."""
+    if now := shown():
+        is_changed = banner.is_changed(now.result)
+        for side, key in BANNER_KEYS.items():
+            if legend := scratch.find(now.result, key):
+                banner.write(
+                    legend, _("Verdict"), now.result.verdict, None if now.view is View.FIXED else side, is_changed
+                )
 
 
 def show_first(result: PairResult) -> None:
@@ -99,20 +124,10 @@ def flick() -> None:
             view.SetForegroundOpacity(float(view.GetForegroundOpacity() < 0.5))
 
 
-def jump_to(point_lps_mm: np.ndarray) -> None:
-    """Centre every slice view on a point, and aim the 3D views at it."""
-    point_ras = flip_points(np.asarray(point_lps_mm)).tolist()
-    for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
-        plane.JumpSliceByCentering(*point_ras)
-    for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
-        camera.SetFocalPoint(*point_ras)
-        camera.ResetClippingRange()
-
-
 def point_out(point_lps_mm: Sequence[float]) -> None:
     """Jump there, and mark the place with the crosshair, which leaving the review puts back."""
     own_view.keep()
-    jump_to(np.asarray(point_lps_mm))
+    framing.jump_to(np.asarray(point_lps_mm))
     for crosshair in slicer.util.getNodesByClass("vtkMRMLCrosshairNode"):
         crosshair.SetCrosshairRAS(flip_points(np.asarray(point_lps_mm)).tolist())
         crosshair.SetCrosshairMode(crosshair.ShowBasic)
@@ -126,21 +141,14 @@ def _fill(view: Node, layers: Layers) -> None:
         view.SetLabelVolumeID(id_of(layers.label))
         view.SetForegroundOpacity(layers.opacity)
         view.SetLabelOpacity(layers.label_opacity)
-        view.SetCompositing(view.Add if layers.adds_colours else view.Alpha)
+        view.SetCompositing(view.Alpha)
 
 
-def _frame(result: PairResult) -> None:
-    jump_to(result.grid().corners_mm().mean(0))
-    _zoom(result)
-
-
-def _zoom(result: PairResult) -> None:
-    corners_ras = flip_points(result.grid().corners_mm())
-    for plane in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
-        axes = slicer.util.arrayFromVTKMatrix(plane.GetSliceToRAS())[:3, :2]
-        width_mm, height_mm = np.ptp(corners_ras @ axes, axis=0) / SHARE_OF_VIEW
-        width, height, _depth = plane.GetDimensions()
-        own_view.set_height_mm(plane, max(height_mm, width_mm * height / width))
+def _registered_region(result: PairResult, layers: Layers) -> sitk.Image:
+    try:
+        return delivered_image(result, ERROR_BOUND_ROLE)
+    except InputError:  # the maps were not asked for
+        return image_from_volume(layers.foreground or layers.background)
 
 
 def _announce() -> None:

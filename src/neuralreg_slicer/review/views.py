@@ -42,8 +42,6 @@ class Layers:
     label: Node | None = None
     opacity: float = 0.5
     label_opacity: float = 1.0
-    adds_colours: bool = False
-    grid: Node | None = None
 
 
 def is_offered(result: PairResult, view: View) -> bool:
@@ -60,26 +58,25 @@ def layers_for(result: PairResult, view: View, before: bool) -> Layers:
         case View.IMAGE:
             return Layers(pictures.twin(result, which))
         case View.FUSION | View.SIDE_BY_SIDE:
-            under, over = (Palette[name] for name in result.engine.fusion_palettes)
-            pair = pictures.twin(result, which, under), pictures.twin(result, "fixed", over)
-            return Layers(*pair, opacity=1.0, adds_colours=True)
+            beyond_fixed = Palette.MAGENTA if wording.shows_one_modality(result.record) else None
+            return Layers(pictures.twin(result, which, beyond_fixed), pictures.fusion(result, before), opacity=1.0)
         case View.CHECKERBOARD:
             return Layers(pictures.twin(result, which), pictures.checkerboard(result), opacity=1.0)
         case View.FLICKER:
             return Layers(pictures.twin(result, which), pictures.twin(result, "fixed"), opacity=1.0)
         case View.DIFFERENCE:
             return Layers(pictures.twin(result, which), pictures.difference(result, before), opacity=1.0)
-    anatomy = result.warpedVolume
-    if anatomy is None or anatomy.GetParentTransformNode() or results_left(anatomy):
-        anatomy = pictures.twin(result, "fixed")
+    has_aligned = result.warpedVolume and not results_left(result.warpedVolume)
+    anatomy = pictures.twin(result, "aligned" if has_aligned else "fixed")
     if view is View.GRID:
-        return Layers(anatomy, grid=deformation.warped_grid(result))
+        deformation.warped_grid(result)
+        return Layers(anatomy)
     if view is View.VOLUME_CHANGE:
         return Layers(anatomy, *deformation.volume_change(result), opacity, max(opacity, 0.7))
     if (shown_map := delivered_volume(result, view)).GetParentTransformNode():
         text = _('"{name}" has been put under a transform, so it no longer lies on this image. Undo that first.')
         raise InputError(text.format(name=shown_map.GetName()))
-    return Layers(anatomy, shown_map, result.get(overlay.HATCH_ROLE), opacity, opacity)
+    return Layers(anatomy, shown_map, overlay.not_estimated(result, shown_map), opacity, max(opacity, 0.5))
 
 
 def titles(result: PairResult | None) -> dict[View, str]:
@@ -100,7 +97,7 @@ def titles(result: PairResult | None) -> dict[View, str]:
 
 
 def explanation(result: PairResult, view: View, before: bool) -> str:
-    """How to read the view. The colour bars in the slice views give its scale."""
+    """How to read the view. The legend in the slice views gives its scale."""
     # A tumour's outline at its old place would pass for a bad registration, or worse, for the tumour.
     outlines = filter(None, map(result.get, ("structures", "moving_labels")))
     astray = {
@@ -125,11 +122,16 @@ def _meaning(result: PairResult, view: View, before: bool) -> str:
         return " ".join([wording.ERROR_BOUND_MEANING, record["qc"].get("error_bound_note", ""), hatching])
     if view is View.UNCERTAINTY:
         return f"{wording.uncertainty_meaning(record)} {hatching}"
+    fusion = (
+        _("The {fixed} in green and the {shown} in magenta. Grey is a match; coloured fringes are a mismatch.")
+        if wording.shows_one_modality(record)
+        else _("The {fixed} in orange over the {shown} in grey. The edges of both should coincide.")
+    )
     text = {
         View.FIXED: _("The {fixed} alone."),
         View.IMAGE: _("The {shown} alone."),
-        View.FUSION: result.engine.fusion_meaning(),
-        View.SIDE_BY_SIDE: _("Before on the left, after on the right.") + " " + result.engine.fusion_meaning(),
+        View.FUSION: fusion,
+        View.SIDE_BY_SIDE: _("Before on the left, after on the right.") + " " + fusion,
         View.CHECKERBOARD: _("Squares of the {fixed} and the {shown}. Edges should run on from square to square."),
         View.FLICKER: _("The {fixed} and the {shown} in turn. Whatever jumps is not aligned."),
         View.DIFFERENCE: _(

@@ -14,11 +14,10 @@ from neuralreg_slicer.results.series import CHART_ROLE, INPUT_ROLE, SeriesResult
 from neuralreg_slicer.results.stored import SceneResult
 from neuralreg_slicer.review import screen
 from neuralreg_slicer.review.colours import PALETTE_ATTRIBUTE
-from neuralreg_slicer.review.overlay import HATCH_ROLE
 from neuralreg_slicer.review.own_view import layer_nodes
 from neuralreg_slicer.scene import Node, id_of, nodes_with, references, remove_with_parts
 
-OUTPUT_ROLES = (*Output, ERROR_BOUND_ROLE, HATCH_ROLE, REVERSE_ROLE, "fixed_place", "moving_place")
+OUTPUT_ROLES = (*Output, ERROR_BOUND_ROLE, "notEstimated", REVERSE_ROLE, "fixed_place", "moving_place")
 """A pair of the first release has no list of its own nodes, and refers to them under these roles only."""
 
 

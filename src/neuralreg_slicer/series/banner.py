@@ -1,56 +1,43 @@
-"""Each frame's verdict, in a corner of every view.
+"""Each frame's banner. As a sequence they play and are saved like the rest, whether or not this module is open."""
 
-A colour legend's title is the only text in MRML that keeps its place on the screen. As a sequence of legends it plays
-and is saved like the rest, whether or not this module is open.
-"""
+from collections.abc import Iterable
 
 import slicer
 from slicer.i18n import tr as _
 
-from neuralreg_slicer.conversion.sequences import add_indexed_like, play_in_step
+from neuralreg_slicer.conversion.sequences import add_indexed_like, play_in_step, proxy_of
 from neuralreg_slicer.results.series import BANNER_ROLE, INPUT_ROLE, SeriesResult
-from neuralreg_slicer.review.colours import VERDICT_RGB
-from neuralreg_slicer.scene import Node, add_node
-
-POSITION = (0.02, 0.92)
-BAR_SIZE = (0.005, 0.005)
-FONT_SIZE = 16
-
-
-def verdict_words() -> dict[str, str]:
-    return {"ok": _("OK"), "review": _("REVIEW"), "failed": _("FAILED"), "pending": _("NOT REGISTERED")}
+from neuralreg_slicer.review import banner
+from neuralreg_slicer.review.banner import verdict_words as verdict_words
+from neuralreg_slicer.scene import Node
 
 
 def add_banner(result: SeriesResult, browser: Node) -> None:
-    holder = result.own(add_node("vtkMRMLModelNode", ""), _("verdict in the views"))
-    holder.CreateDefaultDisplayNodes()
-    holder.GetDisplayNode().SetAndObserveColorNodeID("vtkMRMLColorTableNodeGrey")
-    holder.GetDisplayNode().SetVisibility2D(True)
-    legend = result.own(slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(holder), _("verdict"))
-    legend.SetUseColorNamesForLabels(False)
-    legend.SetNumberOfLabels(0)  # or the title would be scaled with them
-    legend.SetPosition(*POSITION)
-    legend.SetSize(*BAR_SIZE)
-    legend.GetTitleTextProperty().SetFontSize(FONT_SIZE)
-    legend.GetTitleTextProperty().SetBackgroundOpacity(1)
-    template = legend.NewInstance()
-    template.CopyContent(legend)
-    sequence = result.own(add_indexed_like(result.get(INPUT_ROLE)), _("verdict"))
-    result.set(BANNER_ROLE, sequence)
-    for number, frame in enumerate(result.frames):
-        _write_on(template, number, frame.verdict)
-        sequence.SetDataNodeAtValue(template, frame.index_value)
-    play_in_step(browser, sequence, legend)
+    shown = result.own(banner.add_banner(), _("verdict"))
+    result.set(BANNER_ROLE, result.own(add_indexed_like(result.get(INPUT_ROLE)), _("verdict")))
+    _write(result, range(len(result.frames)))
+    play_in_step(browser, result.get(BANNER_ROLE), shown)
 
 
 def update_banner(result: SeriesResult, number: int) -> None:
-    frame, sequence = result.frames[number], result.get(BANNER_ROLE)
-    if legend := sequence and sequence.GetDataNodeAtValue(frame.index_value):
-        _write_on(legend, number, frame.verdict)
-        sequence.UpdateDataNodeAtValue(legend, frame.index_value)
+    _write(result, [number])
 
 
-def _write_on(legend: Node, number: int, verdict: str) -> None:
-    text = _("Series frame {number}: {verdict}")
-    legend.SetTitleText(text.format(number=number, verdict=verdict_words()[verdict]))
-    legend.GetTitleTextProperty().SetBackgroundColor(*(channel / 255 for channel in VERDICT_RGB[verdict]))
+def put_banner_on(result: SeriesResult, volume: Node | None) -> None:
+    """`volume` is the proxy of the input or of the corrected frames. With None the banner shows nowhere."""
+    if shown := proxy_of(result.get(BANNER_ROLE)):
+        banner.put_on(shown, volume)
+        if volume:
+            _write(result, range(len(result.frames)), banner.is_changed(result))
+
+
+def _write(result: SeriesResult, numbers: Iterable[int], is_changed: bool = False) -> None:
+    if (sequence := result.get(BANNER_ROLE)) is None:
+        return
+    shown, frames, item = proxy_of(sequence), result.frames, slicer.vtkMRMLColorLegendDisplayNode()
+    before = not shown or shown.GetDisplayableNode() is proxy_of(result.get(INPUT_ROLE))
+    banner.style(item)
+    with slicer.util.NodeModify(sequence):
+        for number in numbers:
+            banner.write(item, _("Frame {number}").format(number=number), frames[number].verdict, before, is_changed)
+            sequence.SetDataNodeAtValue(item, frames[number].index_value)

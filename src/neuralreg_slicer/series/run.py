@@ -23,7 +23,6 @@ from neuralreg_slicer.conversion.sequences import (
 from neuralreg_slicer.conversion.tables import add_table
 from neuralreg_slicer.conversion.transforms import add_transform
 from neuralreg_slicer.conversion.volumes import add_volume
-from neuralreg_slicer.engines import INR
 from neuralreg_slicer.jobs.series_task import OUTPUT_FOLDER
 from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
 from neuralreg_slicer.results.series import CARRIED_ROLE, FRAME_TABLE_ROLE, POINT_TABLE_ROLE, FrameResult, SeriesResult
@@ -135,7 +134,7 @@ class SeriesRun(BaseRun[SeriesInputs]):
             result.set(Output.WARPED, add_sequence(warped := add_node(VOLUME_CLASS, ""), _("motion-corrected")))
             display_like(warped, proxy_of(sequence))
         if Output.UNCERTAINTY in self._outputs:
-            colour_maps(uncertainty := add_node(VOLUME_CLASS, ""), error_bound := add_node(VOLUME_CLASS, ""), INR)
+            colour_maps(uncertainty := add_node(VOLUME_CLASS, ""), error_bound := add_node(VOLUME_CLASS, ""))
             result.set(Output.UNCERTAINTY, add_sequence(uncertainty, _("uncertainty")))
             result.set(ERROR_BOUND_ROLE, add_sequence(error_bound, _("error bound")))
         for each in self.carried:
@@ -157,7 +156,6 @@ class SeriesRun(BaseRun[SeriesInputs]):
         self.on_added(result)
         if self.show:
             views.show_first(result)
-            slicer.app.applicationLogic().FitSliceToAll(False, False)
         else:
             views.bring_forward(result)
 

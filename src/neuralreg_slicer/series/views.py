@@ -1,43 +1,59 @@
-"""What the slice views show of a series."""
+"""What the slice views show of a series. Unlike a pair's review it stays on show in other modules, to be played."""
+
+import slicer
 
 from neuralreg_slicer.conversion.sequences import proxy_of
-from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
+from neuralreg_slicer.conversion.volumes import image_from_volume
+from neuralreg_slicer.results.roles import Output
 from neuralreg_slicer.results.series import BANNER_ROLE, INPUT_ROLE, SeriesResult
-from neuralreg_slicer.review import screen
-from neuralreg_slicer.review.views import Layers
-
-LAYER_ROLES: dict[str, list[str]] = {
-    "input": [INPUT_ROLE],
-    "carried": [INPUT_ROLE],  # the views below lie on the reference frame, where the carried nodes do not belong
-    "corrected": [Output.WARPED],
-    "uncertainty": [Output.WARPED, Output.UNCERTAINTY],
-    "error_bound": [Output.WARPED, ERROR_BOUND_ROLE],
-}
-"""For each view, the sequences in the background and the foreground."""
+from neuralreg_slicer.review import framing, overlay, own_view, screen
+from neuralreg_slicer.review.views import MAPS, Layers, View
+from neuralreg_slicer.scene import Node
+from neuralreg_slicer.series.banner import put_banner_on
 
 
 def can_show(result: SeriesResult, view: str) -> bool:
-    return all(proxy_of(result.get(role)) for role in LAYER_ROLES[view])
+    """`view` is "input", "carried", "corrected" or one of a pair's `MAPS`."""
+    return all(_volumes(result, view))
 
 
 def show(result: SeriesResult, view: str) -> None:
-    volumes = (proxy_of(result.get(role)) for role in LAYER_ROLES[view])
     screen.leave()
-    screen.show_layers(Layers(next(volumes), next(volumes, None)))
-    bring_forward(None if view == "input" else result, with_carried=view == "carried")
+    background, *shown_map = _volumes(result, view)
+    screen.show_layers(Layers(background, next(iter(shown_map), None), opacity=overlay.opacity(result)))
+    bring_forward(result, view)
 
 
 def show_first(result: SeriesResult) -> None:
-    wanted = ["uncertainty", "corrected"] if not result.carriedSequences else []
-    for view in [*wanted, "carried"]:
-        if can_show(result, view):
-            return show(result, view)
+    wanted = [] if result.carriedSequences else [View.ERROR_BOUND, "corrected"]
+    if view := next((each for each in [*wanted, "carried"] if can_show(result, each)), None):
+        show(result, view)
+        reference = result.frames[result.reference].index_value
+        bound = result.errorBoundSequence and result.errorBoundSequence.GetDataNodeAtValue(reference)
+        framing.frame(image_from_volume(bound or proxy_of(result.get(INPUT_ROLE))))
 
 
-def bring_forward(result: SeriesResult | None, with_carried: bool = True) -> None:
-    """Show this run's banner and carried nodes, and hide those of every other run. With None, hide them all."""
+def bring_forward(result: SeriesResult, view: str = "carried") -> None:
+    """Show this run's banner, and hide those of other runs. The carried nodes show only in their own view."""
     for each in SeriesResult.in_scene():
-        if (legend := proxy_of(each.get(BANNER_ROLE))) and (holder := legend.GetDisplayableNode()):
-            holder.GetDisplayNode().SetVisibility(each == result)
+        put_banner_on(each, _volumes(each, view)[0] if each == result else None)
         for carried in filter(None, map(proxy_of, each.carriedSequences)):
-            carried.SetDisplayVisibility(each == result and with_carried)
+            carried.SetDisplayVisibility(each == result and view == "carried")
+
+
+def update_old_banners() -> None:
+    """The first release hung each banner on an empty model, with which a saved .mrml file does not load."""
+    backgrounds = {view.GetBackgroundVolumeID() for view in own_view.layer_nodes()}
+    for result in SeriesResult.in_scene():
+        holder = (banner := proxy_of(result.get(BANNER_ROLE))) and banner.GetDisplayableNode()
+        if holder and holder.IsA("vtkMRMLModelNode"):
+            corrected, frames = proxy_of(result.warpedSequence), proxy_of(result.get(INPUT_ROLE))
+            volume = corrected if corrected and corrected.GetID() in backgrounds else frames
+            put_banner_on(result, volume if holder.GetDisplayNode().GetVisibility() else None)
+            slicer.mrmlScene.RemoveNode(holder)
+
+
+def _volumes(result: SeriesResult, view: str) -> list[Node]:
+    """The background, and the foreground if there is one."""
+    roles = [INPUT_ROLE if view in ("input", "carried") else Output.WARPED, *([view] if view in MAPS else [])]
+    return [proxy_of(result.get(role)) for role in roles]

@@ -60,6 +60,7 @@ class PairBox(ReviewBox):
         else:
             controls.show_text(self.verdict_label, "")
         controls.show_text(self.measurements_label, measurements)
+        screen.update_banners()
         self.view_box.set_result(result)
         self.landmark_box.set_result(result, measured)
         self.decision_box.set_result(result, review)
