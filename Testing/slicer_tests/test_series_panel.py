@@ -96,7 +96,7 @@ def test_the_review_follows_the_shown_frame(panel, view, tmp_path):
     scenes.save_and_reload(tmp_path)
     result = box.result
     toolbar = slicer.modules.sequences
-    assert unwrap(box.frame_slider).browser is toolbar.active_browser is result.browser and toolbar.toolBarVisible
+    assert toolbar.active_browser is result.browser and toolbar.toolBarVisible
     for number, words in enumerate(["is NOT REGISTERED", "is OK", "needs REVIEW", "FAILED"]):
         result.browser.SetSelectedItemNumber(number)
         slicer.app.processEvents()
@@ -108,7 +108,7 @@ def test_the_review_follows_the_shown_frame(panel, view, tmp_path):
     slicer.app.processEvents()
     assert (result.shown_frame, box.details_label.text) == (2, "• It is <b>odd</b>.")
     plot = unwrap(box.plot_label).pixmap().toImage()
-    behind_frames = [QtGui.QColor(plot.pixel(x, 60)).getRgb()[:3] for x in (70, 140, 230, 340)]
+    behind_frames = [QtGui.QColor(plot.pixel(x, 60)).getRgb()[:3] for x in (70, 150, 250, 370)]
     tints = [255 + 0.3 * (np.array(VERDICT_RGB[verdict]) - 255) for verdict in ("pending", "review", "failed")]
     assert behind_frames == pytest.approx(np.insert(tints, 1, 255, axis=0), abs=2)
 

@@ -39,6 +39,8 @@ class EnumValue(int):
 def unwrap(value):
     if isinstance(value, Wrapper):
         return vars(value)["target"]
+    if isinstance(value, WrapperClass):
+        return value.target_class
     return value.original if isinstance(value, EnumValue) else value
 
 

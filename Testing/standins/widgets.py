@@ -87,7 +87,7 @@ class qMRMLWidget(Double, QtWidgets.QWidget):
 class qMRMLNodeComboBox(Double, QtWidgets.QWidget):
     PROPERTIES = ("nodeTypes", "showChildNodeTypes", "showHidden", "noneEnabled", "addEnabled", "removeEnabled")
     METHODS = ("setMRMLScene", "setCurrentNode", "currentNode", "addAttribute", "nodeCount", "nodeFromIndex")
-    SIGNALS = ("currentNodeChanged(vtkMRMLNode*)", "nodeActivated(vtkMRMLNode*)", "nodeAboutToBeRemoved(vtkMRMLNode*)")
+    SIGNALS = ("currentNodeChanged(vtkMRMLNode*)", "nodeActivated(vtkMRMLNode*)")
     nodeTypes = ()
     showChildNodeTypes = addEnabled = removeEnabled = True
     showHidden = noneEnabled = False
@@ -111,14 +111,11 @@ class qMRMLNodeComboBox(Double, QtWidgets.QWidget):
         def before_removal(scene, event, node):
             self.remove_row(node)
 
-        self.tags.append(scene.AddObserver(scene.NodeAboutToBeRemovedEvent, before_removal))
+        self.tags.append(scene.AddObserver(scene.NodeAboutToBeRemovedEvent, before_removal, -10.0))
         self.on_scene_changed()
 
     def remove_row(self, node):
         """As in Slicer, the choice moves to a neighbour, even where None is on offer."""
-        if not self.lists(node):
-            return
-        self.emit_signal("nodeAboutToBeRemoved(vtkMRMLNode*)", node)
         if node is self.current:
             row, others = self.listed().index(node), [each for each in self.listed() if each is not node]
             self.current = others[min(row, len(others) - 1)] if others else None
@@ -198,20 +195,6 @@ class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
 
     def on_scene_changed(self, *event):
         self.display(", ".join(node.GetName() for node in self.checkedNodes()) or "None")
-
-
-class qMRMLSequenceBrowserSeekWidget(Double, QtWidgets.QWidget):
-    """It only holds its browser and takes up room. The play widget is left out: only Slicer's toolbar may have one."""
-
-    METHODS = ("setMRMLSequenceBrowserNode",)
-    browser = None
-
-    def __init__(self, parent=None):
-        super().__init__(parent)
-        _row(self, QtWidgets.QSlider(QtCore.Qt.Horizontal))
-
-    def setMRMLSequenceBrowserNode(self, browser):
-        self.browser = browser
 
 
 class SequencesModule:

@@ -54,11 +54,23 @@ class RegistrationWidget(ScriptedLoadableModuleWidget):
     """A subclass's `setup` makes the panel."""
 
     panel: Any
+    _folded_probe: Any = None
+    _wants_probe = False
+
+    def enter(self) -> None:
+        """Fold the Data Probe. It takes a quarter of a laptop's height, and shifts the panel as the mouse moves."""
+        window = slicer.util.mainWindow()
+        probe = window and window.findChild(qt.QWidget, "DataProbeCollapsibleWidget")
+        if probe and not probe.collapsed and not self._wants_probe:
+            probe.collapsed, self._folded_probe = True, probe
 
     def exit(self) -> None:
         from neuralreg_slicer.review import screen
 
         screen.leave()
+        if probe := self._folded_probe:
+            self._wants_probe = not probe.collapsed  # the user has opened it again
+            probe.collapsed, self._folded_probe = False, None
 
     def cleanup(self) -> None:
         self.panel.cleanup()

@@ -14,13 +14,14 @@ from neuralreg.errors import Cancelled, InputError
 from neuralreg.report.charts import Chart
 from neuralreg_slicer.errors import SetupError, WorkerError
 from neuralreg_slicer.review.colours import VERDICT_RGB
-from neuralreg_slicer.scene import STORE_CLASS, Node
+from neuralreg_slicer.scene import STORE_CLASS
 
 Widget: TypeAlias = Any
 """A PythonQt widget or layout."""
 ROW_HEIGHT = 22
 ROWS_IN_SIGHT = 5
-CHART_WIDTH = 370
+CHART_WIDTH = 400
+PRESSED_STYLE = "QPushButton { background-color: #1f5fa6; color: white }"
 
 
 def name(prefix: str, **controls: Widget) -> None:
@@ -54,10 +55,8 @@ def show_text(label: Widget, text: str, verdict: str = "") -> None:
 
 
 def show_error(label: Widget, error: Exception) -> None:
-    if isinstance(error, Cancelled):
-        return show_text(label, str(error))
     text = str(error)
-    if not isinstance(error, InputError | OSError | SetupError | WorkerError):
+    if not isinstance(error, Cancelled | InputError | OSError | SetupError | WorkerError):
         logging.error("Unexpected error", exc_info=error)
         text = _("Something went wrong: {cause}. Slicer's error log has the details.").format(cause=repr(error))
     show_text(label, text, "failed")
@@ -89,6 +88,13 @@ def button(text: str, tool_tip: str, on_click: Callable[[], object]) -> Widget:
     control.toolTip = tool_tip
     control.connect("clicked()", on_click)
     return control
+
+
+def show_pressed(control: Widget, pressed: bool) -> None:
+    """In colour, because the dark style hardly tells a pressed button from the others."""
+    control.checked = pressed
+    if control.styleSheet != (style := PRESSED_STYLE if pressed else ""):
+        control.styleSheet = style
 
 
 def add_key(control: Widget, key: str, on_press: Callable[[], None]) -> None:
@@ -129,7 +135,7 @@ def slider(suffix: str, on_change: Callable[[float], None]) -> Widget:
 
 
 def node_selector(node_classes: Sequence[str], subclasses: bool = True, several: bool = False) -> Widget:
-    """A selector that never picks, makes or deletes a node by itself."""
+    """A selector that never picks, makes or deletes a node by itself, as long as `ChoiceGuard` watches it."""
     selector = slicer.qMRMLCheckableNodeComboBox() if several else slicer.qMRMLNodeComboBox()
     selector.nodeTypes = list(node_classes)
     selector.showChildNodeTypes = subclasses
@@ -138,15 +144,6 @@ def node_selector(node_classes: Sequence[str], subclasses: bool = True, several:
     selector.removeEnabled = False
     selector.setMRMLScene(slicer.mrmlScene)
     let_shrink(selector)
-
-    def let_go(node: Node) -> None:
-        """Slicer's selector would move on to the deleted node's neighbour."""
-        if several:
-            selector.uncheck(node)
-        elif node is selector.currentNode():
-            selector.setCurrentNode(None)
-
-    selector.connect("nodeAboutToBeRemoved(vtkMRMLNode*)", let_go)
     return selector
 
 

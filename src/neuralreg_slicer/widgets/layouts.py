@@ -6,7 +6,7 @@ import qt
 from neuralreg_slicer.widgets.controls import Widget
 
 SPACING = 4
-LEAST_SCROLLED_HEIGHT = 40
+LEAST_SCROLLED_HEIGHT = 20
 
 
 def column(parent: Widget) -> Widget:

@@ -17,6 +17,7 @@ from neuralreg_slicer.scene import Node
 from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.parameters import Parameters
+from neuralreg_slicer.widgets.registering.choice_guard import ChoiceGuard
 from neuralreg_slicer.widgets.registering.form import Form
 from neuralreg_slicer.widgets.registering.job_box import JobBox
 from neuralreg_slicer.widgets.registering.open_box import OpenBox
@@ -53,11 +54,13 @@ class RegistrationPanel(Form):
         self._add_opening(layouts.section(form, _("Open a result folder")))
         self.job_box = JobBox(page, self._start_run, self._start_check, self._on_result, self._on_error)
         self._add_reviews(self.steps.part(self.steps.layout, Step.REVIEW, Step.USE))
+        self._guard = ChoiceGuard(self.steps.layout.parentWidget())
         self._parameters.start()
 
     def cleanup(self) -> None:
         self.job_box.cancel()
         self._parameters.stop()
+        self._guard.removeObservers()
         for box in self._reviews:
             box.cleanup()
         for mask in self.masks.values():

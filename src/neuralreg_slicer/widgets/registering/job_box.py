@@ -7,7 +7,6 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from neuralreg.errors import Cancelled
 from neuralreg_slicer.jobs.job import JobProgress, WorkerJob
 from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
@@ -28,7 +27,7 @@ class JobBox:
         on_error: Callable[[], None],
     ) -> None:
         self.job: WorkerJob | None = None
-        self.is_busy = False
+        self.is_busy = self._was_cancelled = False
         self._on_result, self._on_error = on_result, on_error
         self._obstacle = ""
         self.apply_button = controls.button(_("Apply"), "", lambda: self._start(start_run))
@@ -39,7 +38,9 @@ class JobBox:
         self.obstacle_label = controls.plain_label()
         self.progress_bar = qt.QProgressBar()
         self.status_label = controls.plain_label()
-        self.apply_button.styleSheet = "QPushButton { font-weight: bold }"
+        font = self.apply_button.font
+        font.setBold(True)
+        self.apply_button.font = font
         buttons = layouts.side_by_side(self.apply_button, self.cancel_button, self.check_button, stretch=(2, 1, 1))
         # The buttons come last, at the panel's lower edge, where no message can shift them.
         layouts.stack(layout, self.status_label, self.obstacle_label, self.progress_bar, buttons)
@@ -54,11 +55,12 @@ class JobBox:
 
     def cancel(self) -> None:
         if self.job:
+            self._was_cancelled = True
             self.job.cancel()
 
     def _start(self, start: Callable[..., WorkerJob]) -> None:
         self.is_busy = True  # before there is a job: installing torch lets clicks through
-        self.progress_bar.value = 0
+        self._was_cancelled, self.progress_bar.value = False, 0
         self._say(_("Starting..."))
         try:
             with slicer.util.WaitCursor():
@@ -77,7 +79,9 @@ class JobBox:
 
     def _on_done(self, job: WorkerJob) -> None:
         self.job, self.is_busy = None, False
-        if job.error:
+        if self._was_cancelled:
+            self._say(str(job.error))
+        elif job.error:
             self._report(job.error)
         elif isinstance(outcome := job.result(), str):
             self._say(outcome)
@@ -88,8 +92,7 @@ class JobBox:
     def _report(self, error: Exception) -> None:
         controls.show_error(self.status_label, error)
         self._refresh()
-        if not isinstance(error, Cancelled):
-            self._on_error()
+        self._on_error()
 
     def _say(self, text: str) -> None:
         controls.show_text(self.status_label, text)

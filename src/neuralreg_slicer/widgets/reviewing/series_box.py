@@ -1,4 +1,4 @@
-"""The review of a series: playing it, the shown frame's verdict, a chart, the flagged frames and the decision."""
+"""The review of a series: the shown frame's verdict, a chart, the flagged frames and the decision."""
 
 from functools import partial
 
@@ -29,11 +29,8 @@ class SeriesBox(ReviewBox):
 
     def __init__(self, layout: Widget, steps: Steps, logic: RegistrationLogic, role: str) -> None:
         super().__init__(layout, steps, logic, SeriesResult, "true", role)
-        self._take_views, self.summary_label = views.show_first, controls.plain_label()
+        self._take_views, self.summary_label = self._show_first, controls.plain_label()
         self._head.addWidget(self.summary_label)
-        # Slicer's toolbar plays the frames. A second play widget would make its keys ambiguous.
-        self.frame_slider = slicer.qMRMLSequenceBrowserSeekWidget()
-        self.frame_slider.toolTip = _("Turns the input and all its results in step. Slicer's toolbar plays them.")
         map_tip = _("Over the corrected frames. Clear where not estimated.")
         self.buttons = {
             view: controls.button(title, tool_tip, partial(self._show_view, view))
@@ -54,28 +51,26 @@ class SeriesBox(ReviewBox):
         titles = _("Flagged frame"), _("Verdict"), _("Why")
         self.flagged_table = controls.table(titles, _("Click a row to show that frame."), self._go_to_flagged)
         self._flagged: list[int] = []
-        layouts.stack(self._review, layouts.grid(3, *buttons), self.frame_slider)
-        layouts.add_wide(layouts.scrolled_form(self._review), self.details_label, self.flagged_table, self.plot_label)
+        self._review.addWidget(layouts.grid(3, *buttons))
+        layouts.add_wide(layouts.scrolled_form(self._review), self.flagged_table, self.plot_label)
+        self._review.addWidget(self.details_label)  # below the chart, which would jump with each frame's reasons
         self.decision_box = DecisionBox(self._review, self._use, self.PREFIX, self.refresh)
         controls.name(self.PREFIX, summary=self.summary_label, next=self.next_button, flagged=self.flagged_table)
-        controls.name(self.PREFIX, frame=self.frame_slider, **self.buttons)
+        controls.name(self.PREFIX, **self.buttons)
         self._browser: Node | None = None
         self.refresh()
 
     def _show(self, result: SeriesResult | None) -> None:
         if (browser := result and result.browser) is not self._browser:
             self._browser = browser
-            self.frame_slider.setMRMLSequenceBrowserNode(browser)
-            if browser:
-                slicer.modules.sequences.setToolBarActiveBrowserNode(browser)
-                slicer.modules.sequences.setToolBarVisible(True)
+            self._show_player()
         for view, button in self.buttons.items():
             button.enabled = result is not None and views.can_show(result, view)
         frames, number, review = (result.frames, result.shown_frame, review_of(result)) if result else ([], -1, None)
         words, verdicts = verdict_words(), [frame.verdict for frame in frames]
         counts = ", ".join(f"{verdicts.count(key)} {word}" for key, word in words.items() if key in verdicts)
         summary = _("Frames: {counts}.").format(counts=counts)
-        controls.show_text(self.summary_label, summary if result else "")
+        controls.show_text(self.summary_label, summary, result.verdict if result and result.verdict != "ok" else "")
         self._flagged = [n for n, verdict in enumerate(verdicts) if verdict in ("review", "failed")]
         rows = [(str(n), words[verdicts[n]], " ".join(frames[n].reasons)) for n in self._flagged]
         controls.show_rows(self.flagged_table, rows)
@@ -91,6 +86,16 @@ class SeriesBox(ReviewBox):
 
     def _watched(self, result: SeriesResult) -> list[Node]:
         return [*super()._watched(result), result.node, result.browser, result.proxy(result.get(INPUT_ROLE))]
+
+    def _show_first(self, result: SeriesResult) -> None:
+        views.show_first(result)
+        self._show_player()
+
+    def _show_player(self) -> None:
+        """The panel has no player of its own: a second one would make the keys of Slicer's ambiguous."""
+        if self._browser:
+            slicer.modules.sequences.setToolBarActiveBrowserNode(self._browser)
+            slicer.modules.sequences.setToolBarVisible(True)
 
     def _show_view(self, view: str, *signal_arguments: object) -> None:
         views.show(self.result, view)

@@ -84,12 +84,11 @@ class ViewBox:
         for view, button in self.buttons.items():
             button.text = controls.with_key(titles[view], FLICKER_KEY) if view is View.FLICKER else titles[view]
             button.enabled = result is not None and views.is_offered(result, view)
-            button.checked = shown is not None and shown.view is view
+            controls.show_pressed(button, shown is not None and shown.view is view)
+        side_shown = shown.before if shown and shown.view not in (View.FIXED, View.SIDE_BY_SIDE) else None
         for button, before in ((self.before_button, True), (self.after_button, False)):
             button.enabled = result is not None
-            button.checked = bool(
-                shown and shown.view not in (View.FIXED, View.SIDE_BY_SIDE) and shown.before == before
-            )
+            controls.show_pressed(button, before == side_shown)
         self.leave_button.enabled = own_view.memory() is not None
         controls.show_text(
             self.explanation_label, views.explanation(shown.result, shown.view, shown.before) if shown else ""
@@ -103,7 +102,7 @@ class ViewBox:
             (
                 wording.describe_position(each["position_mm"]),
                 wording.filled("{error_bound_mm:.1f} mm", each),
-                wording.filled("{volume_ml:.2g} ml", each),
+                wording.filled("{volume_ml:.1f} ml", each),
             )
             for each in self._regions()
         ]
