@@ -250,7 +250,7 @@ def test_deleting_an_output_disables_its_controls(panel):
     result = scenes.add_result(*scenes.add_pair())
     pick(panel.result_box.selector, result.node)
     assert panel.result_box.view_box.threshold_slider.enabled
-    slicer.mrmlScene.RemoveNode(result.uncertaintyVolume)
+    slicer.mrmlScene.RemoveNode(result.errorBoundVolume)
     slicer.app.processEvents()
     assert not panel.result_box.view_box.threshold_slider.enabled
 
