@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from functools import partial
 
 import pytest
 import slicer
@@ -15,12 +16,12 @@ from slicer_tests import scenes
 from slicer_tests.scenes import pick
 from slicer_tests.test_packaging import run_script
 from slicer_tests.test_panel import choose_pair, root_of
-from standins import widgets
+from standins import application, widgets
 from standins.application import CHECKOUT
-from standins.pythonqt import unwrap
+from standins.pythonqt import unwrap, wrap
 
 HEIGHT_ON_A_LAPTOP = 410
-"""What Slicer leaves to a module in a window of 1366 by 768."""
+"""What Slicer leaves to a module in a window of 1366 by 768, with the Data Probe open."""
 
 
 def buttons(panel):
@@ -75,6 +76,8 @@ def test_an_error_looks_like_one_and_hides_the_older_run(panel, reviewed):
     label = panel.job_box.status_label
     assert label.visible and "was deleted" in label.text and str(VERDICT_RGB["failed"]) in label.styleSheet
     assert not panel.result_box.verdict_label.visible and screen.shown() is None
+    slicer.mrmlScene.Clear()
+    assert not label.visible
 
 
 def test_the_keys_work_in_the_review_but_not_while_typing(panel, reviewed, view):
@@ -93,6 +96,29 @@ def test_the_keys_work_in_the_review_but_not_while_typing(panel, reviewed, view)
     assert slicer.util.getNodesByClass("vtkMRMLCrosshairNode")[0].GetCrosshairRAS() == pytest.approx((15, -6, 9))
     panel.steps.go_to(Step.REGISTER)
     assert press("k") is View.CHECKERBOARD
+
+
+def test_a_view_that_cannot_be_made_says_so_whichever_tab_was_open(panel, reviewed):
+    box = panel.result_box
+    slicer.mrmlScene.RemoveNode(reviewed.uncertaintyVolume)
+    box.tabs.currentIndex = 2
+    box.view_box.buttons[View.UNCERTAINTY].click()
+    label = box.view_box.explanation_label
+    assert label.visible and str(VERDICT_RGB["failed"]) in label.styleSheet
+
+
+def test_the_data_probe_is_folded_unless_the_user_opens_it(monkeypatch):
+    window = QtWidgets.QWidget()
+    probe = widgets.ctkCollapsibleButton(window)
+    probe.setObjectName("DataProbeCollapsibleWidget")
+    monkeypatch.setattr(slicer.util, "mainWindow", lambda: wrap(window))
+    module, folded = application.open_panel("MRUSBrainShift"), []
+    user_opens_it = partial(setattr, probe, "collapsed", False)
+    for action in (module.enter, module.exit, module.enter, user_opens_it, module.exit, module.enter):
+        action()
+        folded.append(probe.collapsed)
+    application.close_panel(module)
+    assert folded == [True, False, True, False, False, False]
 
 
 def test_delete_asks_first(panel, logic, reviewed):
@@ -122,7 +148,9 @@ NEW_LINES = {
     },
     "settings.py": {
         '    PAPER = "paper"': '\n    VERY_SLOW = "very-slow"',
-        '"Speed against accuracy.")': '\n    keep_bones: bool = _setting(False, "Keep bones rigid.")',
+        '"Speed against accuracy.")': """
+    keep_bones: bool = _setting(False, "Keep bones rigid.")
+    stiffness: float = _setting(0.25, "How stiff tissue is.")""",
     },
 }
 USE_THE_NEW_CONTROLS = """
@@ -158,5 +186,11 @@ def test_a_new_input_setting_and_choice_reach_the_worker_with_no_edit_to_the_pan
         tmp_path, USE_THE_NEW_CONTROLS, "--additional-module-path", tmp_path / "INRRegistration"
     )
     assert (words, stored) == ("Points that pin. Keep bones", "True")
-    for expected in ('"fixed_pins": {', 'atlas.nrrd"', '"keep_bones": true', '"preset": "very-slow"'):
+    for expected in (
+        '"fixed_pins": {',
+        'atlas.nrrd"',
+        '"keep_bones": true',
+        '"stiffness": 0.25',
+        '"preset": "very-slow"',
+    ):
         assert expected in request

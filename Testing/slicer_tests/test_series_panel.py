@@ -117,7 +117,9 @@ def test_the_review_follows_the_shown_frame(panel, view, tmp_path):
     shown = [result.proxy(each).GetID() for each in (result.warpedSequence, result.uncertaintySequence)]
     assert [layers.GetBackgroundVolumeID(), layers.GetForegroundVolumeID()] == shown
     assert not carried.GetDisplayVisibility(), "it lies on the frame, and this view on the reference"
+    assert [name for name, button in box.buttons.items() if button.checked] == ["uncertainty"]
     box.buttons["carried"].click()
+    assert [name for name, button in box.buttons.items() if button.checked] == ["carried"]
     assert layers.GetBackgroundVolumeID() == result.proxy(result.get("sequence")).GetID()
     assert carried.GetDisplayVisibility()
     slicer.mrmlScene.RemoveNode(result.warpedSequence)

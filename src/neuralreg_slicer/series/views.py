@@ -17,6 +17,16 @@ def can_show(result: SeriesResult, view: str) -> bool:
     return all(_volumes(result, view))
 
 
+def is_shown(result: SeriesResult, view: str) -> bool:
+    has_carried = any(each.GetDisplayVisibility() for each in filter(None, map(proxy_of, result.carriedSequences)))
+    if not can_show(result, view) or has_carried != (view == "carried"):
+        return False
+    wanted = [*(volume.GetID() for volume in _volumes(result, view)), None][:2]
+    return any(
+        [each.GetBackgroundVolumeID(), each.GetForegroundVolumeID()] == wanted for each in own_view.layer_nodes()
+    )
+
+
 def show(result: SeriesResult, view: str) -> None:
     screen.leave()
     background, *shown_map = _volumes(result, view)

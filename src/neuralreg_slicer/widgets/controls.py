@@ -92,7 +92,7 @@ def button(text: str, tool_tip: str, on_click: Callable[[], object]) -> Widget:
 
 def show_pressed(control: Widget, pressed: bool) -> None:
     """In colour, because the dark style hardly tells a pressed button from the others."""
-    control.checked = pressed
+    control.checkable, control.checked = True, pressed
     if control.styleSheet != (style := PRESSED_STYLE if pressed else ""):
         control.styleSheet = style
 
@@ -159,12 +159,14 @@ def result_selector(attribute: str, value: str) -> Widget:
     return selector
 
 
-def table(titles: Sequence[str], tool_tip: str, on_click: Callable[[int], None]) -> Widget:
-    """A read-only table. `on_click` gets the row."""
+def table(titles: Sequence[str], tool_tip: str, on_click: Callable[[int], None], narrow: Sequence[int] = ()) -> Widget:
+    """A read-only table. `on_click` gets the row. The `narrow` columns are only as wide as their texts."""
     control = qt.QTableWidget(0, len(titles))
     control.toolTip = tool_tip
     control.setHorizontalHeaderLabels(list(titles))
     control.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
+    for column in narrow:
+        control.horizontalHeader().setSectionResizeMode(column, qt.QHeaderView.ResizeToContents)
     control.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
     control.verticalHeader().setVisible(False)
     control.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)

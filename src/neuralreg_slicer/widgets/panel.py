@@ -59,6 +59,7 @@ class RegistrationPanel(Form):
 
     def cleanup(self) -> None:
         self.job_box.cancel()
+        self.job_box.removeObservers()
         self._parameters.stop()
         self._guard.removeObservers()
         for box in self._reviews:

@@ -57,6 +57,10 @@ class Parameters(VTKObservationMixin):
         self.bind_value(name, lambda: box.checked, lambda text: box.setChecked(text == "True"), default)
         box.connect("toggled(bool)", self.save)
 
+    def bind_number(self, name: str, box: Widget, default: float) -> None:
+        self.bind_value(name, lambda: box.value, lambda text: box.setValue(type(default)(text)), default)
+        box.connect("valueChanged(double)" if isinstance(default, float) else "valueChanged(int)", self.save)
+
     def bind_line_edit(self, name: str, edit: Widget, default: str = "") -> None:
         self.bind_value(name, lambda: edit.text, edit.setText, default)
         edit.connect("textChanged(QString)", self.save)

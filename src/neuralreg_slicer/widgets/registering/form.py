@@ -18,6 +18,7 @@ from neuralreg_slicer.widgets.parameters import Parameters
 from neuralreg_slicer.widgets.registering.mask_selector import MaskSelector
 from neuralreg_slicer.widgets.registering.words import Words
 
+DECIMALS = 6
 LARGEST_QT_INTEGER = 2**31 - 1
 NODE_CLASSES = {Kind.POINTS: "vtkMRMLMarkupsFiducialNode", Kind.TRANSFORM: "vtkMRMLTransformNode"}
 
@@ -45,12 +46,12 @@ class Form:
         return {role: chosen[role] for role in roles}
 
     def chosen_settings(self) -> dict[str, Any]:
-        """Without the numbers that are left automatic."""
+        """Without those that are left automatic or empty."""
         return {
             **{name: combo.currentData for name, combo in self.choices.items()},
             **{name: box.checked for name, box in self.switches.items()},
             **{name: box.value for name, box in self.numbers.items() if box.text != box.specialValueText},
-            **{name: edit.text for name, edit in self.texts.items()},
+            **{name: edit.text for name, edit in self.texts.items() if edit.text},
         }
 
     def _add_input(self, form: Widget, each: Input) -> None:
@@ -74,7 +75,8 @@ class Form:
         layouts.add_row(form, words.title, control, words.tool_tip)
 
     def _add_setting(self, form: Widget, setting: Field) -> None:
-        name, default, limits = setting.name, setting.default, setting.metadata["limits"]
+        name, limits = setting.name, setting.metadata["limits"]
+        default: Any = setting.default
         title = name.replace("_", " ").capitalize() + ("" if isinstance(default, bool) else ":")
         words = self._words.get(name, Words(title, setting.metadata["help"]))
         if isinstance(default, bool):
@@ -82,15 +84,20 @@ class Form:
             control.objectName = name
             self._parameters.bind_check_box(name, control, default)
             return layouts.add_wide(form, control)
-        if limits:
-            control = self.numbers[name] = self._spin_box(name, default, *limits)  # type: ignore[arg-type]
+        if isinstance(default, float):
+            control = self.numbers[name] = qt.QDoubleSpinBox()
+            control.decimals = DECIMALS
+            control.setRange(*(limits or (-LARGEST_QT_INTEGER, LARGEST_QT_INTEGER)))
+            self._parameters.bind_number(name, control, default)
+        elif limits:
+            control = self.numbers[name] = self._spin_box(name, default, *limits)
         elif values := list(type(default) if isinstance(default, StrEnum) else words.choices):
             titles = {value: words.choices.get(value, value.replace("-", " ").capitalize()) for value in values}
             control = self.choices[name] = controls.choice(titles)
             self._parameters.bind_choice(name, control, str(default))
         else:
             control = self.texts[name] = qt.QLineEdit()
-            self._parameters.bind_line_edit(name, control, str(default))
+            self._parameters.bind_line_edit(name, control, default or "")
         control.objectName = name
         layouts.add_row(form, words.title, control, words.tool_tip)
 
@@ -107,6 +114,5 @@ class Form:
             box.specialValueText = _("Automatic")
         box.objectName = name
         box.setRange(lowest, min(highest, LARGEST_QT_INTEGER))
-        self._parameters.bind_value(name, lambda: box.value, lambda text: box.setValue(int(text)), default)
-        box.connect("valueChanged(int)", self._parameters.save)
+        self._parameters.bind_number(name, box, default)
         return box

@@ -6,13 +6,14 @@ from collections.abc import Callable
 import qt
 import slicer
 from slicer.i18n import tr as _
+from slicer.util import VTKObservationMixin
 
 from neuralreg_slicer.jobs.job import JobProgress, WorkerJob
 from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
 
 
-class JobBox:
+class JobBox(VTKObservationMixin):
     """`start_run` and `start_check` take the keywords `on_progress` and `on_done`, and start a job.
 
     `on_result` is called when a run has finished, and `on_error` when a job has gone wrong.
@@ -26,6 +27,7 @@ class JobBox:
         on_result: Callable[[], None],
         on_error: Callable[[], None],
     ) -> None:
+        super().__init__()
         self.job: WorkerJob | None = None
         self.is_busy = self._was_cancelled = False
         self._on_result, self._on_error = on_result, on_error
@@ -46,6 +48,8 @@ class JobBox:
         layouts.stack(layout, self.status_label, self.obstacle_label, self.progress_bar, buttons)
         controls.name("job", apply=self.apply_button, cancel=self.cancel_button, check=self.check_button)
         controls.name("job", status=self.status_label, obstacle=self.obstacle_label, progress=self.progress_bar)
+        # A message may name a node of the last case.
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.EndCloseEvent, lambda *event: self._say(""))
         self._refresh()
 
     def set_obstacle(self, reason: str) -> None:

@@ -19,7 +19,7 @@ class MaskSelector(VTKObservationMixin):
         self.nodes = controls.node_selector(["vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode"])
         self.segments = controls.choice({})
         self.nodes.objectName, self.segments.objectName = name, f"{name}_segment"
-        self.widget = layouts.side_by_side(self.nodes, self.segments)
+        self.widget = layouts.grid(1, self.nodes, self.segments)
 
         self.nodes.connect("currentNodeChanged(vtkMRMLNode*)", self._on_node_changed)
         self.segments.connect("currentIndexChanged(int)", self._on_segment_chosen)

@@ -37,7 +37,6 @@ class LandmarkBox:
         self.summary_label, self.refusal_label = controls.plain_label(), controls.plain_label()
         self.plot = qt.QLabel()
         self.table = controls.table(list(column_titles().values()), _("Click a pair to go there."), self._go_to)
-        layouts.add_wide(form, self.summary_label, self.refusal_label, self.table, self.plot)
         self.selectors: dict[str, Widget] = {}
         self.place_buttons: dict[str, Widget] = {}
         for side in ("fixed", "moving"):
@@ -48,7 +47,7 @@ class LandmarkBox:
         )
         self.lines_box.checked = True
         self.lines_box.connect("clicked()", on_change)
-        layouts.add_wide(form, self.lines_box)
+        layouts.add_wide(form, self.summary_label, self.refusal_label, self.table, self.plot, self.lines_box)
         controls.name("landmarks", summary=self.summary_label, table=self.table, lines=self.lines_box)
         self._lines, self._editing = LandmarkLines(), editing_in(module_name)
 

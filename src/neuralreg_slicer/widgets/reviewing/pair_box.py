@@ -27,7 +27,7 @@ class PairBox(ReviewBox):
         titles = _("Summary"), _("Maps"), _("Landmarks"), _("Measurements")
         summary, maps, points, measurements = (layouts.tab(self.tabs, title) for title in titles)
         layouts.add_wide(summary, self.details_label)
-        self.view_box = ViewBox(self._review, summary, maps)
+        self.view_box = ViewBox(self._review, summary, maps, self._show_summary)
         self._review.addWidget(self.tabs, 1)
         self.landmark_box = LandmarkBox(points, logic.moduleName, nouns, self.view_box, self.refresh)
         self.measurements_label = controls.plain_label()
@@ -35,6 +35,7 @@ class PairBox(ReviewBox):
         self.decision_box = DecisionBox(self._review, self._use, self.PREFIX, self.refresh)
         self.follow_box = FollowBox(self._use, nouns)
         controls.name(self.PREFIX, tabs=self.tabs, measurements=self.measurements_label)
+        self.selector.connect("currentNodeChanged(vtkMRMLNode*)", self._show_summary)  # for the verdict's reasons
         screen.listeners.append(self.refresh)
         self.refresh()
 
@@ -44,6 +45,9 @@ class PairBox(ReviewBox):
             screen.listeners.remove(self.refresh)
         self.view_box.flicker_timer.stop()
         self.landmark_box.cleanup()
+
+    def _show_summary(self) -> None:
+        self.tabs.currentIndex = 0
 
     def _show(self, result: PairResult | None) -> None:
         measured = landmarks.measure(result) if result else landmarks.Measured(None, None)

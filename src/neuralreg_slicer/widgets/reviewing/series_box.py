@@ -42,14 +42,14 @@ class SeriesBox(ReviewBox):
                 ("error_bound", _("Error bound"), map_tip),
             )
         }
-        title, tool_tip = controls.with_key(_("Next flagged"), NEXT_KEY), _("Show the next frame that is not OK.")
+        title, tool_tip = controls.with_key(_("Next flagged"), NEXT_KEY), _("Show the next flagged frame.")
         self.next_button = controls.button(title, tool_tip, lambda: go_to_next_doubtful(self.result))
         controls.add_key(self.next_button, NEXT_KEY, self.next_button.click)
         buttons = [*self.buttons.values(), self.next_button]
         self.plot_label = qt.QLabel()
         self.plot_label.toolTip = _("A line marks the shown frame. Flagged frames are tinted.")
         titles = _("Flagged frame"), _("Verdict"), _("Why")
-        self.flagged_table = controls.table(titles, _("Click a row to show that frame."), self._go_to_flagged)
+        self.flagged_table = controls.table(titles, _("Click a row to show that frame."), self._go_to_flagged, (0, 1))
         self._flagged: list[int] = []
         self._review.addWidget(layouts.grid(3, *buttons))
         layouts.add_wide(layouts.scrolled_form(self._review), self.flagged_table, self.plot_label)
@@ -66,6 +66,7 @@ class SeriesBox(ReviewBox):
             self._show_player()
         for view, button in self.buttons.items():
             button.enabled = result is not None and views.can_show(result, view)
+            controls.show_pressed(button, result is not None and views.is_shown(result, view))
         frames, number, review = (result.frames, result.shown_frame, review_of(result)) if result else ([], -1, None)
         words, verdicts = verdict_words(), [frame.verdict for frame in frames]
         counts = ", ".join(f"{verdicts.count(key)} {word}" for key, word in words.items() if key in verdicts)
@@ -89,6 +90,7 @@ class SeriesBox(ReviewBox):
 
     def _show_first(self, result: SeriesResult) -> None:
         views.show_first(result)
+        self.refresh()
         self._show_player()
 
     def _show_player(self) -> None:
@@ -99,6 +101,7 @@ class SeriesBox(ReviewBox):
 
     def _show_view(self, view: str, *signal_arguments: object) -> None:
         views.show(self.result, view)
+        self.refresh()
 
     def _go_to_flagged(self, row: int) -> None:
         self.result.show_frame(self._flagged[row])

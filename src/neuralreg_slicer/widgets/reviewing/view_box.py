@@ -1,5 +1,6 @@
 """The review's one-click views, and the list of the most uncertain regions."""
 
+from collections.abc import Callable
 from functools import partial
 
 import qt
@@ -27,20 +28,28 @@ FIRST_VIEWS = (
 
 
 class ViewBox:
-    """The buttons go into `layout`, the view's explanation into the form `summary`, and the rest into `maps`."""
+    """The buttons go into `layout`, the view's explanation into the form `summary`, and the rest into `maps`.
 
-    def __init__(self, layout: Widget, summary: Widget, maps: Widget) -> None:
+    `on_error` is called when an error has taken the place of the explanation.
+    """
+
+    def __init__(self, layout: Widget, summary: Widget, maps: Widget, on_error: Callable[[], None]) -> None:
+        self._on_error = on_error
         self._result: PairResult | None = None
         self._is_refreshing = False
-        self.before_button = _toggle(_("Before"), _("Compare the images as they were."), partial(self._compare, True))
-        self.after_button = _toggle(_("After"), _("Compare the images as aligned."), partial(self._compare, False))
+        self.before_button = controls.button(
+            _("Before"), _("Compare the images as they were."), partial(self._compare, True)
+        )
+        self.after_button = controls.button(
+            _("After"), _("Compare the images as aligned."), partial(self._compare, False)
+        )
         self.leave_button = controls.button(
             _("Leave review"), _("Give the slice views back as you had them."), screen.leave
         )
         tool_tip = _("Go to the next of the least certain regions, or else to where the error bound is highest.")
         self.next_button = controls.button(controls.with_key(_("Next doubt"), NEXT_KEY), tool_tip, self._go_to_next)
         self.buttons = {
-            view: _toggle("", _("Show this in the slice views."), partial(self._show, view)) for view in View
+            view: controls.button("", _("Show this in the slice views."), partial(self._show, view)) for view in View
         }
         views_in_order = dict.fromkeys([View.SIDE_BY_SIDE, *FIRST_VIEWS, *View])
         side_by_side, *others = (self.buttons[view] for view in views_in_order)
@@ -57,11 +66,8 @@ class ViewBox:
         tool_tip = _("Colour only where the error bound or the uncertainty is at least this.")
         slider = controls.slider(_(" mm"), self._set_threshold)
         self.threshold_slider = layouts.add_row(maps, _("Threshold:"), slider, tool_tip)
-        self.regions = controls.table(
-            [_("Least certain at"), _("Error bound"), _("Size")], _("Click a region to go there."), self._go_to_region
-        )
-        for column in (1, 2):
-            self.regions.horizontalHeader().setSectionResizeMode(column, qt.QHeaderView.ResizeToContents)
+        titles = _("Least certain at"), _("Error bound"), _("Size")
+        self.regions = controls.table(titles, _("Click a region to go there."), self._go_to_region, narrow=(1, 2))
         self.regions_label = controls.plain_label()
         layouts.add_wide(maps, self.regions, self.regions_label)
         controls.name("view", before=self.before_button, after=self.after_button, leave=self.leave_button)
@@ -151,6 +157,7 @@ class ViewBox:
         except InputError as error:
             self.set_result(self._result)
             controls.show_error(self.explanation_label, error)
+            self._on_error()
 
     def _refresh_sliders(self, shown: screen.Shown | None) -> None:
         display = self._map_display()
@@ -177,9 +184,3 @@ class ViewBox:
     def _set_threshold(self, value_mm: float) -> None:
         if (display := self._map_display()) and not self._is_refreshing:
             display.SetLowerThreshold(value_mm)
-
-
-def _toggle(text: str, tool_tip: str, on_click: partial[None]) -> Widget:
-    button = controls.button(text, tool_tip, on_click)
-    button.checkable = True
-    return button
