@@ -10,6 +10,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from io import BytesIO
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ from neuralreg.geometry.landmarks import pair_landmarks
 from neuralreg.quality.record import describe_landmarks
 from neuralreg.quality.review import Review
 from neuralreg.quality.wording import describe_direction, describe_position, describe_shift, measurement_rows
+from neuralreg.report.views import Views
 
 BALL_MM = np.array([16.0, -10.0, 13.0])
 """Left, anterior and superior."""
@@ -241,3 +243,15 @@ def test_any_measurement_may_be_missing(chest_result, data):
 def test_a_small_fold_is_not_rounded_away(chest_result):
     rows = dict(measurement_rows(with_qc(chest_result, folded_share=2e-5).record))
     assert rows["Tissue folded onto itself"] == "0.002%"
+
+
+def test_bone_does_not_dim_the_vessels_of_a_chest_that_is_registered_whole():
+    hounsfield = np.full((40, 40, 40), 40, np.float32)
+    hounsfield[:, :, :12], hounsfield[:, :, 34:], hounsfield[:, 16:24, 4:8] = -850, 1200, -400
+    chest = sitk.GetImageFromArray(hounsfield)
+    bound = chest * 0 + 3
+    parts = {"fixed": chest, "moving": chest, "error_bound": bound, "uncertainty": bound}
+    result = SimpleNamespace(record={"engine": "inr", "similarity": "ncc"}, fixed_to_moving=sitk.Transform(), **parts)
+    uri = Views(result, None).overview["after"][0].uri
+    middle_row = np.array(Image.open(BytesIO(base64.b64decode(uri.partition(",")[2]))).convert("L"))[160]
+    assert middle_row[65] == pytest.approx(255 * 450 / 1050, abs=8)  # the vessel, between lung and 200 HU

@@ -69,6 +69,19 @@ def test_side_by_side_is_linked_outlives_saving_and_gives_the_layout_back(second
     assert second_view.node.GetOrientation() == "Sagittal" and not view.logic.GetSliceCompositeNode().GetLinkedControl()
 
 
+def test_closing_the_scene_puts_the_two_views_back_in_their_group(second_view, box):
+    box.buttons[View.SIDE_BY_SIDE].click()
+    assert second_view.node.GetViewGroup() == 1
+    slicer.mrmlScene.Clear()
+    assert second_view.node.GetViewGroup() == 0
+
+
+def test_a_run_without_maps_is_framed_on_its_fixed_image(view):
+    result = scenes.add_result(add_ball("fixed", 0), add_ball("moving", 0), outputs=["warped"], engine=BRAIN_SHIFT)
+    assert screen.shown() == screen.Shown(result, View.FUSION, False)
+    assert view.pixel_positions_ras()[240, 320, :2] == pytest.approx([0, 0], abs=1)
+
+
 def test_the_doubtful_places_come_in_turn_or_else_the_peak_of_the_bound(box):
     result, crosshair = box.shown.result, slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLCrosshairNode")
     record = result.record
@@ -155,12 +168,12 @@ def test_the_banner_leaves_with_its_image_and_says_when_an_input_has_changed(box
     assert view.legend_titles() == []
 
 
-def test_fusion_logs_no_error_when_a_view_shrinks(box, view, capfd):
+def test_fusion_neither_adds_layers_nor_depends_on_the_default_clipping(box, view):
+    """In the application, added layers log errors when a view shrinks."""
+    layers = view.logic.GetSliceCompositeNode()
+    layers.SetClipToBackgroundVolume(True)
     box.buttons[View.FUSION].click()
-    for size in ((700, 500), (639, 479), (640, 480)):
-        view.resize(size)
-        view.render()
-    assert "extent" not in capfd.readouterr().err
+    assert layers.GetCompositing() == layers.Alpha and not layers.GetClipToBackgroundVolume()
 
 
 def test_the_views_are_centred_on_what_was_registered_and_leave_room_for_the_legend(box, view):

@@ -102,10 +102,6 @@ class SliceView(OffScreenView):
         actors = map(manager.GetColorLegendActor, slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"))
         return sorted(actor.GetTitle() for actor in actors if actor.GetVisibility())
 
-    def resize(self, size):
-        self.window.SetSize(*size)
-        self.logic.ResizeSliceNode(*size)
-
     def mouse(self, point_ras, *events):
         """Move the mouse onto a point, then send "LeftButtonPress" or the like, all through Slicer's own widgets."""
         x, y = (np.linalg.inv(slicer.util.arrayFromVTKMatrix(self.node.GetXYToRAS())) @ [*point_ras, 1])[:2]

@@ -23,6 +23,7 @@ class RegistrationModule(ScriptedLoadableModule):
         vars(sys.modules["__main__"])[sample.LOGIC.__name__] = sample.LOGIC  # for the Python console
         slicer.app.connect("startupCompleted()", self._register_sample_data)
         scene = slicer.mrmlScene
+        scene.AddObserver(scene.StartCloseEvent, lambda *event: own_view.give_back_layout())
         scene.AddObserver(scene.EndImportEvent, _watch_series)
         scene.AddObserver(scene.EndImportEvent, lambda *event: qt.QTimer.singleShot(0, _resume_review))
 

@@ -26,6 +26,7 @@ class Palette(Enum):
     SIGNED = ("#2166ac", "#67a9cf", "#f7f7f7", "#ef8a62", "#b2182b")
     DIFFERENCE = ("#8fd0ff", "#2a72c8", "#000000", "#d94a1e", "#ffc48f")
     MAGENTA = ("#000000", "#ff00ff")
+    DIMMED = ("#000000", "#d9d9d9")  # these two are how a fusion shows the moving image alone
 
     def table_id(self) -> str:
         name, colours = self.name.capitalize().replace("_", " "), scales.colour_ramp(self.value, 256).tolist()

@@ -81,6 +81,12 @@ def restore() -> None:
         slicer.mrmlScene.RemoveNode(node)
 
 
+def give_back_layout() -> None:
+    """Closing a scene resets the views, but not the layout or the groups that the views are linked in."""
+    if node := memory():
+        side_by_side.undo(node, views())
+
+
 def set_height_mm(plane: Node, height_mm: float) -> None:
     """Zoom a slice view. Its width follows from its present shape."""
     width, height, _depth = plane.GetDimensions()

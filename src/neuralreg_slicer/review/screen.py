@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-import SimpleITK as sitk
+import qt
 import slicer
 from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
+from neuralreg.report.planes import estimated_points
 from neuralreg_slicer.conversion.coordinates import flip_points
 from neuralreg_slicer.conversion.sequences import proxy_of
-from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.results import scratch
 from neuralreg_slicer.results.delivered import delivered_image
 from neuralreg_slicer.results.pair import PairResult
@@ -64,14 +65,18 @@ def show(result: PairResult, view: View, before: bool = False) -> None:
     update_banners()
     own_view.hide(filter(None, (proxy_of(each) for run in SeriesResult.in_scene() for each in run.carriedSequences)))
     if grid := scratch.find(result, deformation.GRID_KEY):
+        slicer.app.applicationLogic().PauseRender()  # or a view may draw the grid before it has lines, and log an error
         grid.GetDisplayNode().SetVisibility(view is View.GRID)
+        slicer.app.applicationLogic().ResumeRender()
     was_side_by_side = memory.GetParameter(side_by_side.KEY)
     (side_by_side.arrange if view is View.SIDE_BY_SIDE else side_by_side.undo)(memory, own_view.views())
+    if has_new_layout := was_side_by_side != memory.GetParameter(side_by_side.KEY):
+        slicer.app.processEvents(qt.QEventLoop.ExcludeUserInputEvents)  # lets the views take their new shape
     if previous is not result.node:
         scratch.discard(keep=result)
-        framing.frame(_registered_region(result, layers[wanted.before]))
-    elif was_side_by_side != memory.GetParameter(side_by_side.KEY):
-        framing.zoom(_registered_region(result, layers[wanted.before]))
+        framing.frame(_registered_region(result))
+    elif has_new_layout:
+        framing.zoom(_registered_region(result))
     _announce()
 
 
@@ -144,11 +149,12 @@ def _fill(view: Node, layers: Layers) -> None:
         view.SetCompositing(view.Alpha)
 
 
-def _registered_region(result: PairResult, layers: Layers) -> sitk.Image:
+@lru_cache(maxsize=1)
+def _registered_region(result: PairResult) -> np.ndarray:
     try:
-        return delivered_image(result, ERROR_BOUND_ROLE)
+        return estimated_points(delivered_image(result, ERROR_BOUND_ROLE))
     except InputError:  # the maps were not asked for
-        return image_from_volume(layers.foreground or layers.background)
+        return estimated_points(result.grid().image(np.zeros(result.grid().shape, np.uint8)))
 
 
 def _announce() -> None:

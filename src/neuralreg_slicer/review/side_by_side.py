@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-import qt
 import slicer
 
 from neuralreg_slicer.scene import Node
@@ -28,7 +27,7 @@ def arrange(memory: Node, views: dict[str, tuple[Node, Node]]) -> None:
         plane.SetXYZOrigin(*leader.GetXYZOrigin())
         _link(layers, plane, OWN_VIEW_GROUP, True, True)
     memory.SetParameter(KEY, json.dumps(state))
-    _set_layout(layout, LAYOUT)
+    layout.SetViewArrangement(LAYOUT)
 
 
 def undo(memory: Node, views: dict[str, tuple[Node, Node]]) -> None:
@@ -44,7 +43,7 @@ def undo(memory: Node, views: dict[str, tuple[Node, Node]]) -> None:
         _link(layers, plane, *link)
     layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
     if layout and layout.GetViewArrangement() == LAYOUT:  # unless the user has chosen another since
-        _set_layout(layout, state["layout"])
+        layout.SetViewArrangement(state["layout"])
 
 
 def _link(layers: Node, plane: Node, group: int, linked: bool, while_dragging: bool) -> None:
@@ -52,8 +51,3 @@ def _link(layers: Node, plane: Node, group: int, linked: bool, while_dragging: b
     layers.SetHotLinkedControl(while_dragging)
     plane.SetViewGroup(group)
     plane.UpdateMatrices()
-
-
-def _set_layout(layout: Node, arrangement: int) -> None:
-    layout.SetViewArrangement(arrangement)
-    slicer.app.processEvents(qt.QEventLoop.ExcludeUserInputEvents)  # the views take their new size, which zooms them

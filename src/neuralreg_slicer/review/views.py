@@ -58,7 +58,7 @@ def layers_for(result: PairResult, view: View, before: bool) -> Layers:
         case View.IMAGE:
             return Layers(pictures.twin(result, which))
         case View.FUSION | View.SIDE_BY_SIDE:
-            beyond_fixed = Palette.MAGENTA if wording.shows_one_modality(result.record) else None
+            beyond_fixed = Palette.MAGENTA if wording.shows_one_modality(result.record) else Palette.DIMMED
             return Layers(pictures.twin(result, which, beyond_fixed), pictures.fusion(result, before), opacity=1.0)
         case View.CHECKERBOARD:
             return Layers(pictures.twin(result, which), pictures.checkerboard(result), opacity=1.0)

@@ -2,6 +2,8 @@
 
 import slicer
 
+from neuralreg.io.images import one_channel
+from neuralreg.report.planes import estimated_points
 from neuralreg_slicer.conversion.sequences import proxy_of
 from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.results.roles import Output
@@ -39,8 +41,9 @@ def show_first(result: SeriesResult) -> None:
     if view := next((each for each in [*wanted, "carried"] if can_show(result, each)), None):
         show(result, view)
         reference = result.frames[result.reference].index_value
-        bound = result.errorBoundSequence and result.errorBoundSequence.GetDataNodeAtValue(reference)
-        framing.frame(image_from_volume(bound or proxy_of(result.get(INPUT_ROLE))))
+        outputs = filter(None, (result.errorBoundSequence, result.warpedSequence))
+        volumes = [*(each.GetDataNodeAtValue(reference) for each in outputs), proxy_of(result.get(INPUT_ROLE))]
+        framing.frame(estimated_points(one_channel(image_from_volume(next(filter(None, volumes))))))
 
 
 def bring_forward(result: SeriesResult, view: str = "carried") -> None:
