@@ -1,6 +1,7 @@
 #!/bin/sh
 # Sets up what the checks need, then runs them all. Arguments go to pytest.
 # VENV names the virtual environment to make or reuse (default .venv), and PYTHON what makes it (default python3).
+# SLICER is the absolute path of a desktop Slicer. If it is set, the manual's walk-throughs run there too.
 set -eu
 cd "$(dirname "$0")/.."
 venv=${VENV:-.venv}
@@ -25,3 +26,4 @@ fi
 "$venv/bin/python" -m mypy
 PYTHONPATH=src "$venv/bin/lint-imports" --no-cache
 "$venv/bin/python" -m pytest "$@"
+[ -z "${SLICER:-}" ] || "$venv/bin/python" Testing/run_in_slicer.py "$SLICER"

@@ -24,20 +24,22 @@ class RegistrationModule(ScriptedLoadableModule):
         slicer.app.connect("startupCompleted()", self._register_sample_data)
         scene = slicer.mrmlScene
         scene.AddObserver(scene.StartCloseEvent, lambda *event: own_view.give_back_layout())
-        scene.AddObserver(scene.EndImportEvent, _watch_series)
+        scene.AddObserver(scene.EndImportEvent, _resume_series)
         scene.AddObserver(scene.EndImportEvent, lambda *event: qt.QTimer.singleShot(0, _resume_review))
 
     def _register_sample_data(self) -> None:
         self._sample.add_to_sample_data(self.resourcePath(f"Icons/{self.moduleName}Phantom.png"))
 
 
-def _watch_series(*event: object) -> None:
+def _resume_series(*event: object) -> None:
     if nodes_with(SERIES_ATTRIBUTE) and not newer_format():
         from neuralreg_slicer.results.series import SeriesResult
         from neuralreg_slicer.series.blanks import watch_proxies
+        from neuralreg_slicer.series.carried import add_selection_nodes
 
         for result in SeriesResult.in_scene():
             watch_proxies(result)
+            add_selection_nodes(result)
 
 
 def _resume_review() -> None:

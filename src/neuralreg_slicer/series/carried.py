@@ -15,6 +15,7 @@ from neuralreg.geometry.grid import Grid
 from neuralreg_slicer.conversion.coordinates import FLIP, flip_points
 from neuralreg_slicer.conversion.markups import landmarks_from_markups
 from neuralreg_slicer.conversion.masks import BINARY_LABEL_MAP, image_from_segments, segment_names
+from neuralreg_slicer.results.series import SeriesResult
 from neuralreg_slicer.results.stored import marked
 from neuralreg_slicer.scene import Node, add_node
 
@@ -103,6 +104,14 @@ class CarriedSegments(Carried):
         if originals.ContainsRepresentation(CLOSED_SURFACE):
             item.CreateClosedSurfaceRepresentation()
         return item
+
+
+def add_selection_nodes(result: SeriesResult) -> None:
+    """A markup asks its scene's selection node for the unit when it is saved, and warns if there is none."""
+    for sequence in filter(None, result.carriedSequences):
+        scene = sequence.GetSequenceScene()
+        if scene.GetFirstNodeByClass("vtkMRMLMarkupsNode") and not scene.GetFirstNodeByClass("vtkMRMLSelectionNode"):
+            scene.AddNode(slicer.vtkMRMLSelectionNode())
 
 
 def _describe(columns: Mapping[str, np.ndarray], row: int, verdict: str) -> str:

@@ -35,7 +35,7 @@ from neuralreg_slicer.scene import Node, add_node
 from neuralreg_slicer.series import tables, views
 from neuralreg_slicer.series.banner import add_banner, update_banner
 from neuralreg_slicer.series.blanks import watch_proxies
-from neuralreg_slicer.series.carried import CarriedMarkups, CarriedSegments
+from neuralreg_slicer.series.carried import CarriedMarkups, CarriedSegments, add_selection_nodes
 from neuralreg_slicer.series.inputs import SeriesInputs
 
 FILES = {
@@ -139,8 +139,6 @@ class SeriesRun(BaseRun[SeriesInputs]):
             result.set(ERROR_BOUND_ROLE, add_sequence(error_bound, _("error bound")))
         for each in self.carried:
             self._sequences[each] = add_sequence(each.add_proxy(), each.name)
-            if isinstance(each, CarriedMarkups):  # saving an item asks this node for its unit, and warns without it
-                self._sequences[each].GetSequenceScene().AddNode(slicer.vtkMRMLSelectionNode())
             result.node.AddNodeReferenceID(CARRIED_ROLE, self._sequences[each].GetID())
         add_banner(result, browser_of(sequence))
         result.set(FRAME_TABLE_ROLE, result.own(add_table(""), _("frames")))
@@ -153,6 +151,7 @@ class SeriesRun(BaseRun[SeriesInputs]):
         for sequence, proxy in self._proxies.items():
             play_in_step(result.browser, sequence, proxy)
         watch_proxies(result)
+        add_selection_nodes(result)
         self.on_added(result)
         if self.show:
             views.show_first(result)
