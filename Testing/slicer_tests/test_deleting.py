@@ -89,6 +89,9 @@ def test_deleting_a_series_leaves_its_input_playing_and_no_node(logic):
     result = series_scenes.register(sequence, carry, {0: "review"})
     name = result.name
     assert folder_name(result.proxy(result.warpedSequence)) == name == "REVIEW Run 1: breath to frame 1"
+    slicer.mrmlScene.RemoveNode(result.proxy(result.transformSequence))
+    result.show_frame(3)
+    assert result.proxy(result.transformSequence), "the browser makes a new one"
 
     logic.delete_result(result)
     series_scenes.browser_of(sequence).SetSelectedItemNumber(2)

@@ -54,7 +54,9 @@ def refuse_if_needed(result: SceneResult) -> None:
 
 
 def _own_nodes(result: SceneResult) -> list[Node]:
-    return list(dict.fromkeys(filter(None, [*result.owned, *map(result.get, OUTPUT_ROLES)])))
+    # A browser replaces a proxy node that the user has deleted, and the result does not list the new one.
+    proxies = [proxy_of(node) for node in result.owned if node.IsA(SEQUENCE_CLASS)]
+    return list(dict.fromkeys(filter(None, [*result.owned, *proxies, *map(result.get, OUTPUT_ROLES)])))
 
 
 def _users_of(node: Node) -> list[Node]:
