@@ -25,5 +25,6 @@ fi
 "$venv/bin/python" -m ruff format --check
 "$venv/bin/python" -m mypy
 PYTHONPATH=src "$venv/bin/lint-imports" --no-cache
-"$venv/bin/python" -m pytest "$@"
+# Torch's idle threads would spin, and hold up the other process.
+OMP_WAIT_POLICY=passive "$venv/bin/python" -m pytest --numprocesses 2 --dist loadfile "$@"
 [ -z "${SLICER:-}" ] || "$venv/bin/python" Testing/run_in_slicer.py "$SLICER"

@@ -75,6 +75,7 @@ def folder(left_only, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ATLASES)
+@pytest.mark.slow
 def test_an_atlas_is_never_blended(chest, chest_result, name):
     atlas = in_chest(chest, ATLASES[name])
     wanted = sitk.Resample(atlas, chest.fixed, chest_result.fixed_to_moving, sitk.sitkNearestNeighbor)

@@ -17,6 +17,8 @@ from neuralreg.geometry.transforms import displacement_on, far_field_matrix
 from neuralreg.phantoms.brain import brain_shift_phantom
 from neuralreg.workflows import later_sweep
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def head():

@@ -79,6 +79,7 @@ def statuses(output):
     return {case_id: row["status"] for case_id, row in summary(output).items()}
 
 
+@pytest.mark.slow
 def test_bad_rows_are_reported_first_and_the_others_run(study, tmp_path, capsys):
     (study / "cut.mha").write_bytes((study / "moving.mha").read_bytes()[:2000])
     bad = ["cut,fixed.mha,cut.mha", "lost,fixed.mha,lost.mha", *rows_of("../up", "=1+1", "<b>", "GOOD #1")]
@@ -93,6 +94,7 @@ def test_bad_rows_are_reported_first_and_the_others_run(study, tmp_path, capsys)
     assert 'href="good%20%231/report.html"' in page and "<b>" not in page and not (tmp_path / "up").exists()
 
 
+@pytest.mark.slow
 def test_a_second_run_skips_what_is_finished_and_names_what_changed(study, tmp_path, registrations):
     def run(seed, **options):
         lines = "same,fixed.mha,moving.mha,", f"seed,fixed.mha,moving.mha,{seed}", "voxels,fixed.mha,moving.mhd,"
@@ -125,6 +127,7 @@ def test_both_kinds_share_a_manifest_and_an_error_stops_no_other_case(study, tmp
 
 
 @pytest.mark.parametrize("shards", [("1/2", "2/2"), ("1/2", "0/2")])
+@pytest.mark.slow
 def test_shards_share_the_rows_and_one_summary(study, tmp_path, registrations, shards):
     path, output = manifest(study, HEADER, *rows_of("a", "b", "c")), tmp_path / "out"
     run_batch(path, output, shard=shards[0])
@@ -223,6 +226,7 @@ def test_only_the_terminal_names_paths_and_dicom_text(study, tmp_path, capsys):
     assert rows["several"]["message"].startswith("fixed image") and "No such file" in rows["lost"]["message"]
 
 
+@pytest.mark.slow
 def test_a_kill_during_a_save_loses_only_that_case(study, tmp_path, registrations):
     path, output = manifest(study, HEADER, *rows_of("a", "b", "c")), tmp_path / "out"
     script = """if True:
@@ -243,6 +247,7 @@ def test_a_kill_during_a_save_loses_only_that_case(study, tmp_path, registration
     assert {each.name for each in (output / "b").iterdir()} == set(FILES)
 
 
+@pytest.mark.slow
 def test_a_cluster_finishes_although_a_worker_is_killed(study, tmp_path):
     distributed = pytest.importorskip("distributed")
     path, output = manifest(study, HEADER, *rows_of(*"abcd")), tmp_path / "out"
@@ -275,6 +280,7 @@ def test_a_cluster_finishes_although_a_worker_is_killed(study, tmp_path):
     assert len({case.mean_error_bound_mm for case in cases}) == 1
 
 
+@pytest.mark.slow
 def test_a_case_that_kills_its_workers_takes_no_other_along_and_their_loss_is_announced(study, tmp_path):
     distributed = pytest.importorskip("distributed")
     # Each case is refused as soon as it runs, so that no worker needs torch.

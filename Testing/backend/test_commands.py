@@ -38,6 +38,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.mark.slow
 def test_register_writes_what_simpleitk_can_check(files, chest, tmp_path):
     landmarks = "--fixed-landmarks", files / "fixed.csv", "--moving-landmarks", files / "moving.csv"
     options = "--fixed-mask", files / "fixed_mask.nii.gz", "--seed", 3, "--label", "Case <7>"
@@ -56,6 +57,7 @@ def test_register_writes_what_simpleitk_can_check(files, chest, tmp_path):
         assert Grid.of(sitk.ReadImage(tmp_path / name)).matches(Grid.of(chest.fixed))
 
 
+@pytest.mark.slow
 def test_a_failed_result_is_written_and_exits_with_3(files, chest, tmp_path, capsys):
     write_landmarks(Landmarks(chest.moving_landmarks.points_mm + 15), tmp_path / "far.csv")
     landmarks = "--fixed-landmarks", files / "fixed.csv", "--moving-landmarks", tmp_path / "far.csv"
@@ -78,6 +80,7 @@ def test_a_result_is_replaced_only_when_told_and_never_an_input(files, capsys):
 
 
 @pytest.mark.parametrize("failing_rename", [1, 5, 9, 16, 17])
+@pytest.mark.slow
 def test_an_interrupt_leaves_the_earlier_result(chest_result, tmp_path, monkeypatch, failing_rename):
     for name in (*result_folder.FILES, "notes"):
         (tmp_path / name).write_text(name)
@@ -138,6 +141,7 @@ def test_an_unplaced_point_stays_unplaced(chest_result):
     assert apply_to_points(chest_result, Landmarks([[0, 0, 0], [np.nan] * 3])).placed.tolist() == [True, False]
 
 
+@pytest.mark.slow
 def test_demo_prints_the_true_error(capsys):
     assert run_command("demo", "--preset", "fast") == 0
     before, after = map(float, re.search(r"([\d.]+) mm before, ([\d.]+) mm after", capsys.readouterr().out).groups())

@@ -23,6 +23,7 @@ def test_cuda_agrees_with_the_cpu(chest):
 
 
 @pytest.mark.skipif(not hasattr(torch._C, "_acc"), reason="this torch cannot define a device in Python")
+@pytest.mark.slow
 def test_every_feature_runs_on_another_device_as_on_the_cpu(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
     command = [sys.executable, "-m", "backend.on_a_card", tmp_path]

@@ -50,6 +50,7 @@ def test_the_activation_has_the_gradient_of_finite_differences(count):
 
 @pytest.mark.parametrize("activation", Activation)
 @pytest.mark.parametrize("index", [0, 1])
+@pytest.mark.slow
 def test_carried_jacobian_matches_autograd(activation, index):
     networks = random_networks(activation)
     expected = vmap(jacfwd(at_one_point(networks, index)))(POINTS[index])

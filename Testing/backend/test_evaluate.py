@@ -26,6 +26,7 @@ def placed(folder, name):
     return folder / name
 
 
+@pytest.mark.slow
 def test_dirlab(chest, tmp_path, monkeypatch, capsys):
     grid = Grid.of(chest.fixed)
     side, slices = max(grid.size[:2]), grid.size[2]
@@ -107,6 +108,7 @@ def brain():
         ),
     ],
 )
+@pytest.mark.slow
 def test_brain_shift_sets(brain, tmp_path, data_set, names, write, expected):
     mr_mm, us_mm = brain.mr_landmarks.points_mm, brain.us_landmarks.points_mm
     mr, us, tag = (placed(tmp_path / "set", name) for name in names)

@@ -252,6 +252,7 @@ for name in sys.argv[1:]:
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("slicer"), reason="slicer-core is not installed")
+@pytest.mark.slow
 def test_sequences_that_slicer_wrote(tmp_path):
     for index, image in enumerate(IMAGES):
         sitk.WriteImage(image, str(tmp_path / f"{index}.nrrd"))

@@ -26,6 +26,7 @@ def around_the_loops(phantom, count, spread_mm):
     return rng.choice(phantom.true_points_mm[0], count) + rng.uniform(-1, 1, (count, 3)) * spread_mm
 
 
+@pytest.mark.slow
 def test_it_is_a_thin_coronal_slab_with_labelled_loops(phantom):
     first = phantom.frames[0]
     np.testing.assert_allclose(np.multiply(first.GetSize(), first.GetSpacing()), (400, 400, 35))
@@ -48,6 +49,7 @@ def test_the_markers_stay_in_the_lumen_and_drift_away(phantom):
 
 
 @pytest.mark.parametrize("frame", [1, 3])
+@pytest.mark.slow
 def test_the_pictures_match_best_under_the_stated_motion(phantom, frame):
     points = around_the_loops(phantom, 2000, (16, 5, 16))
     before, carried = sampled(phantom.frames[0], points), phantom.motion.carry(points, 0, TIMES[frame])
@@ -63,6 +65,7 @@ def test_the_pictures_match_best_under_the_stated_motion(phantom, frame):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_the_loops_contract_strongly_but_nothing_folds(seed):
     phantom = peristalsis_phantom([0], spacing_mm=5, seed=seed)
     points = around_the_loops(phantom, 1200, (20, 10, 20))

@@ -86,6 +86,7 @@ def test_the_bound_covers_the_true_error(chest, chest_result):
     assert np.median(bounds_mm) < np.median(errors.before_mm)  # or it would cover doing nothing, too
 
 
+@pytest.mark.slow
 def test_a_lesion_in_one_image_raises_the_bound_and_is_listed(chest, chest_result):
     grid, lungs = Grid.of(chest.fixed), sitk.GetArrayFromImage(chest.fixed_mask) > 0
     depth = sitk.GetArrayFromImage(sitk.SignedMaurerDistanceMap(chest.fixed_mask, True))
@@ -96,6 +97,7 @@ def test_a_lesion_in_one_image_raises_the_bound_and_is_listed(chest, chest_resul
     assert min(np.linalg.norm(each["position_mm"] - centre) for each in result.record["qc"]["uncertain_regions"]) < 22
 
 
+@pytest.mark.slow
 def test_what_is_only_measured_changes_the_verdict_but_not_the_transform(chest, chest_result):
     outside_body = with_voxels(chest.moving, (sitk.GetArrayViewFromImage(chest.moving) < -970).view(np.uint8))
     result = register(
@@ -117,17 +119,20 @@ def test_what_is_only_measured_changes_the_verdict_but_not_the_transform(chest, 
         register(chest.fixed, chest.moving, fixed_labels=chest.fixed, moving_labels=chest.moving_mask)
 
 
+@pytest.mark.slow
 def test_a_chest_ct_against_an_mr_asks_for_a_look_at_the_lungs(chest):
     mr = np.interp(sitk.GetArrayViewFromImage(chest.moving), [-1000, -700, -100, 40, 200], [5, 40, 600, 250, 20])
     result = register(chest.fixed, with_voxels(chest.moving, mr), settings=QUICK)
     assert result.verdict != "ok" and any("lungs" in reason for reason in result.reasons)
 
 
+@pytest.mark.slow
 def test_an_unfinished_fit_is_never_ok(chest):
     result = register(chest.fixed, chest.moving, settings=BAREST)
     assert "5 steps are too few for the fit to settle." in result.reasons
 
 
+@pytest.mark.slow
 def test_a_fit_that_went_nowhere_is_caught_by_the_images_and_not_by_its_step_count(chest, monkeypatch):
     monkeypatch.setattr("neuralreg.fields.optimisers.Adam.step", lambda *_: None)
     moving = placed_by(chest.moving, sitk.Euler3DTransform((0, 0, 0), 0, 0, 0, (9, -9, 9)))
@@ -135,6 +140,7 @@ def test_a_fit_that_went_nowhere_is_caught_by_the_images_and_not_by_its_step_cou
     assert result.verdict != "ok" and all("do not line up" in reason for reason in result.reasons)
 
 
+@pytest.mark.slow
 def test_a_failed_fit_is_tried_again(chest):
     upside_down, stages = with_voxels(chest.moving, sitk.GetArrayFromImage(chest.moving)[::-1, ::-1]), []
     settings = replace(QUICK, steps=30, prealign=False)

@@ -8,6 +8,8 @@ from benchmarks.pair_list import read_pairs
 from neuralreg import register, register_series
 from neuralreg.io.landmarks import load_landmarks
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("name", "limit_mm"), [("dirlab05", 1.33), ("followup", 1.5), ("liver18b", 2.5)])
 def test_landmark_error(real_data, name, limit_mm):

@@ -50,6 +50,7 @@ def lungs(chest):
     ],
     ids=["HU", "HU + 1024", "padded", "HU + 1024, padded", "NaN"],
 )
+@pytest.mark.slow
 def test_lungs_are_found_however_a_ct_is_stored(chest, lungs, store):
     image = with_voxels(chest.fixed, store(sitk.GetArrayFromImage(chest.fixed)))
     names, region = found_region(image)

@@ -20,6 +20,8 @@ from neuralreg.preparation.scans import Scan
 
 FAR = sitk.Euler3DTransform((0, 0, 0), 0.25, -0.15, 0.35, (140, -60, 300))
 
+pytestmark = pytest.mark.slow
+
 
 def test_recovers_the_true_motion(chest, chest_result):
     assert chest_result.landmark_errors.before_mm.mean() > 6

@@ -80,6 +80,7 @@ def ball_result(chest_result):
     return with_qc(result, uncertain_regions=[])
 
 
+@pytest.mark.slow
 def test_a_browser_shows_the_patient_the_right_way_round_and_to_scale(ball_result, tmp_path):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("Chromium is not on the PATH")

@@ -85,6 +85,7 @@ def test_ties_and_single_slices_fall_as_in_itk(depth, nearest):
 
 
 @pytest.mark.parametrize("case", ["parallel", "turned field", "two fields", "spline", "NaN"])
+@pytest.mark.slow
 def test_a_large_grid_gets_the_same_answer_whichever_way_serves(case):
     random = np.random.default_rng(0)
     grid = Grid((128, 128, 65), np.full(3, 0.25), np.zeros(3), np.eye(3))

@@ -79,6 +79,7 @@ def test_other_images_are_refused(saved, chest):
 
 
 @pytest.mark.parametrize("name", [*result_folder.DATA_FILES, result_folder.RECORD])
+@pytest.mark.slow
 def test_a_cut_or_missing_file_is_refused(copied, chest, name):
     data = (copied / name).read_bytes()
     (copied / name).write_bytes(data[: len(data) // 2])

@@ -21,6 +21,8 @@ from neuralreg.workflows.series.tracks import Tracks
 REFERENCE, NOISE, BLANK = 1, 3, 4
 STRETCHES = (-0.03, 0, 0.03, None, None, 0.06)
 
+pytestmark = pytest.mark.slow
+
 
 def stretch(points, amount):
     """The true map from the reference."""

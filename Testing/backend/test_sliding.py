@@ -22,6 +22,8 @@ RIBS = (DEPTH_MM < -7) & (DEPTH_MM > -17) & (np.sin(Z / 4 + Y / 20) > 0) & (np.a
 MIDDLE = np.abs(Z) < 60
 LUNG_POINTS, RIB_POINTS = (GRID.points_mm(each & MIDDLE, 2) for each in (DEPTH_MM > 10, RIBS))
 
+pytestmark = pytest.mark.slow
+
 
 def scan(slide_mm):
     lung, wall = (ndimage.gaussian_filter(np.random.default_rng(n).normal(size=GRID.shape), 1) for n in (0, 1))

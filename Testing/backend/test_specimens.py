@@ -96,6 +96,7 @@ def test_overwrite_knows_the_files_of_a_stored_result():
     assert neuralreg.load_result("brain-shift", *FRAMES[:2]).record == result.record
 
 
+@pytest.mark.slow
 def test_a_later_sweep_builds_on_a_stored_correction():
     sweep = sitk.ReadImage(HEAD[0])
     sweep.SetOrigin(np.add(sweep.GetOrigin(), STEP_MM).tolist())
@@ -103,6 +104,7 @@ def test_a_later_sweep_builds_on_a_stored_correction():
     assert mean_error(later.fixed_to_moving, points("inputs/us.csv") + STEP_MM, points("inputs/mr.csv")) < 1.2
 
 
+@pytest.mark.slow
 def test_stored_weights_correct_a_shift():
     result = neuralreg.correct_brain_shift(HEAD[1], HEAD[0], weights="weights.npz")
     assert not result.record["weights"]["shipped"]

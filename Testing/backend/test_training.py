@@ -50,6 +50,7 @@ def reaches(loss, network):
     return all(each.isfinite().all() and each.any() for each in gradients)
 
 
+@pytest.mark.slow
 def test_every_loss_term_trains_the_network_that_it_is_meant_for(batch, tmp_path):
     torch.manual_seed(0)
     gan = GAN(Generator())
@@ -100,6 +101,7 @@ def test_patients_are_never_on_both_sides():
         assert training and held_out and training + held_out == list(range(count))
 
 
+@pytest.mark.slow
 def test_a_resumed_training_ends_like_an_unbroken_one(dataset, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "_STEPS_PER_CHECKPOINT", 1)
     monkeypatch.setattr(trainer, "_VALIDATION_BATCHES", 1)
@@ -118,6 +120,7 @@ def test_a_resumed_training_ends_like_an_unbroken_one(dataset, tmp_path, monkeyp
     torch.testing.assert_close(*(read_tensors(tmp_path / name / "checkpoint.npz", "") for name in ("whole", "broken")))
 
 
+@pytest.mark.slow
 def test_the_command_trains_from_label_maps_and_keeps_another_training_safe(tmp_path, capsys):
     for seed in (0, 1):
         sitk.WriteImage(label_map(seed), tmp_path / f"head{seed}.nii.gz")
@@ -139,6 +142,7 @@ def test_training_data_is_never_passed_over(tmp_path, monkeypatch, capsys, optio
     assert run_command("train", "-o", "out", *options) == 2 and message in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_fine_tuning_learns_only_from_pairs_that_align_with_confidence(tmp_path, capsys):
     head = brain_shift_phantom()
     fan = sitk.GetArrayViewFromImage(head.us) > 0

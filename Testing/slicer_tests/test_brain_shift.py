@@ -25,6 +25,8 @@ from standins import widgets
 
 NAVIGATION = scenes.rigid((4, -3, 8), (30.0, -20.0, 15.0))
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def phantom():

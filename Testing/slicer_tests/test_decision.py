@@ -75,6 +75,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.slow
 def test_a_change_makes_the_review_stale(panel, logic, reviewed, change):
     assert (
         "Accepted by A. Reviewer" in panel.result_box.decision_box.review_label.text
@@ -94,6 +95,7 @@ def test_a_result_that_no_longer_holds_cannot_be_accepted_again(panel, logic, re
 
 
 @pytest.mark.parametrize("change", ["voxel", "navigation", "deleted input", "inverted transform"])
+@pytest.mark.slow
 def test_the_verdict_is_not_shown_as_fresh_after_a_change(panel, logic, reviewed, change):
     logic.follow(reviewed, [reviewed.get("structures")])
     slicer.app.processEvents()

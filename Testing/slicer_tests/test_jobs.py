@@ -74,6 +74,7 @@ def test_cancel_ends_the_real_interpreter_within_two_seconds():
         ("segfault", WorkerError, "stopped unexpectedly"),
     ],
 )
+@pytest.mark.slow
 def test_a_failing_worker_is_explained(task, error, words):
     with pytest.raises(error, match=words):
         start(task).result()
@@ -141,6 +142,7 @@ def test_a_failure_while_adding_nodes_leaves_none():
     assert scenes.node_ids() == nodes
 
 
+@pytest.mark.slow
 def test_the_worker_cleans_up_after_a_slicer_that_crashed(tmp_path, monkeypatch):
     script = tmp_path / "crash.py"
     script.write_text(

@@ -103,6 +103,7 @@ def test_dragging_a_fixed_point_updates_the_errors_during_the_drag(box, result, 
 
 
 @pytest.mark.parametrize("shown", ["review", "aligned volume", "following volume", "following list", "before"])
+@pytest.mark.slow
 def test_a_pair_placed_on_the_same_tissue_has_no_error(box, result, view, logic, shown):
     point, moving, points = np.array([-20.0, 15.0, 0.0]), result.get("moving"), result.get("moving_landmarks")
     view.node.JumpSliceByCentering(0, 0, 0)

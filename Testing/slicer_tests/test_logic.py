@@ -29,6 +29,7 @@ def distances_mm(demo):
     return np.linalg.norm(fixed - moving, axis=1)
 
 
+@pytest.mark.slow
 def test_nodes_give_what_the_python_api_gives(logic, demo, monkeypatch):
     monkeypatch.delattr("os.chdir")  # Slicer's working directory is not ours to change
     phantom = breathing_phantom(SPACING_MM)
@@ -62,6 +63,7 @@ def test_nodes_give_what_the_python_api_gives(logic, demo, monkeypatch):
     assert np.abs(difference[slicer.util.arrayFromVolume(demo["fixed_mask"]) != 0]).max() <= 1
 
 
+@pytest.mark.slow
 def test_parents_give_the_result_of_hardening(logic, demo):
     shared = scenes.load_transform(scenes.rigid(), "shared")
     warp = scenes.load_transform(scenes.known_transform(), "warp")
@@ -87,6 +89,7 @@ def test_parents_give_the_result_of_hardening(logic, demo):
     assert logic.results() == [under_parents, hardened]
 
 
+@pytest.mark.slow
 def test_a_non_linear_initial_transform_bridges_a_sheared_and_distant_start(logic, demo):
     away = sitk.AffineTransform([1, 0.1, 0, 0, 1, 0, 0, 0.05, 1], (90, -60, 40))
     scenes.put_under(scenes.load_transform(away), *(node for key, node in demo.items() if key.startswith("moving")))
@@ -99,6 +102,7 @@ def test_a_non_linear_initial_transform_bridges_a_sheared_and_distant_start(logi
     assert distances_mm(demo).mean() < 3
 
 
+@pytest.mark.slow
 def test_a_running_registration_reports_and_can_be_cancelled(logic, demo):
     logic.getParameterNode()
     nodes, reports, ended = scenes.node_ids(), [], []
@@ -131,6 +135,7 @@ def test_what_the_backend_refuses_is_raised_as_such(logic, demo):
         (lambda demo: {"outputs": []}, "at least one output"),
     ],
 )
+@pytest.mark.slow
 def test_bad_calls_are_refused_before_a_worker_starts(logic, demo, monkeypatch, change, words):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(InputError, match=words):
@@ -161,6 +166,7 @@ def test_each_run_has_its_own_name_with_any_doubt_in_it():
     ]
 
 
+@pytest.mark.slow
 def test_the_self_test_passes(logic):
     sys.modules["INRRegistration"].INRRegistrationTest().runTest()
     assert len(logic.results()) == 1
@@ -175,6 +181,7 @@ def test_the_self_test_passes(logic):
         ("docs/slicer-console.md", "MRUSBrainShiftLogic"),
     ],
 )
+@pytest.mark.slow
 def test_the_console_example_runs(tmp_path, page, logic_name):
     blocks = re.findall(r"```python\n(.*?)```", (CHECKOUT / page).read_text(encoding="utf-8"), re.DOTALL)
     [example] = [block for block in blocks if logic_name in block]
@@ -184,6 +191,7 @@ def test_the_console_example_runs(tmp_path, page, logic_name):
     assert finished.returncode == 0, finished.stderr.decode()
 
 
+@pytest.mark.slow
 def test_labels_pair_by_name_and_structures_are_measured(panel, logic, demo):
     lists = demo.pop("fixed_landmarks"), demo.pop("moving_landmarks")
     fixed, moving = (scenes.world_points(each) for each in lists)

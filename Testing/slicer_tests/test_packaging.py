@@ -62,6 +62,7 @@ def test_every_source_and_resource_file_is_in_the_cmake_lists(built_modules):
     assert files_in(built_modules) == sources
 
 
+@pytest.mark.slow
 def test_a_built_extension_runs_its_own_packages(built_modules, tmp_path):
     script = (
         "import neuralreg\n"
@@ -75,6 +76,7 @@ def test_a_built_extension_runs_its_own_packages(built_modules, tmp_path):
     assert Path(in_slicer) == Path(in_worker) == built_modules / "neuralreg/__init__.py"
 
 
+@pytest.mark.slow
 def test_start_up_imports_no_backend_the_panel_no_torch_and_nothing_freezes_the_collector(tmp_path):
     script = (
         "import sys\n"
@@ -93,6 +95,7 @@ def test_start_up_imports_no_backend_the_panel_no_torch_and_nothing_freezes_the_
 
 
 @pytest.mark.parametrize("module_name", ["INRRegistration", "MRUSBrainShift"])
+@pytest.mark.slow
 def test_a_checkout_finds_its_packages_without_being_installed(tmp_path, module_name):
     checkout = tmp_path / "checkout"
     for folder in (module_name, "src"):

@@ -160,6 +160,7 @@ def test_a_deleted_segment_is_refused_and_not_replaced(panel):
     assert "0 segments" in panel.job_box.status_label.text
 
 
+@pytest.mark.slow
 def test_progress_shows_and_cancel_stops(panel, logic):
     logic.load_demo(8.0)
     choose(panel.choices["device"], "cpu")
@@ -190,6 +191,7 @@ def test_unloading_the_module_stops_its_job(panel):
     assert not job.running
 
 
+@pytest.mark.slow
 def test_check_set_up_runs_the_real_worker(panel):
     nodes = scenes.node_ids()
     panel.job_box.check_button.click()
@@ -206,6 +208,7 @@ def test_check_set_up_names_a_broken_torch(panel, monkeypatch, tmp_path):
     assert "libtorch_cpu is damaged" in panel.job_box.status_label.text
 
 
+@pytest.mark.slow
 def test_check_set_up_for_brain_shift_loads_the_shipped_weights(brain_panel, monkeypatch, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         f"import neuralreg.brainshift.weights as weights\nweights.SHIPPED = {str(tmp_path / 'lost.npz')!r}"
@@ -232,6 +235,8 @@ def test_follow_and_undo_buttons(panel):
     box.nodes.check(moving)
     box.follow_button.click()
     assert '"moving" already lies there' in box.status_label.text
+    pick(panel.result_box.selector, scenes.add_result(fixed, moving).node)
+    assert box.direction.currentData == "fixed", "another run starts from the usual direction"
 
 
 def test_a_failed_result_says_so_and_asks_before_anything_follows(panel):
@@ -256,6 +261,7 @@ def test_deleting_an_output_disables_its_controls(panel):
 
 
 @pytest.mark.parametrize(("module", "sample"), [("panel", "BreathingPhantom"), ("brain_panel", "BrainShiftPhantom")])
+@pytest.mark.slow
 def test_sample_data_generates_the_demo_and_chooses_it(request, module, sample):
     panel = request.getfixturevalue(module)
     [source] = [each for each in slicer.modules.sampleDataSources["NeuralRegistration"] if each.sampleName == sample]

@@ -175,6 +175,7 @@ panel.job_box.apply_button.click()
 """
 
 
+@pytest.mark.slow
 def test_a_new_input_setting_and_choice_reach_the_worker_with_no_edit_to_the_panel(tmp_path):
     for folder in ("src", "INRRegistration"):
         shutil.copytree(CHECKOUT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("*.npz"))

@@ -10,6 +10,8 @@ from standins.application import CHECKOUT
 
 CASE = CHECKOUT.parent / "shared/data/lung/dirlab05"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(not CASE.is_dir(), reason="the real scans in ../shared/data are absent")
 def test_a_real_pair_from_apply_to_pictures(panel, logic, view, tmp_path):
@@ -33,6 +35,6 @@ def test_a_real_pair_from_apply_to_pictures(panel, logic, view, tmp_path):
         view.node.SetOrientation(orientation)
         slicer.app.applicationLogic().FitSliceToAll()
         pictures.append(view.render())
-        red, green, blue = np.moveaxis(pictures[-1].astype(int), -1, 0)
-        assert ((blue > green + 10) & (blue > red)).mean() > 0.1  # the scale's low end fills the lungs
+        _, green, blue = np.moveaxis(pictures[-1].astype(int), -1, 0)
+        assert (blue > green + 10).mean() > 0.1  # the scale's purple low end fills the lungs
     Image.fromarray(np.hstack(pictures)).save(tmp_path / "overlay.png")

@@ -52,6 +52,7 @@ def test_fusion_shows_fringes_before_and_none_after(box, view):
     assert colour_at(view, LEFT_RIM, CENTRE, RIGHT_OF_BALL) == [WHITE, WHITE, BLACK]
 
 
+@pytest.mark.slow
 def test_side_by_side_is_linked_outlives_saving_and_gives_the_layout_back(second_view, box, view, tmp_path):
     layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
     layout.SetViewArrangement(layout.SlicerLayoutFourUpView)
@@ -140,6 +141,7 @@ def test_volume_change_is_that_of_the_transform_and_folds_are_marked():
 
 
 @pytest.mark.parametrize("shown", list(View))
+@pytest.mark.slow
 def test_every_view_has_the_verdict_one_legend_at_most_and_lists_none_of_its_nodes(panel, view, shown):
     def listed():
         nodes = slicer.util.getNodesByClass("vtkMRMLStorableNode")
@@ -209,6 +211,7 @@ def test_no_difference_is_offered_between_modalities(brain_panel):
 
 
 @pytest.mark.parametrize("way_out", ["button", "other module"])
+@pytest.mark.slow
 def test_leaving_restores_the_users_view(view, way_out):
     widget = application.open_panel("INRRegistration")
     fixed, moving = scenes.add_pair()

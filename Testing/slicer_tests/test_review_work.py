@@ -47,6 +47,7 @@ def show_every_view(box):
             box.view_box.buttons[each].click()
 
 
+@pytest.mark.slow
 def test_a_view_is_made_once(box):
     first = calls_in(lambda: show_every_view(box))
     nodes = scenes.node_ids()
@@ -60,6 +61,7 @@ def test_the_histogram_is_counted():
     assert calls_in(lambda: volume.CreateDefaultDisplayNodes()) == {WHOLE_VOLUME_WORK[-1]: 1}
 
 
+@pytest.mark.slow
 def test_the_plot_is_drawn_again_only_when_the_errors_change(box):
     def picture():
         slicer.app.processEvents()

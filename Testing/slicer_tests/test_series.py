@@ -19,6 +19,8 @@ from standins.io_manager import left_out_by_save_dialog
 BALLS_RAS = {"liver": (0, 0, 0), "tumour": (4, 3, 0), "spleen": (-6, -18, 0)}
 MIDDLE = np.s_[9:15, 10:18, 12:20]
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def slicer_logs_no_error(capfd):

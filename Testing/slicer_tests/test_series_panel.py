@@ -23,6 +23,7 @@ def finished_frames(logic):
     return [frame.has_result for result in logic.series_results() for frame in result.frames]
 
 
+@pytest.mark.slow
 def test_the_demo_is_tracked_and_its_finished_frames_survive_cancel(panel, logic):
     demo, chosen = logic.load_series_demo(6.0, 4), panel.series_inputs()
     assert chosen["sequence"] is demo["sequence"] and set(chosen["carry"]) == set(demo["carry"])
@@ -44,6 +45,7 @@ def test_the_demo_is_tracked_and_its_finished_frames_survive_cancel(panel, logic
     )
 
 
+@pytest.mark.slow
 def test_finished_frames_survive_a_killed_worker(logic, monkeypatch):
     workers, start_worker = [], job_module.start_worker
     monkeypatch.setattr(job_module, "start_worker", lambda folder: workers.append(start_worker(folder)) or workers[0])

@@ -34,6 +34,7 @@ def accepted(panel):
     return panel.series_box.result
 
 
+@pytest.mark.slow
 def test_the_decision_outlives_playing_and_saving_and_is_reported(panel, logic, accepted, tmp_path):
     accepted.show_frame(3)
     scenes.save_and_reload(tmp_path)
@@ -62,6 +63,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.slow
 def test_a_change_makes_the_decision_stale(panel, logic, accepted, change):
     CHANGES[change](accepted)
     assert logic.review(accepted).stale

@@ -92,6 +92,7 @@ def test_a_failed_result_takes_the_views_from_a_good_one_and_shows_nothing_of_it
     assert not is_coloured(view.render()[BELOW_BANNER]).any() and view.legend_titles() == [" Verdict: FAILED "]
 
 
+@pytest.mark.slow
 def test_from_choosing_nodes_to_pixels(panel, logic, view, monkeypatch):
     demo = logic.load_demo(6.0)
     for selector in (*panel.selectors.values(), *(mask.nodes for mask in panel.masks.values())):

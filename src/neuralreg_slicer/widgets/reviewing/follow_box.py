@@ -37,6 +37,8 @@ class FollowBox:
         self.nodes.connect("checkedNodesChanged()", self._refresh)
 
     def set_result(self, result: PairResult | None) -> None:
+        if result != self._result:  # a direction left over from another run would move contours the wrong way
+            self.direction.currentIndex = 0
         self._result = result
         self._refresh()
 
