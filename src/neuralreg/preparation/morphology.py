@@ -6,6 +6,9 @@ from scipy.spatial import ConvexHull
 
 from neuralreg.geometry.grid import Grid
 
+LEFT, SUPERIOR = 0, 2
+"""World axes."""
+
 
 def closed(mask: np.ndarray, radius_mm: float, grid: Grid) -> np.ndarray:
     """The mask, with every dent filled that a ball of this radius cannot enter."""
@@ -38,6 +41,12 @@ def large_components(mask: np.ndarray, share_of_largest: float) -> np.ndarray:
     return (sizes > share_of_largest * sizes.max())[labels]
 
 
+def without_shells(mask: np.ndarray) -> np.ndarray:
+    """The mask without crumbs and thin sheets, such as a couch, even where they touch it."""
+    core = large_components(ndimage.binary_erosion(mask, border_value=1), 0.02)
+    return ndimage.binary_dilation(core, iterations=2, mask=mask)
+
+
 def in_plane(axis: int) -> np.ndarray:
     """The neighbourhood that stays within the slices across this array axis."""
     structure = ndimage.generate_binary_structure(3, 1)
@@ -51,6 +60,15 @@ def without_holes(mask: np.ndarray, axis: int) -> np.ndarray:
     is_open = np.zeros(count + 1, bool)
     is_open[labels[slice_rims(mask.shape, axis)]] = True
     return mask | ~is_open[labels]
+
+
+def walled_in(space: np.ndarray, axis: int) -> np.ndarray:
+    """The parts of `space` that are mostly enclosed in their slice across this array axis, as a cut lung is."""
+    labels, count = ndimage.label(space, in_plane(axis))
+    outline = space & ~ndimage.binary_erosion(space, in_plane(axis))
+    perimeter = np.bincount(labels[outline], minlength=count + 1)
+    open_length = np.bincount(labels[slice_rims(space.shape, axis)], minlength=count + 1)
+    return space & (open_length < 0.33 * perimeter)[labels]
 
 
 def slice_rims(shape: tuple[int, ...], axis: int) -> np.ndarray:

@@ -40,17 +40,17 @@ class Survey:
     @cached_property
     def lungs(self) -> tuple[np.ndarray, np.ndarray]:
         """Masks of the lungs' aerated and solid parts. Both are empty unless this is a CT."""
-        from neuralreg.preparation.foreground import find_lungs
+        from neuralreg.preparation.lungs import find_lungs
 
         nothing = np.zeros(self.grid.shape, bool)
         return find_lungs(self.values, self.grid) if self.intensities.is_ct else (nothing, nothing)
 
-    @property
+    @cached_property
     def is_chest_ct(self) -> bool:
-        """Whether lungs fill enough of the body, as they do not in an abdominal or a whole-body scan."""
-        lung_voxels = self.lungs[0].sum()
-        litres = lung_voxels * self.grid.spacing_mm.prod() / 1e6
-        return bool(litres > 0.3 and lung_voxels > 0.08 * (self.body | self.lungs[0]).sum())
+        """Whether this is a scan of the lungs, and not of a neck, an abdomen or a whole body that shows some lung."""
+        from neuralreg.preparation.lungs import is_chest
+
+        return self.intensities.is_ct and is_chest(self.lungs[0], self.body, self.values, self.grid)
 
     def is_mostly_lung(self, mask: sitk.Image) -> bool:
         inside = self.values[resample_mask(mask, self.grid)]
