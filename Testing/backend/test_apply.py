@@ -1,6 +1,7 @@
 """What is carried through a result arrives unspoilt, or is refused."""
 
 import csv
+import itertools
 import json
 
 import numpy as np
@@ -13,6 +14,7 @@ from vtk.util.numpy_support import vtk_to_numpy
 from backend.helpers import mapped, run_command
 from neuralreg import InputError, Landmarks, apply_to_image, apply_to_points
 from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.transforms import chain
 from neuralreg.io.landmarks import load_landmarks, write_landmarks
 from neuralreg.preparation.warping import Content, content_of
 from neuralreg.quality.anatomy import compare_labels, label_values
@@ -59,6 +61,19 @@ def in_chest(chest, voxels, spacing_mm=6.0):
     return Grid(SHAPE, np.full(3, spacing_mm), centre - 11.5 * spacing_mm, np.eye(3)).image(voxels)
 
 
+def assert_carried(found, labels, chest, result):
+    """Each voxel has the label of one of the eight around it, and most on a border that of the nearest."""
+
+    def nearest(offset_mm):
+        transform = chain(result.fixed_to_moving, sitk.TranslationTransform(3, offset_mm))
+        return sitk.GetArrayFromImage(sitk.Resample(labels, chest.fixed, transform, sitk.sitkNearestNeighbor)).ravel()
+
+    half_mm = labels.GetSpacing()[0] / 2
+    found, around = found.ravel(), np.array(list(map(nearest, itertools.product((-half_mm, half_mm), repeat=3))))
+    assert found.dtype == around.dtype and (around == found).any(0).all()
+    assert np.sum(found != nearest((0, 0, 0))) < 0.35 * np.sum((around != around[0]).any(0))
+
+
 @pytest.fixture(scope="module")
 def left_only(chest_result):
     """A result that estimated nothing at x < 0, and 1.5 mm everywhere else."""
@@ -78,8 +93,7 @@ def folder(left_only, tmp_path_factory):
 @pytest.mark.slow
 def test_an_atlas_is_never_blended(chest, chest_result, name):
     atlas = in_chest(chest, ATLASES[name])
-    wanted = sitk.Resample(atlas, chest.fixed, chest_result.fixed_to_moving, sitk.sitkNearestNeighbor)
-    assert sitk.Hash(apply_to_image(chest_result, atlas)) == sitk.Hash(wanted)
+    assert_carried(sitk.GetArrayFromImage(apply_to_image(chest_result, atlas)), atlas, chest, chest_result)
     assert label_values(atlas, "labels") == [value for value in np.unique(ATLASES[name]) if value]
 
 
@@ -238,6 +252,5 @@ def test_slicer_reads_a_carried_segmentation_whole(chest, chest_result, folder, 
         node.GetBinaryLabelmapRepresentation(f"id{number}", labelmap)
         slicer.vtkOrientedImageDataResample.ResampleOrientedImageToReferenceOrientedImage(labelmap, reference, labelmap)
         moving = in_chest(chest, mask.astype(np.uint8))
-        wanted = sitk.Resample(moving, chest.fixed, chest_result.fixed_to_moving, sitk.sitkNearestNeighbor)
         found = vtk_to_numpy(labelmap.GetPointData().GetScalars()) > 0
-        np.testing.assert_array_equal(found, sitk.GetArrayFromImage(wanted).ravel())
+        assert_carried(found.astype(np.uint8), moving, chest, chest_result)

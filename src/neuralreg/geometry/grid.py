@@ -101,6 +101,12 @@ class Grid:
         size = tuple((self.size + 2 * voxels).tolist())
         return Grid(size, self.spacing_mm, self.to_world(-voxels), self.direction)
 
+    def part(self, box: tuple[slice, ...]) -> "Grid":
+        """Keep the voxels that `box` slices from a [k, j, i] array. Each slice has a start and a stop."""
+        first = np.array([each.start for each in box[::-1]])
+        size = tuple(each.stop - each.start for each in box[::-1])
+        return Grid(size, self.spacing_mm, self.to_world(first), self.direction)
+
     def with_size(self, size: np.ndarray) -> "Grid":
         """Divide the same box into `size` voxels (i, j, k)."""
         factors = self.size / size

@@ -12,7 +12,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.geometry.grid import Grid
-from neuralreg.geometry.transforms import chain, far_field_matrix, parts_of
+from neuralreg.geometry.transforms import chain, displacement_on, far_field_matrix, parts_of
 
 _CACHED_VOXELS = 2**16
 _SLAB_VOXELS = 2**21
@@ -33,11 +33,48 @@ def resample_if_parallel(
         tables = _axis_tables(world_to_index @ far_field_matrix(grid_to_image), grid) if nearest else None
         return None if tables is None else _assembled(grid, image, _nearest_planes(voxels, tables, fill))
 
-    parts = list(parts_of(grid_to_image))[::-1]
-    at, *others = (number for number, part in enumerate(parts) if not part.IsLinear())
     # A NaN would spread even to the neighbours that have no share in it.
     spreads = not nearest and voxels.dtype.kind == "f" and not np.isfinite([voxels.min(), voxels.max()]).all()
-    if others or spreads or parts[at].GetTransformEnum() != sitk.sitkDisplacementField:
+    if spreads or (locate := _locator(world_to_index, grid, grid_to_image)) is None:
+        return None
+
+    def plane(k: int, out: np.ndarray) -> None:
+        for rows, indices in locate(k):
+            out[rows] = _sampled(voxels, indices.reshape(3, -1), fill, nearest).reshape(-1, grid.size[0])
+
+    return _assembled(grid, image, plane)
+
+
+def landing_indices(
+    image_grid: Grid, grid: Grid, grid_to_image: sitk.Transform
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Find where `grid_to_image` sends the voxels of `grid` in `image_grid`, a few rows at a time.
+
+    Yields the flat index in `grid` of the first of n voxels, their continuous indices (3, n), and which lie inside.
+    """
+    (width, height, depth), world_to_index = grid.size, image_grid.world_to_index
+    locate = None if grid_to_image.IsLinear() else _locator(world_to_index, grid, grid_to_image)
+    within_plane = np.indices((1, height, width))[::-1].reshape(3, -1)
+    to_index = world_to_index @ grid.index_to_world
+    undisplaced = to_index[:3, :3] @ within_plane + to_index[:3, 3:]
+
+    def by_itk(k: int) -> Iterator[tuple[slice, np.ndarray]]:
+        plane = Grid((width, height, 1), grid.spacing_mm, grid.to_world(np.array([0, 0, k])), grid.direction)
+        shifts = world_to_index[:3, :3] @ displacement_on(grid_to_image, plane).reshape(-1, 3).T
+        yield slice(0, height), shifts + undisplaced + k * to_index[:3, 2:3]
+
+    for k in range(depth):
+        for rows, block in (locate or by_itk)(k):
+            indices = block.reshape(3, -1)
+            inside = np.logical_and.reduce(list(map(_inside, indices, image_grid.size)))
+            yield (k * height + rows.start) * width, indices, inside
+
+
+def _locator(world_to_index: np.ndarray, grid: Grid, grid_to_image: sitk.Transform) -> "_Locator | None":
+    """None unless the transform, which is not linear, has one displacement field and the grid runs parallel to it."""
+    parts = list(parts_of(grid_to_image))[::-1]
+    at, *others = (number for number, part in enumerate(parts) if not part.IsLinear())
+    if others or parts[at].GetTransformEnum() != sitk.sitkDisplacementField:
         return None
     field = sitk.DisplacementFieldTransform(parts[at]).GetDisplacementField()
     before, after = (far_field_matrix(chain(sitk.Transform(), *each)) for each in (parts[:at], parts[at + 1 :]))
@@ -45,13 +82,7 @@ def resample_if_parallel(
     if tables is None:
         return None
     to_index = world_to_index @ after
-    locate = _Locator(sitk.GetArrayViewFromImage(field), tables, to_index, to_index @ before @ grid.index_to_world)
-
-    def plane(k: int, out: np.ndarray) -> None:
-        for rows, indices in locate(k):
-            out[rows] = _sampled(voxels, indices.reshape(3, -1), fill, nearest).reshape(-1, grid.size[0])
-
-    return _assembled(grid, image, plane)
+    return _Locator(parts[at], tables, to_index, to_index @ before @ grid.index_to_world)
 
 
 def _axis_tables(world_to_index: np.ndarray, grid: Grid) -> list[np.ndarray] | None:
@@ -82,8 +113,10 @@ class _Locator:
     """
 
     def __init__(
-        self, field_mm: np.ndarray, tables: list[np.ndarray], to_index: np.ndarray, undisplaced: np.ndarray
+        self, field: sitk.Transform, tables: list[np.ndarray], to_index: np.ndarray, undisplaced: np.ndarray
     ) -> None:
+        self._owners = field, sitk.DisplacementFieldTransform(field).GetDisplacementField()
+        field_mm = sitk.GetArrayViewFromImage(self._owners[1])  # a view is valid only while its owners live
         self._field_mm, self._to_index, self._origin = field_mm, to_index[:3, :3], undisplaced[:3, 3:]
         self._cells = [_cells(table, length) for table, length in zip(tables, field_mm.shape[2::-1], strict=True)]
         self._steps = [np.outer(undisplaced[:3, axis], np.arange(len(table))) for axis, table in enumerate(tables)]

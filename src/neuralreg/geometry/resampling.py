@@ -65,8 +65,22 @@ def crop(image: sitk.Image, points_mm: np.ndarray, margin_mm: float) -> sitk.Ima
     return None if np.any(high - low < 2) else image[tuple(map(slice, low.tolist(), high.tolist()))]
 
 
+def occupied_box(voxels: np.ndarray, margin: int = 0) -> tuple[slice, ...] | None:
+    """Slice the box around the `voxels` [k, j, i] that are not 0, with `margin` voxels more. None if all are 0."""
+    planes = np.array([k for k, plane in enumerate(voxels) if np.count_nonzero(plane)])
+    if not len(planes):
+        return None
+    outline = (voxels[planes[0] : planes[-1] + 1] != 0).max(0)
+    along_axes = planes, np.flatnonzero(outline.max(1)), np.flatnonzero(outline.max(0))
+    return tuple(
+        slice(max(int(each[0]) - margin, 0), min(int(each[-1]) + 1 + margin, length))
+        for each, length in zip(along_axes, voxels.shape, strict=True)
+    )
+
+
 def mask_corners_mm(mask: sitk.Image) -> np.ndarray:
     """The corners (8, 3) of the box around a mask that is not empty, along the mask's own axes."""
-    voxels = sitk.GetArrayViewFromImage(mask)
-    ranges = [np.flatnonzero(voxels.any(others))[[0, -1]] + [-0.5, 0.5] for others in ((0, 1), (0, 2), (1, 2))]
+    box = occupied_box(sitk.GetArrayViewFromImage(mask))
+    assert box is not None
+    ranges = [(each.start - 0.5, each.stop - 0.5) for each in box[::-1]]
     return Grid.of(mask).to_world(np.array(list(itertools.product(*ranges))))

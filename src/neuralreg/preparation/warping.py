@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.label_resampling import resample_labels
 from neuralreg.geometry.landmarks import Landmarks
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import map_points
@@ -22,15 +23,18 @@ class Content(StrEnum):
     IMAGE = "image"
     """Interpolated linearly, and filled with its background: air for a CT."""
     LABELS = "labels"
-    """Never blended, and filled with 0."""
+    """Given smooth outlines that keep each label's volume, never blended, and filled with 0."""
     DOSE = "dose"
     """Interpolated linearly, and filled with 0."""
 
 
 def warp_image(image: sitk.Image, grid: Grid, grid_to_image: sitk.Transform, content: Content) -> sitk.Image:
     """Resample a scalar image through a transform, with the interpolation and the fill that suit its `content`."""
-    fill = Intensities.of(image).background if content is Content.IMAGE else 0
-    return resample(image, grid, grid_to_image, fill=fill, nearest=content is Content.LABELS)
+    if content is Content.LABELS:
+        return resample_labels(image, grid, grid_to_image)
+    return resample(
+        image, grid, grid_to_image, fill=Intensities.of(image).background if content is Content.IMAGE else 0
+    )
 
 
 def warp_points(landmarks: Landmarks, transform: sitk.Transform) -> Landmarks:
