@@ -10,7 +10,7 @@ import pytest
 import SimpleITK as sitk
 
 from neuralreg.errors import InputError
-from neuralreg.io.dicom import slices as dicom_slices
+from neuralreg.io.dicom import objects
 from neuralreg.io.images import load_image
 from neuralreg.preparation.warping import Content, content_of
 
@@ -133,8 +133,7 @@ def test_phases_within_one_series_can_be_picked(tmp_path):
 @pytest.mark.parametrize(
     ("parts", "cause"),
     [
-        ([{"positions": EVEN[:2] + EVEN[3:]}], "slice is missing .* 5 mm apart, others 2.5 mm"),
-        ([{"positions": [(0, 0, z) for z in (0, 2, 4, 6.5, 9)]}], "spacing is uneven"),
+        ([{"positions": EVEN[:2] + EVEN[3:]}], "slice is missing: .* 5 mm apart, others 2.5 mm"),
         ([{"positions": [(0, 0, 0), (4, 0, 2), (0, 0, 4)]}], "shifted sideways"),
         ([{}, {"offset": 1}], "mixes phases"),
         ([{}, {"positions": [(10, 20, 42.5)], "orientation": (0, 1, 0, 1, 0, 0)}], "differ in size or orientation"),
@@ -170,9 +169,9 @@ def test_one_file_and_too_many_files_are_refused(tmp_path, monkeypatch):
     first = write_series(tmp_path)[0]
     with pytest.raises(InputError, match="give the folder"):
         load_image(first, "image")
-    with pytest.raises(InputError, match="not a DICOM folder"):
-        load_image(first, "image", series="1")
-    monkeypatch.setattr(dicom_slices, "MAX_FILES", 4)
+    with pytest.raises(InputError, match="not DICOM"):
+        load_image(sitk.Image(2, 2, 2, sitk.sitkUInt8), "image", series="1")
+    monkeypatch.setattr(objects, "MAX_FILES", 4)
     with pytest.raises(InputError, match="more than 4 files"):
         load_image(tmp_path, "image")
 
@@ -214,10 +213,7 @@ def test_a_dose_is_read_in_gray_by_plane_or_from_one_file(tmp_path, offsets):
     assert content_of(image) is Content.DOSE
 
 
-def test_a_dose_with_uneven_planes_or_without_its_scale_is_refused(tmp_path):
-    write_dose_frames(tmp_path / "uneven", (0, 2, 6))
-    with pytest.raises(InputError, match="uneven:"):
-        load_image(tmp_path / "uneven", "dose")
+def test_a_dose_without_its_scale_is_refused(tmp_path):
     write_series(tmp_path / "unscaled", extra=DOSE | {0x3004000E: None})
     with pytest.raises(InputError, match="states no dose scaling"):
         load_image(tmp_path / "unscaled", "dose")

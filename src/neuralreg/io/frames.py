@@ -13,7 +13,7 @@ import SimpleITK as sitk
 
 from neuralreg.errors import InputError
 from neuralreg.io.dicom.frames import dicom_volumes
-from neuralreg.io.images import ImageSource, check_image_source, load_image, reader_for
+from neuralreg.io.images import ImageSource, check_image_source, is_dicom_source, load_image, reader_for
 from neuralreg.io.refusals import naming_input
 from neuralreg.io.volumes.metaimage import read_metaimage
 from neuralreg.io.volumes.nifti import nifti_volumes
@@ -51,7 +51,7 @@ def find_frames(source: FramesSource, *, series: str | None = None) -> Frames:
     """Find the 2 to 1,000 frames of a series.
 
     Args:
-        source: A list of 3D images, one 4D image, or one DICOM folder.
+        source: A list of 3D images, one 4D image, or one DICOM folder or multi-frame file.
         series: Picks among a folder's 4D sets, by the number, description or UID of any series in one.
     """
     sources = as_list(source)
@@ -59,7 +59,7 @@ def find_frames(source: FramesSource, *, series: str | None = None) -> Frames:
     with naming_input("series", only):
         for each in sources:
             check_image_source(each)
-        if series is not None and not (isinstance(only, str | os.PathLike) and Path(only).is_dir()):
+        if series is not None and not (isinstance(only, str | os.PathLike) and is_dicom_source(Path(only))):
             raise InputError(f"it is not one DICOM folder, so it has no series {series!r}; leave out --series")
         if only is not None:
             return _frames_within(only, series)
@@ -78,7 +78,8 @@ def _frames_within(source: ImageSource, series: str | None) -> Frames:
         volumes, place = image_volumes(sitk.Image(source)), ""
     else:
         path, place = Path(source), f" of {os.fspath(source)}"
-        volumes, left_out = dicom_volumes(path, series) if path.is_dir() else (reader_for(path, _READERS)(path), [])
+        is_dicom = is_dicom_source(path)
+        volumes, left_out = dicom_volumes(path, series) if is_dicom else (reader_for(path, _READERS)(path), [])
     check_frame_count(len(volumes))
     labels = [volume.label for volume in volumes]
     if len(set(labels) - {""}) < len(volumes):

@@ -10,13 +10,17 @@ import SimpleITK as sitk
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
-from neuralreg.io.dicom.folder import read_dicom_folder
-from neuralreg.io.dicom.slices import is_dicom
+from neuralreg.geometry.structures import StructureSet
+from neuralreg.io.dicom.folder import read_dicom
+from neuralreg.io.dicom.objects import is_dicom, object_kind
+from neuralreg.io.dicom.structures import read_structures
+from neuralreg.io.named_parts import split_names
 from neuralreg.io.refusals import naming_input
 from neuralreg.io.volumes.metaimage import read_metaimage
 from neuralreg.io.volumes.minc import read_minc
 from neuralreg.io.volumes.nifti import read_nifti
 from neuralreg.io.volumes.nrrd import read_nrrd
+from neuralreg.io.volumes.segmentation import segmentation_of
 from neuralreg.io.volumes.voxel_limits import SERIES_HINT, check_size
 
 ImageSource: TypeAlias = sitk.Image | str | os.PathLike[str]
@@ -87,6 +91,23 @@ def check_image_source(source: object) -> None:
         raise InputError(f"a {type(source).__name__} has no place in space; give a SimpleITK image or a path")
 
 
+def is_dicom_source(path: Path) -> bool:
+    """Whether `path` is a folder, or a DICOM file. Those have any suffix but that of another format."""
+    return path.is_dir() or (not path.name.lower().endswith(tuple(_READERS)) and is_dicom(path))
+
+
+def grid_of(structures: StructureSet) -> Grid:
+    """The grid on which `structures` were drawn or, if that is unknown, one of 1 mm around them."""
+    if structures.grid:
+        return structures.grid
+    corners_mm = np.concatenate([each.region.corners_mm() for each in structures.structures])
+    if not len(corners_mm):
+        raise InputError("it holds no closed contour; pick a structure that encloses a region")
+    grid = Grid.around(corners_mm, 1.0, np.eye(3), 1.5)
+    check_size(grid.size)
+    return grid
+
+
 def reader_for(path: Path, readers: dict[str, _Reader]) -> _Reader:
     """Pick the reader for `path` from `readers`, which are keyed by suffix."""
     if path.stat().st_size == 0:
@@ -94,18 +115,19 @@ def reader_for(path: Path, readers: dict[str, _Reader]) -> _Reader:
     for suffix, read in readers.items():
         if path.name.lower().endswith(suffix):
             return read
-    if is_dicom(path):
-        raise InputError("it is one DICOM file; give the folder that holds the whole series")
-    raise InputError(f"its format is unknown; give a DICOM folder or a file that ends with {', '.join(readers)}")
+    raise InputError(f"its format is unknown; give DICOM, or a file that ends with {', '.join(readers)}")
 
 
 def load_volume(source: ImageSource, series: str | None, series_option: str) -> sitk.Image:
     """A validly placed 3D image of real numbers, perhaps with several channels. Parameters are as for `load_image`."""
     check_image_source(source)
-    if not isinstance(source, sitk.Image) and Path(source).is_dir():
-        image = read_dicom_folder(Path(source), series, series_option)
+    if not isinstance(source, sitk.Image) and (split_names(source)[1] or object_kind(source) == "structures"):
+        found = read_structures(source)
+        image = segmentation_of(found.structures, grid_of(found))
+    elif not isinstance(source, sitk.Image) and is_dicom_source(Path(source)):
+        image = read_dicom(Path(source), series, series_option)
     elif series is not None:
-        raise InputError(f"it is not a DICOM folder, so it has no series {series!r}; leave out {series_option}")
+        raise InputError(f"it is not DICOM, so it has no series {series!r}; leave out {series_option}")
     else:
         image = source if isinstance(source, sitk.Image) else reader_for(Path(source), _READERS)(Path(source))
 

@@ -1,168 +1,149 @@
-"""A folder of DICOM slices.
+"""Picking one volume from a DICOM folder, or from a multi-frame file."""
 
-ITK's series reader spreads whatever slices it finds evenly and at right angles. Here each slice must end up where
-its own header puts it, or the series is refused.
-"""
-
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.errors import InputError
-from neuralreg.geometry.grid import Grid
+from neuralreg.io.dicom.objects import class_name, files_in, is_dicom, read_dataset
 from neuralreg.io.dicom.phases import stated_phase
 from neuralreg.io.dicom.slices import (
     Slice,
     by_series,
     by_tag,
-    is_damaged_neighbour,
-    scan_folder,
+    grouped,
+    read_headers,
     series_names,
     series_summary,
+    slices_in,
 )
-from neuralreg.io.refusals import DAMAGED
-from neuralreg.io.volumes.itk_reader import file_reader, read_voxels
-from neuralreg.io.volumes.voxel_limits import SERIES_HINT, check_size
+from neuralreg.io.dicom.stacking import read_slices, stacked
+from neuralreg.io.dicom.timing import split_in_time
+from neuralreg.io.notes import with_notes
+from neuralreg.io.volumes.voxel_limits import SERIES_HINT
 
 # Tags that can tell apart the volumes within one series, in order of trust.
-_VOLUME_TAGS = ("temporal position", "respiratory phase", "cardiac phase", "echo", "trigger time")
-_SAME_PLACE_MM = 0.01
-_CONVERT = "load it in Slicer's DICOM module and save the volume that you need as NRRD"
+_VOLUME_TAGS = (
+    *("temporal position", "respiratory phase", "cardiac phase", "echo", "trigger time"),
+    *("component", "b value", "image type", "stack"),
+)
+_MAGNITUDE_TAKEN = "Its series holds phase, real or imaginary images too; the magnitude was taken."
 
 
 @dataclass(frozen=True)
-class _Series:
+class Volume:
     slices: list[Slice]
     part: str = ""
     """A suffix such as "/2" when this is one of several volumes in a series."""
     part_meaning: str = ""
+    note: str = ""
 
     @property
     def names(self) -> list[str]:
-        return [name + self.part for name in series_names(self.slices)]
+        return [name + self.part for name in series_names(self.slices) or [""]]
+
+    def divided(self, slices: list[Slice], name: str, meaning: str) -> "Volume":
+        return Volume(slices, f"{self.part}/{name}", ", ".join(filter(None, [self.part_meaning, meaning])))
 
 
-def read_dicom_folder(folder: Path, series: str | None, series_option: str) -> sitk.Image:
-    """Read one volume from in or below `folder`. `series` and `series_option` are as for `load_image`."""
-    slices, others = scan_folder(folder)
-    groups = by_series(each for each in slices if not each.is_localiser)
-    if not groups:
-        raise InputError("the folder holds no DICOM images; give a DICOM folder, or an image file itself")
-    found = [volume for group in groups for volume in _split_volumes(group)]
-    return read_slices(_choose(found, series, series_option).slices, others)
+def read_dicom(path: Path, series: str | None, series_option: str) -> sitk.Image:
+    """Read one volume from a file, or from in or below a folder. The other parameters are as for `load_image`."""
+    slices, unreadable = images_at(path)
+    chosen = choose(volumes_among(slices), series, series_option)
+    return with_notes(read_slices(chosen.slices, unreadable), chosen.note)
 
 
-def read_slices(slices: list[Slice], unreadable: list[Path]) -> sitk.Image:
-    """Read `slices` as one volume, unless one of the `unreadable` files beside them may be a slice of it."""
-    # A lost end slice would leave no gap to notice.
-    for path in unreadable:
-        if is_damaged_neighbour(path, slices[0]):
-            raise InputError(f"{path.name}: {DAMAGED}")
-    is_dose = slices[0].tags["modality"] == "RTDOSE"
-    if is_dose and len(slices) == 1 and slices[0].size[2] > 1:
-        image = _read_dose_frames(slices[0])
-    elif any(each.size[2] > 1 for each in slices):
-        raise InputError(f"the series is multi-frame DICOM, whose slice positions cannot be checked; {_CONVERT}")
-    else:
-        check_size((*slices[0].size[:2], len(slices)), slices[0].channels)
-        ordered, grid = _arrange(slices)
-        # Slice by slice, because each may have a rescaling, and so a type, of its own.
-        image = grid.image(np.concatenate([_real_values(each) for each in ordered]))
-    if is_dose:
-        image.SetMetaData("0008|0060", "RTDOSE")  # so that a dose in a few flat steps is not taken for labels
-    return image
+def series_files(path: Path, series: str | None, series_option: str) -> list[Path]:
+    """The files of the volume that `read_dicom` reads with the same parameters, in the order of its slices."""
+    chosen = choose(volumes_among(images_at(path)[0]), series, series_option)
+    return list(dict.fromkeys(each.path for each in stacked(chosen.slices).slices))
 
 
-def _real_values(file: Slice) -> np.ndarray:
-    """A file's [frame, row, column] values. GDCM applies an image's rescaling, but not a dose's."""
-    values = sitk.GetArrayFromImage(read_voxels(file_reader(file.path, "GDCMImageIO")))
-    if file.tags["modality"] != "RTDOSE":
-        return values
-    if file.number("rescale slope") not in (None, 1) or file.number("rescale intercept"):
-        raise InputError(f"{file.path.name} scales its dose in two ways; export it with Dose Grid Scaling alone")
-    return (values * file.numbers("dose scaling", 1)).astype(np.float32)
+def images_at(path: Path) -> tuple[list[Slice], list[Path]]:
+    """The slices of the file or folder at `path`, and the other files in it. Says what it is if it has no slices."""
+    files = files_in(path)
+    slices, others = read_headers(files) if path.is_dir() else (slices_in(read_dataset(path), path), [])
+    if not slices:
+        first = next(filter(is_dicom, files), None)
+        if first is None:
+            raise InputError("the folder holds no DICOM images; give a DICOM folder, or an image file itself")
+        try:
+            slices_in(dataset := read_dataset(first), first)
+        except InputError as error:
+            raise InputError(f"{first.name}: {error}") from error
+        raise InputError(
+            f"{first.name} holds no image: it is {class_name(dataset)}; give a scan, or a dose with a grid"
+        )
+    if not path.is_dir() and slices[0].tags["frames"] == "1" and not slices[0].is_mosaic:
+        raise InputError("it is one DICOM slice; give the folder that holds the whole series")
+    return slices, others
 
 
-def _read_dose_frames(file: Slice) -> sitk.Image:
-    """Read an RT Dose that holds all its planes in one file."""
-    check_size(file.size, file.channels)
-    # The offsets start at 0, or else are the planes' own z.
-    offsets = file.numbers("frame offsets", file.size[2])
-    normal = np.cross(*file.numbers("orientation", 6).reshape(2, 3))
-    positions = file.position_mm + np.outer(offsets - offsets[0], normal)
-    planes = [replace(file, tags=file.tags | {"position": "\\".join(map(str, each))}) for each in positions.tolist()]
-    _, grid = _arrange(planes)
-    return grid.image(_real_values(file)[np.argsort(offsets)])
+def volumes_among(slices: list[Slice]) -> list[Volume]:
+    """Sort `slices` by series, and split each series that holds several volumes."""
+    series = by_series(each for each in slices if not (each.is_localiser or each.is_segmentation))
+    return [volume for members in series for volume in _split(Volume(members))]
 
 
-def _split_volumes(slices: list[Slice]) -> list[_Series]:
-    """Split a series that visits each position several times, if some tag sorts it into whole volumes."""
-    positions = sorted(by_tag(slices, "position"))
-    if len(positions) < len(slices):
-        for name in _VOLUME_TAGS:
-            parts = by_tag(slices, name)
-            if all(sorted(each.tags["position"] for each in part) == positions for part in parts.values()):
-                return [_Series(part, f"/{value}", f"{name} {value}") for value, part in parts.items()]
-    return [_Series(slices)]
-
-
-def _choose(found: list[_Series], wanted: str | None, option: str) -> _Series:
+def choose(found: list[Volume], wanted: str | None, option: str) -> Volume:
+    """The volume that the name `wanted` picks, or the only one. `option` is how the user would give a name."""
+    if not found:
+        raise InputError("the folder holds no DICOM images but localisers or segmentations; give the scan itself")
     if wanted is None:
-        # Screenshots and dose reports come as series of their own.
-        volumes = [each for each in found if len(each.slices) > 1 and each.slices[0].tags["position"]]
-        matches = volumes + [each for each in found if each not in volumes and each.slices[0].size[2] > 1] or found
+        # Screenshots, portal images and dose reports come as series of their own, and a planning export has doses.
+        matches = _preferring(found, lambda first, count: count > 1 and bool(first.tags["position"]))
+        matches = _preferring(matches, lambda first, _: not (first.is_mosaic or first.tags["modality"][:2] == "RT"))
     else:
-        matches = [each for each in found if wanted.strip().casefold() in map(str.casefold, each.names)]
-    if len(matches) == 1:
+        name = wanted.strip().casefold()
+        matches = [each for each in found if name in map(str.casefold, each.names)]
+        matches = matches or [each for each in found if name in map(str.casefold, series_names(each.slices))]
+    magnitudes = [each for each in matches if each.slices[0].tags["component"] == "magnitude"]
+    firsts = [each.slices[0] for each in matches]
+    if len(matches) == 1 or (matches and all(each.is_mosaic for each in firsts)):
         return matches[0]
+    if len(magnitudes) == 1 == len(by_tag(firsts, "series uid")) and all(each.tags["component"] for each in firsts):
+        return replace(magnitudes[0], note=_MAGNITUDE_TAKEN)
     all_names = [name.casefold() for each in found for name in each.names]
     listing = ", ".join(
         f"{next((name for name in each.names if all_names.count(name.casefold()) == 1), '')!r} "
         f"({series_summary(each.slices, each.part_meaning)})"
         for each in matches or found
     )
-    problem = f"the folder holds {len(matches)} series" if matches else f"no series is called {wanted!r}"
+    problem = f"it holds {len(matches)} series" if matches else f"no series is called {wanted!r}"
     has_phases = sum(bool(each.part or stated_phase(each.slices[0])) for each in matches) > 1
-    raise InputError(f"{problem}; pick one with {option}: {listing}" + f"; {SERIES_HINT}" * has_phases)
+    hint = f"; {SERIES_HINT}" if has_phases and not firsts[0].is_dose else ""
+    raise InputError(f"{problem}; pick one with {option}: {listing}{hint}")
 
 
-def _arrange(slices: list[Slice]) -> tuple[list[Slice], Grid]:
-    """Order the slices and find their grid, which is sheared if the gantry was tilted."""
-    first, pixel_steps = slices[0], slices[0].pixel_steps_mm
-    normal = np.cross(*pixel_steps)
-    if not normal.any():
-        raise InputError(f"{first.path.name} states no valid orientation and pixel spacing; export the series again")
-    for each in slices:
-        same_size = (each.size, each.channels) == (first.size, first.channels)
-        if not (same_size and np.abs(each.pixel_steps_mm - pixel_steps).max() * max(first.size) < 0.1):
-            raise InputError(f"{first.path.name} and {each.path.name} differ in size or orientation; {_CONVERT}")
-    normal /= np.linalg.norm(normal)
-    ordered = sorted(slices, key=lambda each: float(each.position_mm @ normal))
-    positions = np.array([each.position_mm for each in ordered])
-    gaps = np.diff(positions @ normal)
-    if gaps.min() < _SAME_PLACE_MM:
-        pair = " and ".join(each.path.name for each in ordered[gaps.argmin() :][:2])
-        raise InputError(
-            f"{pair} lie at one position, so the series mixes phases or scans; give each its own folder, {SERIES_HINT}"
-        )
+def _preferring(volumes: list[Volume], is_wanted: Callable[[Slice, int], bool]) -> list[Volume]:
+    return [each for each in volumes if is_wanted(each.slices[0], len(each.slices))] or volumes
 
-    slice_step = (positions[-1] - positions[0]) / (len(ordered) - 1)
-    misplacement = np.linalg.norm(positions - positions[0] - np.outer(range(len(ordered)), slice_step), axis=1)
-    # Scanners round positions to as little as 0.1 mm.
-    if misplacement.max() > min(0.11, 0.2 * gaps.mean()):
-        pair = " and ".join(each.path.name for each in ordered[gaps.argmax() :][:2])
-        if np.ptp(gaps) < _SAME_PLACE_MM:
-            raise InputError("the slices are shifted sideways against each other; resample them to a regular grid")
-        raise InputError(
-            f"a slice is missing or the spacing is uneven: {pair} lie {gaps.max():.4g} mm apart, others "
-            f"{gaps.min():.4g} mm; copy the whole series, or resample it to an even spacing"
-        )
-    # A step that leans only by the rounding of the positions is no tilt.
-    upright_step = normal * gaps.mean()
-    if np.linalg.norm(slice_step - upright_step) * len(gaps) < 0.15:
-        slice_step = upright_step
-    steps = np.column_stack([*pixel_steps, slice_step])
-    spacing = np.linalg.norm(steps, axis=0)
-    return ordered, Grid((*first.size[:2], len(ordered)), spacing, positions[0], steps / spacing)
+
+def _split(series: Volume) -> list[Volume]:
+    slices = series.slices
+    files = grouped(slices, lambda each: each.path)
+    # A plan's beams each have a file in one series, and may each have a grid of their own.
+    if slices[0].is_dose and 1 < len(files) < len(slices):
+        return [series.divided(part, str(number), path.name) for number, (path, part) in enumerate(files.items(), 1)]
+    stacks = by_tag(slices, "stack")
+    if 1 < len(stacks) < len(slices) and len(by_tag([part[0] for part in stacks.values()], "orientation")) > 1:
+        return [each for name, part in stacks.items() for each in _split(series.divided(part, name, f"stack {name}"))]
+    places = by_tag(slices, "place").keys()
+    if len(places) == len(slices):
+        return [series]
+    splits = [(name, parts) for name in _VOLUME_TAGS if len(parts := by_tag(slices, name)) > 1]
+    splits = [each for each in splits if all(by_tag(part, "place").keys() == places for part in each[1].values())]
+    if splits:
+        # One tag that does it all gives the shortest names.
+        name, parts = min(splits, key=lambda each: len(each[1]) * len(places) != len(slices))
+        shared = set.intersection(*(set(value.split("\\")) for value in parts))
+        labels = ["-".join(word for word in value.split("\\") if word not in shared) for value in parts]
+        volumes = (series.divided(p, label, f"{name} {label}") for label, p in zip(labels, parts.values(), strict=True))
+        return [each for volume in volumes for each in _split(volume)]
+    with suppress(InputError):
+        frames = split_in_time(slices)
+        return [series.divided(each.slices, str(number), each.evidence) for number, each in enumerate(frames, 1)]
+    return [series]

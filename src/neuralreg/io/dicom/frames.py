@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neuralreg.errors import InputError
-from neuralreg.io.dicom.folder import read_slices
+from neuralreg.io.dicom.objects import STORAGE, files_in, stated_class
 from neuralreg.io.dicom.phases import Phase, description_stem, is_projection, stated_phase
 from neuralreg.io.dicom.slices import (
     Slice,
@@ -15,15 +15,14 @@ from neuralreg.io.dicom.slices import (
     by_tag,
     grouped,
     is_damaged_neighbour,
-    scan_folder,
+    read_headers,
     series_names,
     series_summary,
-    stated_uids,
 )
+from neuralreg.io.dicom.stacking import MOSAIC, UNPLACED, read_slices
 from neuralreg.io.dicom.timing import FrameSlices, in_order_of_acquisition, split_in_time
 from neuralreg.io.volumes.stored_volumes import StoredVolume
 
-_RT_CLASSES = "1.2.840.10008.5.1.4.1.1.481."
 _SAME_SCAN_TAGS = ("study uid", "frame of reference", "modality", "image type", "pixel spacing", "thickness")
 _LIST_THEM = "list the frames' own folders or files, in order"
 
@@ -34,8 +33,8 @@ class _Phased(NamedTuple):
 
 
 def dicom_volumes(folder: Path, series: str | None) -> tuple[list[StoredVolume], list[str]]:
-    """The frames in a `folder`, in order, and what was left out. `series` picks among several 4D sets."""
-    slices, unreadable = scan_folder(folder)
+    """The frames in a `folder` or a multi-frame file, in order, and what was left out. `series` picks a 4D set."""
+    slices, unreadable = read_headers(files_in(folder))
     if not slices:
         raise InputError(f"the folder holds no DICOM images; give a DICOM folder or a 4D file, or {_LIST_THEM}")
     scans, left_out = _scans(slices)
@@ -50,8 +49,8 @@ def dicom_volumes(folder: Path, series: str | None) -> tuple[list[StoredVolume],
             left_out.append(f"{_described(scan)}: {error}")
     sets += _sets_by_phase(volumes)
     sets = sets or _sets_by_time(volumes)
-    in_a_set = {frame.slices[0].path for each in sets for frame in each}
-    left_out += [f"{_described(each)}: {_why_alone(each)}" for each in volumes if each[0].path not in in_a_set]
+    in_a_set = {frame.slices[0] for each in sets for frame in each}
+    left_out += [f"{_described(each)}: {_why_alone(each)}" for each in volumes if each[0] not in in_a_set]
     if not sets:
         raise InputError(f"no 4D set was found [{'; '.join(left_out)}]; if there is one, {_LIST_THEM}")
     chosen = _choose(sets, series)
@@ -72,7 +71,9 @@ def dicom_volumes(folder: Path, series: str | None) -> tuple[list[StoredVolume],
 def _scans(slices: list[Slice]) -> tuple[list[list[Slice]], list[str]]:
     """The series that may be or hold frames, and why the others cannot."""
     kept, left_out = [], []
-    for reason, images in grouped(slices, _why_unusable).items():
+    with_magnitude = {each.tags["series uid"] for each in slices if each.tags["component"] == "magnitude"}
+    reasons = grouped(slices, lambda each: _why_unusable(each, each.tags["series uid"] in with_magnitude))
+    for reason, images in reasons.items():
         if reason:
             left_out += [f"{_described(each)}: {reason}" for each in by_series(images)]
         else:
@@ -80,29 +81,35 @@ def _scans(slices: list[Slice]) -> tuple[list[list[Slice]], list[str]]:
     scans = []
     for parts in grouped(kept, _cine_stack_or_series).values():
         scan = [each for part in parts for each in part]
-        if len(by_tag(scan, "position")) > 1:
+        if len(by_tag(scan, "place")) > 1:
             scans.append(scan)
         else:
             left_out.append(f"{_described(scan)}: it shows a single plane")
     return sorted(scans, key=lambda scan: scan[0].number("series number") or 0), left_out
 
 
-def _why_unusable(image: Slice) -> str:
+def _why_unusable(image: Slice, has_magnitude: bool) -> str:
     if image.tags["modality"].startswith("RT"):
         return "it is an RT object"
     if image.is_localiser:
         return "it is a localiser"
     if is_projection(image):
         return "it is an average, MIP or MinIP"
-    if image.size[2] > 1:
-        return "it is multi-frame DICOM, which Slicer's DICOM module can save as a .seq.nrrd"
+    if image.is_segmentation:
+        return "it is a segmentation"
+    if image.is_mosaic:
+        return MOSAIC
+    if image.frame is None and image.tags["frames"] != "1":
+        return UNPLACED
+    if has_magnitude and image.tags["component"] not in ("", "magnitude"):
+        return f"it is the {image.tags['component']} image beside a magnitude"
     return "" if image.tags["position"] else "it has no position in space"
 
 
 def _cine_stack_or_series(series: list[Slice]) -> Hashable:
     """Give a key that groups the series of one cine stack, since some MR scanners write one for each plane."""
     first = series[0]
-    if first.tags["modality"] == "MR" and len(by_tag(series, "position")) == 1 < len(series):
+    if first.tags["modality"] == "MR" and len(by_tag(series, "place")) == 1 < len(series):
         orientation = tuple(first.numbers("orientation", 6).round(3))
         return _scan_key(first), description_stem(first), orientation
     return first.tags["series uid"]
@@ -146,7 +153,7 @@ def _cycles(group: list[_Phased]) -> Iterator[list[_Phased]]:
 def _sets_by_time(volumes: list[list[Slice]]) -> list[list[FrameSlices]]:
     """Find dynamic scans with one series for each time. Three are needed: two are more likely a scan and its repeat."""
     groups = grouped(
-        volumes, lambda each: (_scan_key(each[0]), each[0].tags["description"], frozenset(by_tag(each, "position")))
+        volumes, lambda each: (_scan_key(each[0]), each[0].tags["description"], frozenset(by_tag(each, "place")))
     )
     return [frames for group in groups.values() if len(frames := in_order_of_acquisition(group)) > 2]
 
@@ -169,7 +176,7 @@ def _choose(sets: list[list[FrameSlices]], wanted: str | None) -> list[FrameSlic
 
 
 def _repeats_positions(scan: list[Slice]) -> bool:
-    return len(by_tag(scan, "position")) < len(scan)
+    return len(by_tag(scan, "place")) < len(scan)
 
 
 def _why_alone(volume: list[Slice]) -> str:
@@ -186,7 +193,7 @@ def _described(slices: list[Slice], detail: str = "") -> str:
 
 def _unreadable_files(paths: list[Path], scans: list[list[Slice]]) -> list[str]:
     def kind(path: Path) -> str:
-        if any(uid.startswith(_RT_CLASSES) for uid in stated_uids(path)):
+        if stated_class(path).startswith(STORAGE + "481."):
             return "it is an RT object"
         damaged = any(is_damaged_neighbour(path, scan[0]) for scan in scans)
         return "it is cut short or damaged" if damaged else "it is no DICOM image"

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Callable
 from datetime import date
+from functools import partial
 from statistics import median
 from typing import NamedTuple, TypeVar
 
@@ -12,6 +13,7 @@ from neuralreg.io.dicom.phases import Phase, stated_phase
 from neuralreg.io.dicom.slices import Slice, by_tag, grouped
 
 _Order = TypeVar("_Order", Phase, float)
+_Reader = Callable[[Slice], float | None]
 
 
 class FrameSlices(NamedTuple):
@@ -21,10 +23,25 @@ class FrameSlices(NamedTuple):
     """The tag and value by which it was put in order, for messages."""
 
 
+def _seconds(event: str, image: Slice) -> float | None:
+    """Give the time of an event. It includes the date, if given, so that a series may run past midnight."""
+    time = re.fullmatch(r"(\d\d):?(\d\d):?(\d\d(?:\.\d*)?)(?:[+-]\d{4})?", image.tags[f"{event} time"])
+    if not time:
+        return None
+    try:
+        days = (date.fromisoformat(image.tags[f"{event} date"]) - date(2000, 1, 1)).days
+    except ValueError:
+        days = 0
+    return ((days * 24 + int(time[1])) * 60 + int(time[2])) * 60 + float(time[3])
+
+
+_acquired_s, _made_s = partial(_seconds, "acquisition"), partial(_seconds, "content")
+
+
 def split_in_time(slices: list[Slice]) -> list[FrameSlices]:
     """Sort the `slices` of one series into whole volumes, in order of phase or time."""
-    stacks = list(by_tag(slices, "position").values())
-    contrasts = [name for name in ("echo", "image type", "b value") if len(by_tag(slices, name)) > 1]
+    stacks = list(by_tag(slices, "place").values())
+    contrasts = [name for name in ("echo", "image type", "component", "b value") if len(by_tag(slices, name)) > 1]
     if contrasts or "DIFFUSION" in slices[0].tags["image type"]:
         raise InputError(f"its volumes differ in {(contrasts or ['b value'])[0]}, and so not in time alone")
     if phases := _sorted_by(stacks, stated_phase):
@@ -41,20 +58,41 @@ def split_in_time(slices: list[Slice]) -> list[FrameSlices]:
             return [
                 FrameSlices(part, label, f"trigger time {label}") for part, label in zip(volumes, labels, strict=True)
             ]
-    if frames := in_order_of_acquisition(_ranked_by(stacks, _acquired_s)):
+    if frames := _by_clock_or_count(stacks):
         return frames
     raise InputError("it repeats its slice positions, but no phase or time sorts them into whole volumes")
 
 
-def in_order_of_acquisition(volumes: list[list[Slice]]) -> list[FrameSlices]:
-    """The `volumes` in the order in which they were acquired. Empty if they overlap in time, as in cine CT."""
-    volumes = sorted(volumes, key=lambda volume: _acquired_s(volume[0]) or 0)
-    labels = _elapsed_labels(volumes)
+def _by_clock_or_count(stacks: list[list[Slice]]) -> list[FrameSlices]:
+    """Sort by the tags that every image has, for want of one that numbers the volumes."""
+    acquired = _ranked_by(stacks, _acquired_s)
+    if frames := in_order_of_acquisition(acquired) or in_order_of_acquisition(_ranked_by(stacks, _made_s), _made_s):
+        return frames
+    if not _in_turn(acquired, _acquired_s):
+        return []
+    # A scanner may number, and reconstruct, all the times of one slice first. In CT that is an unsorted cine scan.
+    is_mr = stacks[0][0].tags["modality"] == "MR"
+    for name, value in ("instance number", _number_reader("instance number")), ("content time", _made_s):
+        if (volumes := _ranked_by(stacks, value)) and (is_mr or _in_turn(volumes, value)):
+            return [FrameSlices(each, "", f"volume {rank} by {name}") for rank, each in enumerate(volumes, 1)]
+    return []
+
+
+def _in_turn(volumes: list[list[Slice]], value: _Reader) -> bool:
+    """Whether no volume begins before the one before it ends."""
+    values = [[value(each) or 0 for each in volume] for volume in volumes]
+    return all(max(earlier) <= min(later) for earlier, later in itertools.pairwise(values))
+
+
+def in_order_of_acquisition(volumes: list[list[Slice]], clock: _Reader = _acquired_s) -> list[FrameSlices]:
+    """The `volumes` in the order of their `clock`. Empty if they overlap in time, as in cine CT."""
+    volumes = sorted(volumes, key=lambda volume: clock(volume[0]) or 0)
+    labels = _elapsed_labels(volumes, clock)
     return [FrameSlices(volume, label, f"acquired at {label}") for volume, label in zip(volumes, labels, strict=False)]
 
 
-def _elapsed_labels(volumes: list[list[Slice]]) -> list[str]:
-    times = [[time for each in volume if (time := _acquired_s(each)) is not None] for volume in volumes]
+def _elapsed_labels(volumes: list[list[Slice]], clock: _Reader = _acquired_s) -> list[str]:
+    times = [[time for each in volume if (time := clock(each)) is not None] for volume in volumes]
     if not all(times) or any(max(earlier) >= min(later) for earlier, later in itertools.pairwise(times)):
         return []
     return [f"{round(min(each) - min(times[0]), 3):g} s" for each in times]
@@ -71,11 +109,11 @@ def _sorted_by(stacks: list[list[Slice]], value: Callable[[Slice], _Order | None
     """Make a volume for each value, if there are as many values as the fullest position has slices."""
     parts = grouped(itertools.chain(*stacks), value)
     known = {key: part for key, part in parts.items() if key is not None}
-    one_each = all(len(by_tag(part, "position")) == len(part) for part in parts.values())
+    one_each = all(len(by_tag(part, "place")) == len(part) for part in parts.values())
     return sorted(known.items()) if one_each and len(known) == len(parts) == max(map(len, stacks)) else []
 
 
-def _ranked_by(stacks: list[list[Slice]], value: Callable[[Slice], float | None]) -> list[list[Slice]]:
+def _ranked_by(stacks: list[list[Slice]], value: _Reader) -> list[list[Slice]]:
     """Make volume n from the n-th slice at each position. Empty if a slice is lost, which would shift later ones."""
     if any(len({value(each) for each in stack} - {None}) != max(map(len, stacks)) for stack in stacks):
         return []
@@ -83,17 +121,5 @@ def _ranked_by(stacks: list[list[Slice]], value: Callable[[Slice], float | None]
     return [list(volume) for volume in zip(*in_order, strict=True)]
 
 
-def _number_reader(name: str) -> Callable[[Slice], float | None]:
+def _number_reader(name: str) -> _Reader:
     return lambda image: image.number(name)
-
-
-def _acquired_s(image: Slice) -> float | None:
-    """Give the acquisition time in seconds. It includes the date, if given, so that a series may run past midnight."""
-    time = re.fullmatch(r"(\d\d):?(\d\d):?(\d\d(?:\.\d*)?)", image.tags["acquisition time"])
-    if not time:
-        return None
-    try:
-        days = (date.fromisoformat(image.tags["acquisition date"]) - date(2000, 1, 1)).days
-    except ValueError:
-        days = 0
-    return ((days * 24 + int(time[1])) * 60 + int(time[2])) * 60 + float(time[3])

@@ -1,6 +1,7 @@
 """Slicer's `.seg.nrrd`: layers of labels, with each segment's name and colour in the header."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import SimpleITK as sitk
@@ -8,6 +9,8 @@ import SimpleITK as sitk
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import RAS_TO_LPS
+from neuralreg.geometry.structures import Structure
+from neuralreg.io.volumes.voxel_limits import check_size
 
 _PARAMETERS = "Segmentation_ConversionParameters"
 _REFERENCE_GEOMETRY = re.compile(r"(?<=Reference image geometry\|)[^|&]*")
@@ -48,6 +51,39 @@ def with_layers(segmentation: sitk.Image, layers: list[sitk.Image]) -> sitk.Imag
         # SimpleITK takes only valid UTF-8.
         image.SetMetaData(key, text.encode(errors="replace").decode())
     return image
+
+
+def segmentation_of(structures: Sequence[Structure], grid: Grid) -> sitk.Image:
+    """The `structures` on `grid`, with their names and colours, in as few layers as keep overlapping ones apart."""
+    numbers = label_numbers(structures)
+    layers: list[np.ndarray] = []
+    header = sitk.Image()
+    header.SetMetaData("Segmentation_MasterRepresentation", "Binary labelmap")
+    for index, (structure, number) in enumerate(zip(structures, numbers, strict=True)):
+        mask = structure.region.mask_on(grid)
+        layer = next((n for n, each in enumerate(layers) if not each[mask.box][mask.inside].any()), len(layers))
+        if layer == len(layers):
+            check_size(grid.size, layer + 1)
+            layers.append(np.zeros(grid.shape, np.min_scalar_type(max(numbers))))
+        layers[layer][mask.box][mask.inside] = number
+        colour = " ".join(f"{each / 255:.6g}" for each in structure.colour)
+        fields = {
+            "ID": f"Segment_{number}",
+            "Name": structure.name,
+            "Color": colour,
+            "Layer": layer,
+            "LabelValue": number,
+        }
+        for key, value in fields.items():
+            header.SetMetaData(f"Segment{index}_{key}", str(value))
+    return with_layers(header, [grid.image(each) for each in layers])
+
+
+def label_numbers(structures: Sequence[Structure]) -> list[int]:
+    """A label for each of the `structures`: their own numbers if all can serve, and otherwise 1, 2, 3 and so on."""
+    numbers = [each.number for each in structures]
+    can_serve = len(set(numbers)) == len(numbers) and all(0 < each < 2**16 for each in numbers)
+    return numbers if can_serve else list(range(1, len(numbers) + 1))
 
 
 def _fields(image: sitk.Image) -> dict[str, str]:
