@@ -34,6 +34,11 @@ def padded_with(voxels, value):
     return voxels
 
 
+def like_an_mr(hounsfield):
+    """Fat is brighter than muscle, and bone is dark."""
+    return np.interp(hounsfield, [-1000, -700, -100, 40, 400], [0, 10, 200, 110, 60]).astype(np.float32)
+
+
 @pytest.fixture
 def lungs(chest):
     return sitk.GetArrayFromImage(chest.fixed_mask) > 0
@@ -98,7 +103,7 @@ def test_the_paper_s_preset_and_the_choice_of_lungs_fit_them_alone(chest):
 
 def test_other_scans_get_their_body(chest):
     voxels = sitk.GetArrayFromImage(chest.fixed)
-    names, region = found_region(with_voxels(chest.fixed, (voxels + 1000).clip(0) / 7))
+    names, region = found_region(with_voxels(chest.fixed, like_an_mr(voxels)))
     assert names == ["body", "body"]
     assert region[voxels > -200].mean() > 0.99 and not region[:, 0, 0].any()
 
@@ -132,8 +137,8 @@ def test_impossible_regions_are_refused(chest):
 
 @pytest.mark.parametrize("region", [Region.AUTO, Region.BODY])
 def test_lungs_that_only_one_image_shows_as_a_ct_does_are_noted(chest, region):
-    like_an_mr = sitk.Clamp(chest.moving, lowerBound=-900, upperBound=200) / 4 + 225
-    for moving, unmatched in (chest.moving, False), (like_an_mr, True):
+    mr = with_voxels(chest.moving, like_an_mr(sitk.GetArrayFromImage(chest.moving)))
+    for moving, unmatched in (chest.moving, False), (mr, True):
         sources = Source("fixed", chest.fixed), Source("moving", moving)
         pair = prepare_pair(sources, [Survey(each.image) for each in sources], region, 10**6, as_published=False)
         assert pair.has_unmatched_lungs == unmatched

@@ -1,31 +1,40 @@
 """What an image's values mean, told from the values alone."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
 
-_AIR_HU = -1000.0
-_PADDING_BELOW_HU = -1100.0
+from neuralreg.preparation.hounsfield import AIR_HU, find_storage, padding_limit_hu
 
 
 @dataclass(frozen=True)
 class Intensities:
     water: float | None
-    """The stored value of 0 HU in a CT (0 or 1024), and None for any other image."""
+    """The stored value of 0 HU in a CT (0 or 1024, unless it was rescaled), and None for any other image."""
     background: float
     """The value of empty space."""
+    darkest: float
+    """The value to show as black. It is below the background in a z-scored image with 0 around it."""
+    hu_per_value: float = 1.0
+    """Other than 1 only in a CT that was rescaled."""
+    padding_limit: float = -np.inf
+    """Values up to this one are no data."""
 
     @classmethod
     def of(cls, image: sitk.Image) -> "Intensities":
         voxels = sitk.GetArrayViewFromImage(image)
-        stride = max(1, round((voxels.size / 200_000) ** (1 / 3)))
-        values = voxels[:: min(stride, len(voxels) // 8 + 1), ::stride, ::stride].astype(np.float32)
-        values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
-        water = _stored_value_of_water(values)
-        if water is None:
-            return cls(None, float(np.quantile(values, 0.005, method="lower")))
-        return cls(water, max(water + _AIR_HU, float(values.min())))
+        values = voxels[_sampling(voxels, 200_000)].astype(np.float32)
+        finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+        storage = find_storage(finite, _local_means(voxels))
+        if storage is None:
+            darkest = float(np.quantile(finite, 0.005, method="lower"))
+            fill = _constant_fill(voxels, float(finite.max()))
+            return cls(None, darkest if fill is None else fill, darkest)
+        air = max(storage.value_of(AIR_HU), float(finite.min()))
+        padding_limit = storage.value_of(padding_limit_hu(storage.to_hounsfield(finite)))
+        return cls(storage.water, air, air, storage.hu_per_value, padding_limit)
 
     @property
     def is_ct(self) -> bool:
@@ -34,24 +43,37 @@ class Intensities:
     def without_padding(self, image: sitk.Image) -> tuple[sitk.Image, np.ndarray | None]:
         """The image with background in place of NaN and CT padding, and a [k, j, i] mask of the rest if any was."""
         voxels = sitk.GetArrayViewFromImage(image)
-        lowest = -np.inf if self.water is None else self.water + _PADDING_BELOW_HU
-        if voxels.min() > lowest and voxels.max() < np.inf:
+        if voxels.min() > self.padding_limit and voxels.max() < np.inf:
             return image, None
-        valid = (voxels > lowest) & (voxels < np.inf)
+        valid = (voxels > self.padding_limit) & (voxels < np.inf)
         cleaned = sitk.GetImageFromArray(np.where(valid, voxels, voxels.dtype.type(self.background)))
         cleaned.CopyInformation(image)
         return cleaned, valid
 
 
-def _stored_value_of_water(values: np.ndarray) -> float | None:
-    def share(low: float, high: float) -> float:
-        return float(np.mean((values >= low) & (values <= high)))
+def _sampling(voxels: np.ndarray, count: int) -> tuple[slice, ...]:
+    stride = max(1, round((voxels.size / count) ** (1 / 3)))
+    return tuple(slice(None, None, step) for step in (min(stride, len(voxels) // 8 + 1), stride, stride))
 
-    air = share(_PADDING_BELOW_HU, -600)
-    if air > 0.01 and share(-1900, _PADDING_BELOW_HU - 1) < air / 4 and share(-400, 200) > 0.01:
-        return 0.0
-    # Stored as HU + 1024, a CT shows only in its shape: air, then a gap, then a narrow peak of soft tissue.
-    soft_tissue = share(874, 1124)
-    if share(-76, 424) > 0.01 and soft_tissue > 0.02 and soft_tissue > 0.6 * share(424, np.inf):
-        return 1024.0
-    return None
+
+def _local_means(voxels: np.ndarray) -> np.ndarray:
+    """A [k, j, i] sample of the means of blocks of 2 x 2 x 2 voxels, with the lowest in place of NaN."""
+    shifts = [(slice(None, -1), slice(1, None)) if length > 1 else (slice(None),) for length in voxels.shape]
+    corners = [voxels[shift][_sampling(voxels, 40_000)] for shift in itertools.product(*shifts)]
+    with np.errstate(invalid="ignore"):
+        means = np.mean(corners, 0, dtype=float)
+    finite = np.isfinite(means)
+    return np.where(finite, means, means[finite].min() if finite.any() else 0)
+
+
+def _constant_fill(voxels: np.ndarray, highest: float) -> float | None:
+    """The one value that surrounds a masked or padded image, if there is one."""
+    faces = np.concatenate([np.moveaxis(voxels, axis, 0)[[0, -1], ::3, ::3].ravel() for axis in range(3)])
+    values, counts = np.unique(faces[np.isfinite(faces)], return_counts=True)
+    if not counts.size:
+        return None
+    most = int(counts.argmax())
+    # Noise in whole numbers has a commonest value too, and tissue that a window has clipped is constant.
+    stands_alone = counts[max(most - 1, 0) : most + 2].sum() < 1.2 * counts[most]
+    least_share = 0.9 if values[most] >= highest else 0.25
+    return float(values[most]) if stands_alone and counts[most] > least_share * faces.size else None

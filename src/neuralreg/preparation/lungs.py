@@ -8,6 +8,7 @@ from neuralreg.preparation import morphology
 from neuralreg.preparation.foreground import LUNG_BELOW_HU
 
 _GAS_BELOW_HU = -975
+_BONE_ABOVE_HU = 400
 _LARGEST_TUMOUR = 0.04
 """The largest dent that counts as a tumour, as a share of its lung. The heart's and diaphragm's are larger."""
 
@@ -36,9 +37,11 @@ def is_chest(aerated: np.ndarray, body: np.ndarray, hounsfield: np.ndarray, grid
     if aerated.sum() <= 0.08 * body.sum():
         return False
     # Sinuses and bowel look like lung only at their rims, where voxels mix gas with tissue.
-    inside = hounsfield[ndimage.binary_erosion(aerated, border_value=1)]
+    inside = hounsfield[morphology.eroded(aerated)]
     if not inside.size or np.median(inside) < max(_GAS_BELOW_HU, hounsfield.min() + 10):
         return False
+    if np.sum(hounsfield[body] > _BONE_ABOVE_HU) > 0.6 * aerated.sum():
+        return False  # a face, whose sinuses a cone beam's scatter makes as dense as lung
     axial = morphology.array_axis_along(grid, morphology.SUPERIOR)
     lung_areas, body_areas = (np.moveaxis(mask, axial, 0).sum((1, 2)) for mask in (aerated, body))
     widths = lung_areas[body_areas > 0] / lung_areas.max()

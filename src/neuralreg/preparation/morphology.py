@@ -1,5 +1,7 @@
 """Operations on [k, j, i] masks, with lengths in mm."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
@@ -41,10 +43,25 @@ def large_components(mask: np.ndarray, share_of_largest: float) -> np.ndarray:
     return (sizes > share_of_largest * sizes.max())[labels]
 
 
+def dilated(mask: np.ndarray, axes: Iterable[int] = (0, 1, 2)) -> np.ndarray:
+    """The mask grown by one voxel along these array axes. Shifting is ten times as fast as `binary_dilation`."""
+    grown = mask.copy()
+    for axis in axes:
+        target, source = np.moveaxis(grown, axis, 0), np.moveaxis(mask, axis, 0)
+        target[1:] |= source[:-1]
+        target[:-1] |= source[1:]
+    return grown
+
+
+def eroded(mask: np.ndarray) -> np.ndarray:
+    """The mask shrunk by one voxel, but not from the array's faces."""
+    return ~dilated(~mask)
+
+
 def without_shells(mask: np.ndarray) -> np.ndarray:
     """The mask without crumbs and thin sheets, such as a couch, even where they touch it."""
-    core = large_components(ndimage.binary_erosion(mask, border_value=1), 0.02)
-    return ndimage.binary_dilation(core, iterations=2, mask=mask)
+    core = large_components(eroded(mask), 0.02)
+    return dilated(dilated(core) & mask) & mask
 
 
 def in_plane(axis: int) -> np.ndarray:
@@ -65,9 +82,10 @@ def without_holes(mask: np.ndarray, axis: int) -> np.ndarray:
 def walled_in(space: np.ndarray, axis: int) -> np.ndarray:
     """The parts of `space` that are mostly enclosed in their slice across this array axis, as a cut lung is."""
     labels, count = ndimage.label(space, in_plane(axis))
-    outline = space & ~ndimage.binary_erosion(space, in_plane(axis))
+    rims = slice_rims(space.shape, axis)
+    outline = space & (rims | dilated(~space, {0, 1, 2} - {axis}))
     perimeter = np.bincount(labels[outline], minlength=count + 1)
-    open_length = np.bincount(labels[slice_rims(space.shape, axis)], minlength=count + 1)
+    open_length = np.bincount(labels[rims], minlength=count + 1)
     return space & (open_length < 0.33 * perimeter)[labels]
 
 

@@ -33,9 +33,11 @@ class Survey:
 
     @cached_property
     def body(self) -> np.ndarray:
-        from neuralreg.preparation.foreground import find_body  # scipy takes 0.2 s to import
+        from neuralreg.preparation.foreground import find_body, find_ct_body  # scipy takes 0.2 s to import
 
-        return find_body(self.values, self.grid, is_ct=self.intensities.is_ct)
+        if self.intensities.is_ct:
+            return find_ct_body(self.values, self.grid)
+        return find_body(self.values, self.grid, self.intensities.background)
 
     @cached_property
     def lungs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -57,4 +59,5 @@ class Survey:
         return bool(self.intensities.is_ct and np.sum((inside > -980) & (inside < -500)) > 0.5 * inside.size)
 
     def in_hounsfield_if_ct(self, image: sitk.Image) -> sitk.Image:
-        return sitk.Cast(image, sitk.sitkFloat32) - (self.intensities.water or 0)
+        shifted = sitk.Cast(image, sitk.sitkFloat32) - (self.intensities.water or 0)
+        return shifted if self.intensities.hu_per_value == 1 else shifted * self.intensities.hu_per_value
