@@ -70,8 +70,8 @@ def _has_tissue_peak(hounsfield: np.ndarray) -> bool:
     if tissue.size < 0.03 * hounsfield.size:
         return False
     band = _share(tissue, -150, 100)
-    # An MR's tissues fade towards the dark. A CT has only mixed voxels below its fat.
-    return band > 0.5 and _share(tissue, -350, -180) < 0.22 * band
+    # An MR fades out to both sides. A CT has only mixed voxels there, and some bone.
+    return band > 0.5 and _share(tissue, -350, -180) < 0.22 * band and _share(tissue, 130, 300) < 0.33 * band
 
 
 def _is_chest(hounsfield: np.ndarray) -> bool:
