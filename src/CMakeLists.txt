@@ -6,6 +6,7 @@ file(GLOB_RECURSE PACKAGE_SCRIPTS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGU
 file(GLOB_RECURSE PACKAGE_RESOURCES RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS
   neuralreg/py.typed
   neuralreg/*.html
+  neuralreg/*.css
   neuralreg/*.npz
   )
 

@@ -145,6 +145,28 @@ def test_shards_share_the_rows_and_one_summary(study, tmp_path, registrations, s
     assert list(summary(output)) == ["c", "b", "a"]
 
 
+@pytest.mark.slow
+def test_the_summary_gives_dice_and_only_the_columns_that_were_measured(study, tmp_path, registrations):
+    path, output = manifest(study, HEADER, *rows_of("a", "b")), tmp_path / "out"
+    run_batch(path, output)
+    assert [name for name in summary(output)["a"] if "dice" in name or "landmark" in name] == [
+        "landmark_before_mm",
+        "landmark_after_mm",
+    ]
+    assert "Dice" not in (output / "index.html").read_text(encoding="utf-8")
+
+    for case_id, overlaps in (("a", (0.9, 0.8)), ("b", (0.7, 0))):
+        record = json.loads((output / case_id / "result.json").read_text())
+        record["landmarks"] = None
+        record["qc"]["labels"] = [{"label": 1, "dice_before": each / 2, "dice_after": each} for each in overlaps]
+        (output / case_id / "result.json").write_text(json.dumps(record))
+    run_batch(path, output, summary_only=True)
+    rows, page = summary(output), (output / "index.html").read_text(encoding="utf-8")
+    found = [(row["id"], row["mean_dice_before"], row["mean_dice_after"]) for row in rows.values()]
+    assert found == [("b", "0.175", "0.35"), ("a", "0.425", "0.85")]
+    assert "landmark_after_mm" not in rows["a"] and "Landmark" not in page and ">0.85<" in page
+
+
 def test_a_cancel_keeps_what_is_finished(study, tmp_path, registrations):
     with pytest.raises(Cancelled):
         run_batch(manifest(study, HEADER, *rows_of("a", "b")), tmp_path, is_cancelled=lambda: bool(registrations))

@@ -192,7 +192,7 @@ def test_the_console_example_runs(tmp_path, page, logic_name):
 
 
 @pytest.mark.slow
-def test_labels_pair_by_name_and_structures_are_measured(panel, logic, demo):
+def test_labels_pair_by_name_and_structures_are_measured(panel, logic, demo, tmp_path):
     lists = demo.pop("fixed_landmarks"), demo.pop("moving_landmarks")
     fixed, moving = (scenes.world_points(each) for each in lists)
     far = int(np.linalg.norm(fixed - fixed[0], axis=1).argmax())
@@ -205,6 +205,8 @@ def test_labels_pair_by_name_and_structures_are_measured(panel, logic, demo):
     assert [each["label"] for each in qc["labels"]] == ["first", "second"]
     assert all(each["surface_distance_after_mm"] < SPACING_MM for each in qc["labels"])
     assert [each["name"] for each in qc["structures"]] == ["first"]
+    report = scenes.export(panel, tmp_path / "report.html")
+    assert '<path class="is-after colour-0"' in report and 'id="structure1"' not in report
     for words in ("Label second: Dice", "Structure: first", "Jacobian", "Landmark error after: not measured"):
         assert words in panel.result_box.measurements_label.text
     with pytest.raises(InputError, match="do not pair"):

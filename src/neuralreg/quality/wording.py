@@ -77,10 +77,10 @@ def describe_direction(lps_vector: ArrayLike) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def describe_position(lps_mm: ArrayLike) -> str:
+def describe_position(lps_mm: ArrayLike, decimals: int = 0) -> str:
     """Such as "R 12, A 30, S 45 mm", as Slicer's data probe shows it."""
     pairs = zip(("RL", "AP", "IS"), np.asarray(lps_mm, float).tolist(), strict=True)
-    return ", ".join(f"{letters[value > 0]} {abs(value):.0f}" for letters, value in pairs) + " mm"
+    return ", ".join(f"{letters[value > 0]} {abs(value):.{decimals}f}" for letters, value in pairs) + " mm"
 
 
 def describe_shift(qc: QualityControl) -> str:

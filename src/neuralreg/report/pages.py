@@ -34,6 +34,7 @@ def _environment() -> "jinja2.Environment":
     return jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
+        optimized=False,  # costs more than it saves, for a page that is filled once
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

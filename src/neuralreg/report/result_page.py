@@ -8,15 +8,21 @@ import numpy as np
 
 from neuralreg.engines import engine_named
 from neuralreg.geometry.content_hash import InputDescription
+from neuralreg.inputs import SIDES
 from neuralreg.quality import wording
 from neuralreg.quality.maps import values_at
-from neuralreg.quality.record import Record, as_plain_json, summarise_errors, without_list_names
+from neuralreg.quality.record import Record, Structure, as_plain_json, summarise_errors, without_list_names
 from neuralreg.quality.review import Review
 from neuralreg.report.charts import Chart, Line
 from neuralreg.report.pages import write_page
+from neuralreg.report.quantities import Lengths, mean_dice, volume
+from neuralreg.report.viewer import Viewer
 from neuralreg.report.views import Reportable, Views
 
 _MOST_LANDMARKS = 1000
+_MOST_PLACES = 5
+_NOTABLY_OUTSIDE = 0.05
+_IN_TABLES = "Label ", "Structure: "
 _CHOICES = ("similarity", "prealigned", "later_sweep", "retried")
 
 
@@ -27,21 +33,37 @@ def write_report(result: Reportable, path: str | os.PathLike[str], review: Revie
         now = summarise_errors(errors)
         record["landmarks"] = {**(record["landmarks"] or now), **now}
     record = as_plain_json(record)
-    regions = [each for each in record["qc"].get("uncertain_regions") or () if None not in each["position_mm"]]
-    engine = engine_named(record["engine"])
+    qc, engine = record["qc"], engine_named(record["engine"])
+    places = [each for each in qc.get("uncertain_regions") or () if None not in each["position_mm"]]
+    structures = sorted(qc.get("structures") or (), key=_doubt, reverse=True)
+    voxel_mm = qc.get("voxel_mm") or float(np.prod(result.warped.GetSpacing()) ** (1 / 3))
+    views = Views(result, [np.array(each["position_mm"]) for each in places[:_MOST_PLACES]], structures, voxel_mm)
     write_page(
         path,
         "report.html",
         record=record,
         review=review,
         wording=wording,
+        mm=Lengths(voxel_mm),
+        volume=volume,
         report_title=engine.report_title,
         **engine.nouns,
-        regions=regions,
-        views=Views(result, np.array(regions[0]["position_mm"]) if regions else None),
+        places=places,
+        notably_outside=_NOTABLY_OUTSIDE,
+        structures=structures,
+        views=views,
+        viewer=Viewer(views, engine.nouns, Lengths(voxel_mm)),
         landmarks=_landmarks(result),
+        labels=sorted(qc.get("labels") or (), key=lambda each: each["dice_after"] or 0),
+        dice=mean_dice(qc),
+        measurements=[row for row in wording.measurement_rows(record) if not row[0].startswith(_IN_TABLES)],
+        described={side: _describe_grid(record["inputs"][side]) for side in SIDES},
         provenance=_provenance_rows(record),
     )
+
+
+def _doubt(structure: Structure) -> tuple[bool, float]:
+    return (structure["outside_share"] or 0) >= _NOTABLY_OUTSIDE, structure["mean_error_bound_mm"] or 0
 
 
 def _landmarks(result: Reportable) -> dict[str, Any] | None:
@@ -97,8 +119,12 @@ def _in_words(value: object) -> str:
 
 def _describe_input(description: InputDescription) -> str:
     if "size" in description:
-        size, spacing = map(str, description["size"]), (f"{each:.3g}" for each in description["spacing_mm"])
-        kind = f"{' × '.join(size)} voxels of {' × '.join(spacing)} mm"
+        kind = _describe_grid(description)
     else:
         kind = "linear transform" if description["linear"] else "deformable transform"
     return f"{kind}, hash {description['sha256'][:12]}"
+
+
+def _describe_grid(description: InputDescription) -> str:
+    size, spacing = map(str, description["size"]), (f"{each:.3g}" for each in description["spacing_mm"])
+    return f"{' × '.join(size)} voxels of {' × '.join(spacing)} mm"

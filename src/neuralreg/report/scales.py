@@ -1,18 +1,26 @@
 """The colour scales of the two maps, which the report and Slicer share."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+FINEST_HUMAN_VOXEL_MM = 0.45
 
 
 @dataclass(frozen=True)
 class ColourScale:
     """From 0 to `top_mm`. It is never stretched to a map, so that a bad result looks worse than a good one."""
 
-    top_mm: int
+    top_mm: float
     colours: tuple[str, ...]
     """Evenly spaced. They rise in lightness, so that they survive a grey print."""
+
+    def for_voxels_of(self, voxel_mm: float) -> "ColourScale":
+        """Halve the scale for each halving of the fit's voxels below those of a patient's scan."""
+        halvings = max(0, math.ceil(math.log2(FINEST_HUMAN_VOXEL_MM / voxel_mm)))
+        return replace(self, top_mm=self.top_mm / 2**halvings)
 
 
 # Samples of plasma and viridis, which are both CC0.

@@ -1,24 +1,28 @@
-"""The pictures of a result, each kind in three planes."""
+"""The pictures of a result. Each plane is a set of layers, which the browser lays over each other."""
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 import SimpleITK as sitk
 
+from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import LandmarkErrors
-from neuralreg.preparation.intensities import Intensities
-from neuralreg.quality.record import Record
+from neuralreg.quality.record import Record, Structure
 from neuralreg.quality.wording import shows_one_modality
 from neuralreg.report import pictures, scales
-from neuralreg.report.planes import Plane, highest_point, overview_planes, planes_through
+from neuralreg.report.outlines import Shape
+from neuralreg.report.planes import Box, Stack, densest_point, estimated_points, stacks_through
+from neuralreg.report.windows import windows_of
 
-_HEADROOM = 1.15
-_LUNG_BELOW_HU, _LUNG_WHITE_HU = -500, 200
-_LEAST_LUNG_SHARE = 0.1
+MOST_OUTLINED = 6
+_OVERVIEW_STEPS, _OVERVIEW_PIXELS, _OVERVIEW_ASPECT = 9, 512, 1.25
+_CLOSE_UP_PIXELS = 256
+_STEPS_THROUGH_ONLY_STRUCTURE = 3
+_MAP_PIXELS = 96
 _CLOSE_UP_SHARE = 0.4
-_NARROWEST_CLOSE_UP_MM = 60.0
+_NARROWEST_CLOSE_UP_VOXELS = 40
 
 
 class Reportable(Protocol):
@@ -27,9 +31,12 @@ class Reportable(Protocol):
     record: Record
     fixed: sitk.Image
     moving: sitk.Image
+    structures: Mapping[str, sitk.Image]
 
     @property
     def fixed_to_moving(self) -> sitk.Transform: ...
+    @property
+    def warped(self) -> sitk.Image: ...
     @property
     def uncertainty(self) -> sitk.Image: ...
     @property
@@ -39,83 +46,110 @@ class Reportable(Protocol):
 
 
 @dataclass(frozen=True)
-class Picture:
-    plane: Plane
-    uri: str
+class Outlined:
+    name: str
+    number: int
+    """Which of the outlines' colours it has."""
+    before: Shape
+    after: Shape
 
-    @property
-    def scale_bar_mm(self) -> int:
-        return next((length for length in (200, 100, 50, 20, 10, 5, 2) if length < self.plane.width_mm / 4), 1)
+
+@dataclass(frozen=True)
+class Pictures:
+    """A stack's layers. Each list has an entry for each plane."""
+
+    stack: Stack
+    images: dict[str, list[str]]
+    """Data URIs, for `fixed`, `before`, `after` and `bound`."""
+    outlines: dict[int, dict[str, list[str]]]
+    """SVG paths for `before` and `after`, by the structure's number."""
+    ring: list[float] | None = None
 
 
 class Views:
-    """`overview` and `close_up` map a kind of picture to its three planes."""
+    """`sites` has the whole region and a close-up of each structure and place, as axial, coronal and sagittal stacks.
 
-    def __init__(self, result: Reportable, worst_mm: np.ndarray | None) -> None:
-        self._result, record = result, result.record
-        self.one_modality = shows_one_modality(record)
-        self.bound_scale, self.uncertainty_scale = scales.ERROR_BOUND, scales.UNCERTAINTY
-        self._intensities = {side: Intensities.of(getattr(result, side)) for side in ("fixed", "moving")}
-        self._black = {side: each.background for side, each in self._intensities.items()}
+    Args:
+        result: What to show.
+        places_mm: The doubtful places, in the fixed image.
+        structures: The record's entries, in the order in which they deserve a picture.
+        voxel_mm: The size of the fit's voxels.
+    """
 
-        planes = overview_planes(result.error_bound)
-        cuts = self._cut(planes, ("fixed", "before", "after", "bound", "uncertainty"))
-        self._white = {
-            "fixed": self._brightest(cuts, "fixed", "fixed"),
-            "moving": self._brightest(cuts, "moving", "after"),
+    def __init__(
+        self, result: Reportable, places_mm: Sequence[np.ndarray], structures: Sequence[Structure], voxel_mm: float
+    ) -> None:
+        self._result, self._grid = result, Grid.of(result.warped)
+        self.one_modality = shows_one_modality(result.record)
+        self.bound_scale = scales.ERROR_BOUND.for_voxels_of(voxel_mm)
+        self.uncertainty_scale = scales.UNCERTAINTY.for_voxels_of(voxel_mm)
+        points_mm = estimated_points(result.error_bound)
+        images = [result.fixed, result.warped]
+        groups = [images] if self.one_modality else [images[:1], images[1:]]
+        self._fixed_window, self._moving_window = (each for group in groups for each in windows_of(group, points_mm))
+        self.outlined = self._find_shapes(structures)
+
+        self._region = Box.around(points_mm)
+        whole_mm = float(self._region.size_mm.max())
+        self._narrowest_mm = min(_NARROWEST_CLOSE_UP_VOXELS * voxel_mm, whole_mm) or voxel_mm
+        width_mm = max(_CLOSE_UP_SHARE * whole_mm, self._narrowest_mm)
+        self.sites = {
+            "overview": self._overview(points_mm),
+            **{f"structure{each.number}": self._structure(each) for each in self.outlined},
+            **{f"place{number}": self._place(each, width_mm) for number, each in enumerate(places_mm, 1)},
         }
-        self.overview = self._draw(planes, cuts, ("before", "after", "bound", "uncertainty"))
-        self.close_up = None
-        if worst_mm is None:
-            worst_mm = highest_point(result.error_bound)
-        if worst_mm is not None:
-            whole_mm = planes[0].width_mm
-            planes = planes_through(worst_mm, max(_CLOSE_UP_SHARE * whole_mm, min(_NARROWEST_CLOSE_UP_MM, whole_mm)))
-            cuts = self._cut(planes, ("fixed", "after", "bound"))
-            self.close_up = self._draw(planes, cuts, ("fixed", "moved", "bound"))
+        shown = (each.stack.only_shown() for each in self.sites["overview"])
+        self.uncertainty = [self._map(each, result.uncertainty, self.uncertainty_scale)[0] for each in shown]
 
-    def _cut(self, planes: list[Plane], names: tuple[str, ...]) -> list[dict[str, np.ndarray]]:
-        result, black = self._result, self._black
-        cutters = {
-            "fixed": partial(Plane.cut, image=result.fixed, fill=black["fixed"]),
-            "before": partial(Plane.cut, image=result.moving, fill=black["moving"]),
-            "after": partial(
-                Plane.cut, image=result.moving, plane_to_image=result.fixed_to_moving, fill=black["moving"]
-            ),
-            "bound": partial(Plane.cut, image=result.error_bound, fill=np.nan, nearest=True),
-            "uncertainty": partial(Plane.cut, image=result.uncertainty, fill=np.nan, nearest=True),
+    def _find_shapes(self, structures: Sequence[Structure]) -> list[Outlined]:
+        result, found = self._result, list[Outlined]()
+        for each in structures:
+            mask = result.structures.get(each["name"]) if len(found) < MOST_OUTLINED else None
+            # A mask that was edited since is not the one that the figures describe.
+            if (
+                mask is not None
+                and (shape := Shape.of(mask))
+                and np.isclose(shape.volume_ml, each["volume_ml"], 1e-3, 0)
+            ):
+                found.append(Outlined(each["name"], len(found), shape, shape.carried(result.fixed_to_moving)))
+        return found
+
+    def _overview(self, points_mm: np.ndarray) -> list[Pictures]:
+        seen = Box.around(points_mm, 0.05 * self._region.size_mm.max()).within(Box.around(self._grid.corners_mm()))
+        point_mm = densest_point(self.outlined[0].after.points_mm if self.outlined else points_mm)
+        point_mm = point_mm.clip(seen.low_mm, seen.high_mm)
+        stacks = stacks_through(point_mm, seen, self._grid, _OVERVIEW_STEPS, self._region, _OVERVIEW_ASPECT)
+        return [self._draw(each, _OVERVIEW_PIXELS, self.outlined, by_detail=not self.outlined) for each in stacks]
+
+    def _place(self, point_mm: np.ndarray, width_mm: float) -> list[Pictures]:
+        return [
+            replace(self._draw(each, _CLOSE_UP_PIXELS, []), ring=each.to_frame(point_mm).round().tolist())
+            for each in stacks_through(point_mm, Box.cube(point_mm, width_mm), self._grid)
+        ]
+
+    def _structure(self, structure: Outlined) -> list[Pictures]:
+        box = structure.after.box
+        seen = box.close_up(self._narrowest_mm)
+        steps = _STEPS_THROUGH_ONLY_STRUCTURE if len(self.outlined) == 1 else 1
+        stacks = stacks_through(densest_point(structure.after.points_mm), seen, self._grid, steps, box)
+        return [self._draw(each, _CLOSE_UP_PIXELS, [structure]) for each in stacks]
+
+    def _draw(self, stack: Stack, pixels: int, structures: Sequence[Outlined], by_detail: bool = False) -> Pictures:
+        """With `by_detail`, the plane with the most edges is shown first, rather than one between the lungs."""
+        result, images = self._result, {}
+        for layer, image in (("fixed", result.fixed), ("before", result.moving), ("after", result.warped)):
+            window = self._fixed_window if layer == "fixed" else self._moving_window
+            planes = pictures.windowed(stack.cut(image), *window)
+            images[layer] = [pictures.grey_uri(plane, stack.size_mm, pixels) for plane in planes]
+            if by_detail and layer == "fixed":
+                stack = replace(stack, shown=int(np.abs(np.diff(planes[:, ::4])).sum((1, 2)).argmax()))
+        images["bound"] = self._map(stack, result.error_bound, self.bound_scale)
+        outlines = {
+            each.number: {"before": each.before.paths(stack), "after": each.after.paths(stack)} for each in structures
         }
-        return [{name: cutters[name](plane) for name in names} for plane in planes]
+        return Pictures(stack, images, outlines)
 
-    def _brightest(self, cuts: list[dict[str, np.ndarray]], side: str, kind: str) -> float:
-        """Taken in the registered region. A chest CT gets a lung window, because bone would dim its vessels."""
-        values, bound = (np.stack([cut[name] for cut in cuts]) for name in (kind, "bound"))
-        finite = np.isfinite(values)
-        chosen = next((values[where] for where in (finite & ~np.isnan(bound), finite) if where.any()), np.ones(1))
-        white = self._black[side] + _HEADROOM * (float(np.quantile(chosen, 0.995)) - self._black[side])
-        water = self._intensities[side].water
-        if water is not None and np.mean(chosen < water + _LUNG_BELOW_HU) > _LEAST_LUNG_SHARE:
-            return min(white, water + _LUNG_WHITE_HU)
-        return white
-
-    def _draw(
-        self, planes: list[Plane], cuts: list[dict[str, np.ndarray]], kinds: tuple[str, ...]
-    ) -> dict[str, list[Picture]]:
-        return {
-            kind: [
-                Picture(plane, pictures.data_uri(self._paint(cut, kind)))
-                for plane, cut in zip(planes, cuts, strict=True)
-            ]
-            for kind in kinds
-        }
-
-    def _paint(self, cut: dict[str, np.ndarray], kind: str) -> np.ndarray:
-        fixed = pictures.windowed(cut["fixed"], self._black["fixed"], self._white["fixed"])
-        if kind in ("bound", "uncertainty"):
-            return pictures.map_over_grey(
-                cut[kind], self.bound_scale if kind == "bound" else self.uncertainty_scale, fixed
-            )
-        moving = pictures.windowed(cut.get(kind, cut["after"]), self._black["moving"], self._white["moving"])
-        if kind in ("fixed", "moved"):
-            return (fixed if kind == "fixed" else moving)[None]
-        return pictures.fusion(fixed, moving, self.one_modality)
+    @staticmethod
+    def _map(stack: Stack, map_mm: sitk.Image, scale: scales.ColourScale) -> list[str]:
+        planes = stack.coarsened(_MAP_PIXELS).cut(map_mm, nearest=True)
+        return [pictures.map_uri(plane, scale) for plane in planes]

@@ -1,13 +1,14 @@
 """Reading a result folder back whole, together with the images that it was made from."""
 
 import os
+from collections.abc import Mapping
 
 import SimpleITK as sitk
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.content_hash import is_same_image
 from neuralreg.geometry.resampling import shrink_to
-from neuralreg.io.images import ImageSource, load_image
+from neuralreg.io.images import ImageSource, load_image, load_mask
 from neuralreg.io.refusals import naming_input
 from neuralreg.quality.record import Record
 from neuralreg.results.result import PREVIEW_VOXELS, Result
@@ -22,6 +23,7 @@ def load_result(
     *,
     fixed_series: str | None = None,
     moving_series: str | None = None,
+    structures: Mapping[str, ImageSource] | None = None,
 ) -> Result:
     """Read a result back. Raises `InputError` for other images, a damaged folder or a newer format.
 
@@ -31,11 +33,13 @@ def load_result(
         moving: The moving image.
         fixed_series: Which series to take if `fixed` is a DICOM folder that holds several.
         moving_series: The same for `moving`.
+        structures: The named masks that it was given, if a new report is to outline them.
     """
     stored = Result.of(folder)
     fixed = shrink_to(_matching_image(stored.record, "fixed", fixed, fixed_series), PREVIEW_VOXELS)
     moving = _matching_image(stored.record, "moving", moving, moving_series)
     parts = {name: getattr(stored, name) for name in _STORED_PARTS}
+    parts["structures"] = {name: load_mask(mask, f"structure {name!r}") for name, mask in (structures or {}).items()}
     del stored.record["files"]
     return Result(stored.record, fixed=fixed, moving=moving, **parts)
 

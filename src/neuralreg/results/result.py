@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from functools import cached_property, partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,8 @@ class Result:
     """The fixed image, for pictures. A huge one is shrunk, so its grid may be coarser than `warped`'s."""
     moving: sitk.Image
     """The moving image. A folder stores neither image, so `Result.of(folder)` lacks both."""
+    structures: Mapping[str, sitk.Image] = MappingProxyType({})
+    """The named masks on the moving image, which the report outlines. A folder does not store these either."""
 
     def __init__(self, record: Record, folder: str | os.PathLike[str] = "", **parts: Any) -> None:
         self.record, self._folder = record, folder

@@ -98,6 +98,7 @@ def conclude(
         landmark_errors=errors,
         fixed=case.fixed_preview,
         moving=case.moving,
+        structures=case.structures,
     )
 
 

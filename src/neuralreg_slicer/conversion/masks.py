@@ -1,5 +1,6 @@
 """Masks, from label maps and segmentations."""
 
+from collections.abc import Iterator
 from typing import TypeAlias
 
 import SimpleITK as sitk
@@ -49,6 +50,16 @@ def chosen_segments(mask: Mask) -> dict[str, str]:
     if segment:
         raise InputError(_('"{name}" is no segmentation, so it has no segments.').format(name=node.GetName()))
     return {}
+
+
+def named_structures(structures: Mask) -> Iterator[tuple[str, Mask]]:
+    """Each of the chosen `structures` by itself, under the name that a result gives it."""
+    segments = chosen_segments(structures)
+    if not segments:
+        yield _("the structure"), structures  # a node's name may name the patient
+    names = list(segments.values())
+    for number, (segment_id, name) in enumerate(segments.items(), 1):
+        yield name if names.count(name) == 1 else f"{name} ({number})", (split_mask(structures)[0], segment_id)
 
 
 def image_from_mask(mask: Mask, place: vtk.vtkAbstractTransform | None = None) -> sitk.Image:

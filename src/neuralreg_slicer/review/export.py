@@ -1,15 +1,22 @@
 """The report of a result in the scene."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
+import SimpleITK as sitk
+
 import neuralreg
+from neuralreg.errors import InputError
+from neuralreg.preparation.warping import Content, warp_image
 from neuralreg.workflows.series.folder import FrameSummary
 from neuralreg.workflows.series.overview import write_series_page
+from neuralreg_slicer.conversion.masks import image_from_mask, named_structures
 from neuralreg_slicer.jobs.torch_setup import ensure_jinja
 from neuralreg_slicer.results.delivered import backend_result
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.results.snapshot import registered_image
+from neuralreg_slicer.results.space import Space
 from neuralreg_slicer.review import landmarks
 from neuralreg_slicer.review.decision import AnyResult, review_of
 
@@ -37,4 +44,16 @@ def _as_shown(result: PairResult) -> neuralreg.Result:
     record["landmarks"] = summary
     record.pop("case_label", None)  # an opened folder's
     images = {side: registered_image(result, side) for side in ("fixed", "moving")}
-    return delivered.with_parts(landmark_errors=measured.errors, **images)
+    warped = warp_image(images["moving"], result.grid(), delivered.fixed_to_moving, Content.IMAGE)
+    return delivered.with_parts(landmark_errors=measured.errors, warped=warped, structures=_masks(result), **images)
+
+
+def _masks(result: PairResult) -> dict[str, sitk.Image]:
+    """The structures that the result measured, as they are now."""
+    node, measured = result.get("structures"), {each["name"] for each in result.record["qc"].get("structures") or ()}
+    masks = {}
+    for name, mask in named_structures(node) if node else ():
+        if name in measured:
+            with suppress(InputError):  # one that has been erased
+                masks[name] = image_from_mask(mask, Space.of(result, "moving").to_world(node))
+    return masks

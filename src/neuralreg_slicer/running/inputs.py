@@ -1,6 +1,6 @@
 """The nodes that go into the registration of a pair, and the files that the worker gets for them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,13 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
 from neuralreg.inputs import Kind
 from neuralreg_slicer.conversion.markups import landmarks_from_markups
-from neuralreg_slicer.conversion.masks import Mask, chosen_segments, image_from_mask, image_from_segments, split_mask
+from neuralreg_slicer.conversion.masks import (
+    chosen_segments,
+    image_from_mask,
+    image_from_segments,
+    named_structures,
+    split_mask,
+)
 from neuralreg_slicer.conversion.transforms import transform_from_node
 from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.engines import INR, EngineDisplay
@@ -94,7 +100,7 @@ class PairInputs(BaseInputs):
                 case Kind.STRUCTURES:
                     written[role] = {
                         name: write_for_worker(image_from_mask(mask, place), folder, f"{role}-{number}")
-                        for number, (name, mask) in enumerate(_named_structures(self.given[role]))
+                        for number, (name, mask) in enumerate(named_structures(self.given[role]))
                     }
                 case Kind.POINTS:
                     points = landmarks_from_markups(node, place)
@@ -127,12 +133,3 @@ class PairInputs(BaseInputs):
         else:
             image = image_from_mask(labels, place)
         return resample(image, grid, fill=0, nearest=True)
-
-
-def _named_structures(structures: Mask) -> Iterator[tuple[str, Mask]]:
-    segments = chosen_segments(structures)
-    if not segments:
-        yield _("the structure"), structures  # a node's name may name the patient
-    names = list(segments.values())
-    for number, (segment_id, name) in enumerate(segments.items(), 1):
-        yield name if names.count(name) == 1 else f"{name} ({number})", (split_mask(structures)[0], segment_id)

@@ -2,20 +2,33 @@
 
 import math
 from collections import Counter
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from urllib.parse import quote
 
 from neuralreg.errors import InputError, shareable
 from neuralreg.io.text import write_csv
 from neuralreg.quality import wording
 from neuralreg.report.pages import write_page
+from neuralreg.report.quantities import mean_dice
 from neuralreg.results import folder as result_folder
 from neuralreg.workflows.cohort.cases import CohortCase
 from neuralreg.workflows.cohort.folder import INDEX_PAGE, SUMMARY_TABLE, CaseStatus, CohortFolder
 from neuralreg.workflows.cohort.manifest import BadRow, Manifest
 
 _WORST_FIRST = ("failed", CaseStatus.ERROR, CaseStatus.REFUSED, CaseStatus.CHANGED, CaseStatus.PENDING, "review", "ok")
+_RANKED_BY = {"landmark_after_mm": -1, "mean_dice_after": 1, "mean_error_bound_mm": -1}
+"""The sign is that of a change for the better."""
+_FIGURES = {
+    "landmark_before_mm": "Landmark error before, mm",
+    "landmark_after_mm": "Landmark error after, mm",
+    "mean_dice_before": "Dice before",
+    "mean_dice_after": "Dice after",
+    "mean_error_bound_mm": "95% error bound, mm",
+    "mean_uncertainty_mm": None,
+}
+"""The columns of figures, with their titles on the page. The uncertainty would be mistaken for an error there."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +45,9 @@ class CaseSummary:
     message: str = ""
     report: str | None = None
     """The path of its report, relative to the output folder."""
+    mean_dice_before: float | None = None
+    mean_dice_after: float | None = None
+    """These two are means over the case's labels."""
 
     @property
     def outcome(self) -> str:
@@ -53,12 +69,10 @@ def summarise_case(row: CohortCase | BadRow, output: CohortFolder, *, check_file
         return CaseSummary(row.id, CaseStatus.CHANGED, message=shareable(str(error), [folder]))
     qc, landmarks = record["qc"], record["landmarks"]
     errors = (landmarks["mean_before_mm"], landmarks["mean_after_mm"]) if landmarks else (None, None)
-    figures = *errors, qc.get("mean_error_bound_mm"), qc.get("mean_uncertainty_mm")
-    before, after, bound, uncertainty = (figure and round(figure, 3) for figure in figures)
-    report = f"{row.id}/{result_folder.REPORT}"
-    return CaseSummary(
-        row.id, CaseStatus.DONE, qc["verdict"], before, after, bound, uncertainty, " ".join(qc["reasons"]), report
-    )
+    values = *errors, *(mean_dice(qc) or (None, None)), qc.get("mean_error_bound_mm"), qc.get("mean_uncertainty_mm")
+    figures = {name: value and round(value, 3) for name, value in zip(_FIGURES, values, strict=True)}
+    message, report = " ".join(qc["reasons"]), f"{row.id}/{result_folder.REPORT}"
+    return CaseSummary(row.id, CaseStatus.DONE, qc["verdict"], message=message, report=report, **figures)
 
 
 def write_summary(manifest: Manifest, output: CohortFolder, *, check_files: bool = False) -> list[CaseSummary]:
@@ -66,9 +80,12 @@ def write_summary(manifest: Manifest, output: CohortFolder, *, check_files: bool
     written, summarise = None, partial(summarise_case, output=output, check_files=check_files)
     # Another shard may finish a case, and write its summary, between this one's reading and writing.
     while (cases := _worst_first(list(map(summarise, manifest.rows)))) != written:
-        write_csv(output.path / SUMMARY_TABLE, [field.name for field in fields(CaseSummary)], map(astuple, cases))
-        values = {"cases": cases, "counts": describe_counts(cases), "quote": quote, "wording": wording}
-        write_page(output.path / INDEX_PAGE, "cohort.html", **values)
+        measured = [name for name in _FIGURES if any(getattr(case, name) is not None for case in cases)]
+        columns = ["id", "status", "verdict", *measured, "message", "report"]
+        write_csv(output.path / SUMMARY_TABLE, columns, map(attrgetter(*columns), cases))
+        titles = {name: title for name in measured if (title := _FIGURES[name])}
+        values = {"cases": cases, "titles": titles, "counts": describe_counts(cases), "quote": quote}
+        write_page(output.path / INDEX_PAGE, "cohort.html", wording=wording, **values)
         written = cases
     return cases
 
@@ -79,11 +96,13 @@ def describe_counts(cases: list[CaseSummary]) -> str:
 
 
 def _worst_first(cases: list[CaseSummary]) -> list[CaseSummary]:
-    """Sort by outcome, then by landmark error if every result has one, and otherwise by error bound."""
-    by_landmarks = all(case.landmark_after_mm is not None for case in cases if case.verdict)
+    """Sort by outcome, then by the first that every result has of landmark error, Dice and error bound."""
+    done = [case for case in cases if case.verdict]
+    shared = (name for name in _RANKED_BY if all(getattr(case, name) is not None for case in done))
+    name = next(shared, "mean_error_bound_mm")
 
     def rank(case: CaseSummary) -> tuple[int, float]:
-        error_mm = case.landmark_after_mm if by_landmarks else case.mean_error_bound_mm
-        return _WORST_FIRST.index(case.outcome), -math.inf if error_mm is None else -error_mm
+        value = getattr(case, name)
+        return _WORST_FIRST.index(case.outcome), -math.inf if value is None else _RANKED_BY[name] * value
 
     return sorted(cases, key=rank)
