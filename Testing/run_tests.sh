@@ -6,9 +6,9 @@ set -eu
 cd "$(dirname "$0")/.."
 venv=${VENV:-.venv}
 
-# Off-screen OpenGL for the slice views, what Qt needs for the panel, and Chromium, cmake and ps, which tests run.
+# Off-screen OpenGL for the slice views, what Qt needs for the panel, and the programs that tests run.
 system_packages="chromium cmake fonts-dejavu-core libdbus-1-3 libegl-mesa0 libegl1 libfontconfig1 libgl1 libgl1-mesa-dri
-    libglib2.0-0 libxkbcommon0 procps"
+    libglib2.0-0 libxkbcommon0 procps dicom3tools plastimatch"
 if ! command -v apt-get >/dev/null; then
     echo "No apt-get here. If tests fail to start, install this system's equivalents of:" $system_packages
 elif ! plan=$(apt-get --simulate --no-upgrade install $system_packages 2>&1) || echo "$plan" | grep -q '^Inst '; then

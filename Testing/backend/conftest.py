@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from backend.clinic import Clinic
 from backend.helpers import QUICK
 from neuralreg import register
 from neuralreg.phantoms.breathing import breathing_phantom
@@ -24,3 +25,8 @@ def real_data():
     if not (folder / "pairs.json").exists():
         pytest.skip("the real scans in ../shared/data are absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def clinic(tmp_path_factory):
+    return Clinic.make(tmp_path_factory.mktemp("clinic"))

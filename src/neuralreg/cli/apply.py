@@ -6,57 +6,54 @@ from typing import Annotated
 import typer
 
 from neuralreg.cli import options
-from neuralreg.cli.terminal import EXIT_FAILED, say_error
-from neuralreg.errors import InputError
-from neuralreg.io.landmarks import write_landmarks
-from neuralreg.io.refusals import refuse_to_replace_inputs
-from neuralreg.io.volumes.segmentation import is_segmentation
-from neuralreg.io.volumes.writing import check_image_path, write_image
+from neuralreg.cli.terminal import end_with_warnings
 from neuralreg.preparation.warping import Content
-from neuralreg.quality.verdict import Verdict
-from neuralreg.results import folder as result_folder
-from neuralreg.results.apply import Side, carry_image, carry_points
+from neuralreg.results.carrying.files import Modality, apply_to_file
+from neuralreg.results.identity import DicomIdentity
 from neuralreg.results.result import Result
+from neuralreg.results.sides import Side
 
-_POINT_SUFFIXES = (".csv", ".tsv", ".txt", ".fcsv", ".json", ".tag", ".pts")
+_INPUT = "An image, a label map, a dose, structures, a point list, a mesh or tracts."
+_OUTPUT = "The file to write: .dcm for an RT Dose or an RT Structure Set. A folder gets a DICOM series."
+_SPACE = "lps or ras, for points or a mesh whose file states neither. Points may also be in voxel0 or voxel1."
 
 
+@options.with_identity(*Side)
 def run(
     result: Annotated[Path, typer.Argument(help="A result folder.")],
-    source: Annotated[Path, typer.Argument(metavar="INPUT", help="An image, a label map, a dose or a point list.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")],
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help=_INPUT)],
+    output: Annotated[Path, typer.Option("--output", "-o", help=_OUTPUT)],
     to: Annotated[
         Side, typer.Option(case_sensitive=False, help="The side that INPUT is carried to, from the other.")
     ] = Side.FIXED,
     grid: Annotated[Path | None, typer.Option(help="An image on that side whose grid the output takes.")] = None,
     content: Annotated[Content, typer.Option(case_sensitive=False, help="What the image holds.")] = Content.AUTO,
-    landmark_space: options.LandmarkSpace = None,
+    space: Annotated[str | None, typer.Option("--space", "--landmark-space", help=_SPACE)] = None,
     series: options.Series = None,
+    *,
+    identity: DicomIdentity,
+    modality: Annotated[
+        Modality | None,
+        typer.Option(case_sensitive=False, help="Of a series whose INPUT is no DICOM.", rich_help_panel="DICOM output"),
+    ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Carry an image, a label map, a dose or points through a result, in either direction."""
+    """Carry images, doses, structures, points, meshes or tracts through a result, in either direction."""
     stored = Result.of(result)
-    verdict = stored.verdict
-    refuse_to_replace_inputs([output], [source, grid, *(result / name for name in result_folder.FILES)])
-    if output.exists() and not overwrite:
-        raise InputError(f"output {output}: it exists; choose another name, or give --overwrite")
-    if source.suffix.lower() in _POINT_SUFFIXES:
-        points, notes = carry_points(stored, source, to, landmark_space)
-        write_landmarks(points, output, points.error_bound_mm)
-        taken_for = "points"
-    else:
-        is_nrrd = check_image_path(output) == ".nrrd"
-        carried = carry_image(stored, source, to, grid, content, series)
-        taken_for, notes = carried.taken_for, carried.notes
-        if is_segmentation(carried.image) and not is_nrrd:
-            if carried.image.GetNumberOfComponentsPerPixel() > 1:
-                raise InputError(f"output {output}: this format cannot hold overlapping segments; write a .seg.nrrd")
-            notes.append("The output is a plain label map. Write a .seg.nrrd to keep the segments' names and colours.")
-        write_image(carried.image, output, compress=True)
-    typer.echo(f"Carried from the {to.other} to the {to} side, as {taken_for}.")
-    for note in notes:
-        say_error(note)
-    if verdict != Verdict.OK:
-        say_error(f"this result's verdict is {verdict}; see qc.reasons in its {result_folder.RECORD}")
-    if verdict == Verdict.FAILED:
-        raise typer.Exit(EXIT_FAILED)
+    carried = apply_to_file(
+        stored,
+        source,
+        output,
+        to=to,
+        grid=grid,
+        content=content,
+        space=space,
+        series=series,
+        identity=identity,
+        modality=modality,
+        overwrite=overwrite,
+    )
+    typer.echo(f"Carried from the {to.other} to the {to} side, as {carried.taken_for}.")
+    for line in carried.details:
+        typer.echo(f"  {line}")
+    end_with_warnings(carried.notes, stored.verdict)

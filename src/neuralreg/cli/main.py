@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from neuralreg.cli import apply, batch, demo, evaluate, pair, series, train
+from neuralreg.cli import accumulate, apply, batch, demo, evaluate, export, pair, series, train
 from neuralreg.cli.terminal import EXIT_ERROR, EXIT_REFUSED, say_error
 from neuralreg.engines import ENGINES
 from neuralreg.errors import OUT_OF_MEMORY, InputError, is_out_of_memory
@@ -24,6 +24,8 @@ for engine in ENGINES:
 app.command("series")(series.run)
 app.command("batch")(batch.run)
 app.command("apply")(apply.run)
+app.command("export")(export.run)
+app.command("accumulate")(accumulate.run)
 app.command("train")(train.run)
 app.add_typer(evaluate.app, name="evaluate")
 app.command("demo")(demo.run)

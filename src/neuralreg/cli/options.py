@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from neuralreg.engines import BRAIN_SHIFT
+from neuralreg.results.identity import DicomIdentity
 
 Command = Callable[..., None]
 _HELP = {each.role: each.help for each in BRAIN_SHIFT.inputs}
@@ -35,6 +36,29 @@ def with_settings(settings_type: type, *names: str) -> Callable[[Command], Comma
         helped = ((each, typer.Option(case_sensitive=False, help=each.metadata["help"])) for each in chosen)
         added = [parameter(each.name, Annotated[each.type, option], each.default) for each, option in helped]
         return with_parameters(run, "settings", added)
+
+    return decorate
+
+
+def with_identity(*sides: str) -> Callable[[Command], Command]:
+    """Give a command the options of a DICOM output that may name these `sides`. It gets them as `identity`."""
+    declared: dict[str, tuple[Any, object, str]] = {}
+    for side in sides:
+        declared[f"{side}_dicom"] = Path | None, None, f"The {side} scan as DICOM, for its patient, study and frame."
+        declared[f"{side}_series"] = str | None, None, f"Which series of --{side}-dicom, if it holds several."
+    declared["different_patients"] = bool, False, "It is meant that the patient IDs differ."
+    declared["allow_failed"] = bool, False, "Write DICOM even if the verdict is failed."
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            command(identity=DicomIdentity(**{name: arguments.pop(name) for name in declared}), **arguments)
+
+        added = []
+        for name, (kind, default, text) in declared.items():
+            option = typer.Option(f"--{name.replace('_', '-')}", help=text, rich_help_panel="DICOM output")
+            added.append(parameter(name, Annotated[kind, option], default))
+        return with_parameters(run, "identity", added)
 
     return decorate
 

@@ -1,12 +1,13 @@
 """What the commands print."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import typer
 
 from neuralreg.quality.verdict import Verdict
 from neuralreg.quality.wording import describe_shift, filled
+from neuralreg.results.folder import RECORD
 from neuralreg.results.result import Result
 from neuralreg.runtime.progress import Progress
 
@@ -17,6 +18,16 @@ EXIT_FAILED = 3
 
 def say_error(message: str) -> None:
     typer.echo(f"neuralreg: {message}", err=True)
+
+
+def end_with_warnings(notes: Iterable[str], verdict: str, whose: str = "this result's") -> None:
+    """Print the `notes` of a command that used a result, and its `verdict` unless that is ok. `failed` is status 3."""
+    for note in notes:
+        say_error(note)
+    if verdict != Verdict.OK:
+        say_error(f"{whose} verdict is {verdict}; see qc.reasons in its {RECORD}")
+    if verdict == Verdict.FAILED:
+        raise typer.Exit(EXIT_FAILED)
 
 
 @contextmanager

@@ -113,6 +113,13 @@ def is_same_image(description: InputDescription, image: sitk.Image) -> bool:
     return content_hash(voxels, described.direction) == description["sha256"]
 
 
+def is_same_description(one: InputDescription, other: InputDescription) -> bool:
+    """Tell whether two descriptions are of one image, whatever its axis order and type."""
+    grid, other_grid = described_grid(one), described_grid(other)
+    reordered = Reordering.between(other_grid.direction, grid.direction).of_grid(other_grid)
+    return one["sha256"] == other["sha256"] and grid.matches(reordered)
+
+
 def describe_transform(transform: sitk.Transform) -> InputDescription:
     digest = hashlib.sha256()
     for part in parts_of(transform):

@@ -45,12 +45,15 @@ def chain(*transforms: sitk.Transform) -> sitk.Transform:
     return composite
 
 
+def displacement_image(transform: sitk.Transform, grid: Grid) -> sitk.Image:
+    """T(x) − x at a grid's points, as an image of vectors."""
+    geometry = grid.origin_mm.tolist(), grid.spacing_mm.tolist(), grid.direction.ravel().tolist()
+    return sitk.TransformToDisplacementField(transform, sitk.sitkVectorFloat32, grid.size, *geometry)
+
+
 def displacement_on(transform: sitk.Transform, grid: Grid) -> np.ndarray:
     """T(x) − x at a grid's points, as a [k, j, i, 3] array."""
-    geometry = grid.origin_mm.tolist(), grid.spacing_mm.tolist(), grid.direction.ravel().tolist()
-    return sitk.GetArrayFromImage(
-        sitk.TransformToDisplacementField(transform, sitk.sitkVectorFloat32, grid.size, *geometry)
-    )
+    return sitk.GetArrayFromImage(displacement_image(transform, grid))
 
 
 def parts_of(transform: sitk.Transform) -> Iterator[sitk.Transform]:
@@ -58,3 +61,9 @@ def parts_of(transform: sitk.Transform) -> Iterator[sitk.Transform]:
     composite = sitk.CompositeTransform(transform)
     composite.FlattenTransform()
     return (composite.GetNthTransform(number) for number in range(composite.GetNumberOfTransforms()))
+
+
+def is_rigid(matrix: np.ndarray) -> bool:
+    """Whether a 4 × 4 `matrix` only turns and shifts."""
+    turn = matrix[:3, :3]
+    return bool(np.allclose(turn.T @ turn, np.eye(3), 0, 1e-5) and np.linalg.det(turn) > 0)

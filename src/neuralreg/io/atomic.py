@@ -34,3 +34,17 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def move_all(moves: list[tuple[Path, Path]]) -> None:
+    """Make these `moves`, each from a source to a destination, or else take them all back."""
+    started = []
+    try:
+        for source, destination in moves:
+            started.append((source, destination))
+            source.rename(destination)
+    except BaseException:
+        for source, destination in reversed(started):
+            if not source.exists():
+                destination.rename(source)
+        raise

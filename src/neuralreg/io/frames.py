@@ -47,12 +47,13 @@ class Frames:
     """One sentence for each thing that was skipped, and why. Like a frame's name, it is for printing only."""
 
 
-def find_frames(source: FramesSource, *, series: str | None = None) -> Frames:
+def find_frames(source: FramesSource, *, series: str | None = None, allow_constant: bool = False) -> Frames:
     """Find the 2 to 1,000 frames of a series.
 
     Args:
         source: A list of 3D images, one 4D image, or one DICOM folder or multi-frame file.
         series: Picks among a folder's 4D sets, by the number, description or UID of any series in one.
+        allow_constant: Whether to accept a frame whose voxels are all equal.
     """
     sources = as_list(source)
     only = sources[0] if len(sources) == 1 else None
@@ -62,17 +63,17 @@ def find_frames(source: FramesSource, *, series: str | None = None) -> Frames:
         if series is not None and not (isinstance(only, str | os.PathLike) and is_dicom_source(Path(only))):
             raise InputError(f"it is not one DICOM folder, so it has no series {series!r}; leave out --series")
         if only is not None:
-            return _frames_within(only, series)
+            return _frames_within(only, series, allow_constant)
         check_frame_count(len(sources))
         _refuse_alphabetical_order(sources)
-    return Frames(tuple(_listed_frame(index, each) for index, each in enumerate(sources)))
+    return Frames(tuple(_listed_frame(index, each, allow_constant) for index, each in enumerate(sources)))
 
 
 def as_list(source: FramesSource) -> list[ImageSource]:
     return list(source) if isinstance(source, Sequence) and not isinstance(source, str) else [source]
 
 
-def _frames_within(source: ImageSource, series: str | None) -> Frames:
+def _frames_within(source: ImageSource, series: str | None, allow_constant: bool) -> Frames:
     left_out: list[str] = []
     if isinstance(source, sitk.Image):
         volumes, place = image_volumes(sitk.Image(source)), ""
@@ -85,25 +86,26 @@ def _frames_within(source: ImageSource, series: str | None) -> Frames:
     if len(set(labels) - {""}) < len(volumes):
         labels = [str(index) for index in range(len(volumes))]
     frames = [
-        Frame(volume.name, label, partial(_load_volume, volume, f"frame {index}{place}"))
+        Frame(volume.name, label, partial(_load_volume, volume, f"frame {index}{place}", allow_constant))
         for index, (volume, label) in enumerate(zip(volumes, labels, strict=True))
     ]
     return Frames(tuple(frames), tuple(left_out))
 
 
-def _load_volume(volume: StoredVolume, role: str) -> sitk.Image:
+def _load_volume(volume: StoredVolume, role: str, allow_constant: bool) -> sitk.Image:
     with naming_input(role, None):
         image = volume.read()
-    return load_image(image, role)
+    return load_image(image, role, allow_constant=allow_constant)
 
 
-def _listed_frame(index: int, source: ImageSource) -> Frame:
+def _listed_frame(index: int, source: ImageSource, allow_constant: bool) -> Frame:
     role = f"frame {index}"
+    load = partial(load_image, source, role, allow_constant=allow_constant)
     if isinstance(source, sitk.Image):
-        return Frame(f"image {index}", str(index), partial(load_image, source, role))
+        return Frame(f"image {index}", str(index), load)
     with naming_input(role, source):
         Path(source).stat()
-    return Frame(os.fspath(source), str(index), partial(load_image, source, role))
+    return Frame(os.fspath(source), str(index), load)
 
 
 def _refuse_alphabetical_order(sources: list[ImageSource]) -> None:

@@ -13,6 +13,11 @@ def stated(image: sitk.Image | None, key: str) -> str:
     return str(image.GetMetaData(key)).strip(" \0") if image is not None and image.HasMetaDataKey(key) else ""
 
 
+def is_dose(image: sitk.Image) -> bool:
+    """Whether `image` was read from an RT Dose."""
+    return stated(image, "0008|0060") == "RTDOSE"
+
+
 def notes_of(image: sitk.Image) -> list[str]:
     """Sentences on what was done to `image`, or assumed, when it was read. They name no file and no patient."""
     return stated(image, _NOTES).splitlines()

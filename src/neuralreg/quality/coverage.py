@@ -16,7 +16,7 @@ from neuralreg.preparation.warping import Content
 from neuralreg.quality.anatomy import label_samples_mm, samples_mm
 from neuralreg.quality.maps import values_at
 
-_LOW_DOSE = 0.1
+LOW_DOSE = 0.1
 """Doses below this share of the maximum do not count. It is the usual cut-off when doses are compared."""
 _RIM_SHARE = 0.05
 """Up to this much lies outside only because two outlines of one body never quite agree."""
@@ -78,11 +78,11 @@ def image_coverage(
 
 
 def content_samples_mm(image: sitk.Image, content: Content) -> np.ndarray:
-    """Spread points (n, 3) in LPS mm over the labelled voxels, the dose above `_LOW_DOSE`, or else the body."""
+    """Spread points (n, 3) in LPS mm over the labelled voxels, the dose above `LOW_DOSE`, or else the body."""
     voxels = sitk.GetArrayViewFromImage(image)
     if content is Content.LABELS:
         return samples_mm((voxels > 0) | (voxels < 0), Grid.of(image))
     if content is Content.DOSE:
-        return samples_mm(voxels > _LOW_DOSE * voxels.max(where=np.isfinite(voxels), initial=0), Grid.of(image))
+        return samples_mm(voxels > LOW_DOSE * voxels.max(where=np.isfinite(voxels), initial=0), Grid.of(image))
     survey = Survey(image)
     return samples_mm(survey.body, survey.grid) if np.ptp(survey.values) else np.empty((0, 3))

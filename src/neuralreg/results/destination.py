@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from neuralreg.errors import InputError
-from neuralreg.io.atomic import SCRATCH_PREFIX, scratch_folder
+from neuralreg.io.atomic import SCRATCH_PREFIX, move_all, scratch_folder
 from neuralreg.io.refusals import naming_input, refuse_to_replace_inputs
 from neuralreg.report.pages import is_own_page
 from neuralreg.results.folder import FILES, LANDMARKS, RECORD, REPORT, TRANSFORM, data_files_in, read_record
@@ -92,7 +92,7 @@ def replacing_result(folder: str | os.PathLike[str], *, overwrite: bool) -> Iter
             earlier = replaced_files(target, names, scratch)
             check_outputs(folder, names, earlier, overwrite=overwrite)
             moves = [(target / name, scratch / "earlier" / name) for name in earlier]
-            _move_all(moves + [(scratch / name, target / name) for name in names])
+            move_all(moves + [(scratch / name, target / name) for name in names])
     finally:
         if is_new and target.is_dir() and not any(target.iterdir()):
             target.rmdir()
@@ -100,14 +100,14 @@ def replacing_result(folder: str | os.PathLike[str], *, overwrite: bool) -> Iter
         shutil.rmtree(leftover, ignore_errors=True)
 
 
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    started = []
-    try:
-        for source, destination in moves:
-            started.append((source, destination))
-            source.rename(destination)
-    except BaseException:
-        for source, destination in reversed(started):
-            if not source.exists():
-                destination.rename(source)
-        raise
+def check_files(outputs: list[Path], inputs: Iterable[object], *, overwrite: bool) -> None:
+    """Refuse `outputs` that are one file or a folder, that would replace one of the `inputs`, or that exist unasked."""
+    refuse_to_replace_inputs(outputs, [Path(each) for each in inputs if isinstance(each, str | os.PathLike)])
+    for output in outputs:
+        if [each.resolve() for each in outputs].count(output.resolve()) > 1:
+            raise InputError(f"output {output}: it is named twice; give each output a name of its own")
+        if output.is_dir():
+            raise InputError(f"output {output}: it is a folder; give the name of a file")
+        if output.exists() and not overwrite:
+            raise InputError(f"output {output}: it exists; choose another name, or give --overwrite")
+        check_outputs(output.parent)

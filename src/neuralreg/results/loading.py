@@ -36,16 +36,17 @@ def load_result(
         structures: The named masks that it was given, if a new report is to outline them.
     """
     stored = Result.of(folder)
-    fixed = shrink_to(_matching_image(stored.record, "fixed", fixed, fixed_series), PREVIEW_VOXELS)
-    moving = _matching_image(stored.record, "moving", moving, moving_series)
+    fixed = shrink_to(matching_image(stored.record, "fixed", fixed, fixed_series, "fixed_series"), PREVIEW_VOXELS)
+    moving = matching_image(stored.record, "moving", moving, moving_series, "moving_series")
     parts = {name: getattr(stored, name) for name in _STORED_PARTS}
     parts["structures"] = {name: load_mask(mask, f"structure {name!r}") for name, mask in (structures or {}).items()}
     del stored.record["files"]
     return Result(stored.record, fixed=fixed, moving=moving, **parts)
 
 
-def _matching_image(record: Record, side: str, source: ImageSource, series: str | None) -> sitk.Image:
-    image = load_image(source, f"{side} image", series=series, series_option=f"{side}_series")
+def matching_image(record: Record, side: str, source: ImageSource, series: str | None, option: str) -> sitk.Image:
+    """Read the image of that `side`, or refuse it if it is not the `record`'s. `option` names `series` in messages."""
+    image = load_image(source, f"{side} image", series=series, series_option=option)
     with naming_input(f"{side} image", source):
         if is_same_image(record["inputs"][side], image):
             return image

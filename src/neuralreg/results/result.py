@@ -87,6 +87,10 @@ class Result:
         """Give the grid of the image on that `side`, "fixed" or "moving"."""
         return described_grid(self.record["inputs"][side])
 
+    def files(self) -> list[Path]:
+        """The files of the folder that it is read from, if there is one."""
+        return [Path(self._folder, name) for name in result_folder.FILES] if self._folder else []
+
     def with_parts(self, **parts: Any) -> "Result":
         """A copy that has these `parts`, or this `record`, in place of its own."""
         changed = copy(self)
@@ -135,17 +139,18 @@ class Result:
         # Real-valued intensities take seconds to compress, and come out no smaller.
         compress_warped = compress and sitk.GetArrayViewFromImage(self.warped).dtype.kind != "f"
         writers: dict[str, Callable[[Path], None]] = {
-            result_folder.TRANSFORM: partial(write_transform, self.fixed_to_moving),
             result_folder.WARPED: partial(write_image, self.warped, compress=compress_warped),
             result_folder.UNCERTAINTY: partial(write_image, self.uncertainty, compress=compress),
             result_folder.ERROR_BOUND: partial(write_image, self.error_bound, compress=compress),
-            result_folder.INVERSE: partial(write_transform, self.moving_to_fixed),
             **(extras or {}),
         }
         if errors := self.landmark_errors:
             at_points = self.uncertainty_at(errors.fixed_mm), self.error_bound_at(errors.fixed_mm)
             writers[result_folder.LANDMARKS] = lambda path: write_landmark_errors(path, errors, *at_points)
         with replacing_result(folder, overwrite=overwrite) as scratch:
+            # Before the others, which could take the room that was found for these.
+            write_transform(self.fixed_to_moving, scratch / result_folder.TRANSFORM)
+            write_transform(self.moving_to_fixed, scratch / result_folder.INVERSE)
             with ThreadPoolExecutor(sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()) as pool:
                 list(pool.map(lambda name: writers[name](scratch / name), writers))
             if report:  # not beside the writers: SimpleITK's objects may not be shared between threads

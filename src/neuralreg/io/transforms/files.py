@@ -10,12 +10,14 @@ import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.errors import InputError
+from neuralreg.geometry.transforms import parts_of
 from neuralreg.io.refusals import naming_input
 from neuralreg.io.text import read_text
 from neuralreg.io.transforms.displacement_field import FIELD_SUFFIXES, read_field
 from neuralreg.io.transforms.mni_xfm import parse_xfm
 
 TransformSource: TypeAlias = sitk.Transform | str | os.PathLike[str]
+_HEADER_BYTES = 2**19
 _HDF5_IN_USE = threading.Lock()
 """Only one thread may use HDF5 at a time, because ITK builds it without thread safety."""
 
@@ -36,9 +38,12 @@ def load_transform(source: TransformSource, role: str) -> sitk.Transform:
 def write_transform(transform: sitk.Transform, path: Path) -> None:
     """Write in the format that the suffix names, or raise `OSError`."""
     try:
+        # HDF5 meets a full disk with pages of diagnostics and a crash at exit, so the room is tried first.
+        path.write_bytes(bytes(_HEADER_BYTES + 8 * sum(part.GetNumberOfParameters() for part in parts_of(transform))))
+        path.unlink()
         with _HDF5_IN_USE:
             sitk.WriteTransform(transform, path)
-    except RuntimeError as error:
+    except (OSError, RuntimeError) as error:
         raise OSError(f"could not write {path.name}; check that the disk has room") from error
 
 

@@ -12,6 +12,7 @@ from neuralreg.geometry.landmarks import RAS_TO_LPS
 from neuralreg.geometry.structures import Structure
 from neuralreg.io.volumes.voxel_limits import check_size
 
+_NO_EXTENT = "0 -1 0 -1 0 -1"
 _PARAMETERS = "Segmentation_ConversionParameters"
 _REFERENCE_GEOMETRY = re.compile(r"(?<=Reference image geometry\|)[^|&]*")
 
@@ -19,6 +20,12 @@ _REFERENCE_GEOMETRY = re.compile(r"(?<=Reference image geometry\|)[^|&]*")
 def is_segmentation(image: sitk.Image) -> bool:
     """Whether `image` was read from a file that describes segments."""
     return bool(image.HasMetaDataKey("Segment0_ID"))
+
+
+def empty_segments(segmentation: sitk.Image) -> list[str]:
+    """The names of the segments that have no voxel, in a `segmentation` from `with_layers`."""
+    fields = _fields(segmentation)
+    return [fields.get(key.replace("Extent", "Name"), "") for key in fields if fields[key] == _NO_EXTENT]
 
 
 def layers_of(segmentation: sitk.Image) -> list[sitk.Image]:
@@ -94,7 +101,7 @@ def _extent(inside: np.ndarray) -> str:
     """The first and last i, j and k at which a [k, j, i] array is true. Slicer crops a segment to this box."""
     planes = np.flatnonzero(inside.any((1, 2)))
     if not len(planes):
-        return "0 -1 0 -1 0 -1"
+        return _NO_EXTENT
     outline = inside[planes[0] : planes[-1] + 1].max(0)
     along_axes = np.flatnonzero(outline.max(0)), np.flatnonzero(outline.max(1)), planes
     return " ".join(f"{each[0]} {each[-1]}" for each in along_axes)

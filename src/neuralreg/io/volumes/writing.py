@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.errors import InputError
-from neuralreg.geometry.grid import Grid
 from neuralreg.io.atomic import atomic_write
 from neuralreg.io.refusals import naming_input
 from neuralreg.io.volumes.nifti import is_sheared
@@ -31,7 +31,7 @@ def write_image(image: sitk.Image, path: str | os.PathLike[str], *, compress: bo
     """
     suffix = check_image_path(path)
     is_nifti = suffix.startswith(".nii")
-    if is_nifti and is_sheared(Grid.of(image).direction):
+    if is_nifti and is_sheared(np.reshape(image.GetDirection(), (image.GetDimension(), -1))[:3, :3]):
         raise InputError(f"output image {path}: NIfTI would misplace this sheared grid; end the name with .nrrd")
     with atomic_write(path) as scratch:
         # ITK knows its suffixes only in lower case.

@@ -1,0 +1,1 @@
+"""Carrying further data through a result. Imports without torch."""
