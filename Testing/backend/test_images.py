@@ -14,7 +14,8 @@ from scipy.spatial.transform import Rotation
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
-from neuralreg.io.images import load_image, load_mask
+from neuralreg.io.images import load_image
+from neuralreg.io.masks import load_mask
 from neuralreg.io.volumes.voxel_limits import check_size
 from neuralreg.io.volumes.writing import WRITABLE_SUFFIXES, write_image
 

@@ -140,6 +140,8 @@ def test_phases_within_one_series_can_be_picked(tmp_path):
         ([{"positions": EVEN[:1]}], "single slice"),
         ([{"extra": {0x00200032: None}}], "states no position"),
         ([{"extra": {0x00280008: ("IS", 2), 0x00280010: ("US", 2)}}], "multi-frame"),
+        ([{}, {"positions": [(10, 20, 42.5)], "extra": {0x7FE00010: ("OW", bytes(8))}}], "cut short"),
+        ([{"positions": [(0, 0, z) for z in (0, 2, 4, 25, 27)]}], "slice is missing"),
         ([], "holds no DICOM images"),
     ],
 )

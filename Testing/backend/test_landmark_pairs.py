@@ -64,16 +64,25 @@ def test_letter_case_counts_when_it_tells_points_apart():
     np.testing.assert_array_equal(pairs.moving_mm, POINTS[:2])
 
 
-@pytest.mark.parametrize(("fixed", "moving"), [("abcdef", "uvwxyz"), ("aabcde", "aabcde"), ("abcdef", "abcdex")])
+@pytest.mark.parametrize(("fixed", "moving"), [("abcdef", "uvwxyz"), ("aabcde", "aabcde")])
 def test_other_labels_pair_by_order(fixed, moving):
     pairs = pair(Landmarks(POINTS, fixed), Landmarks(POINTS + SHIFT, moving))
     assert (pairs.paired_by, pairs.notes) == ("order", ())
     np.testing.assert_array_equal(pairs.moving_mm, POINTS + SHIFT)
 
 
-def test_pairing_by_order_against_the_labels_is_noted():
-    (note,) = pair(Landmarks(POINTS, "abcdef"), Landmarks(POINTS, "bacdex")).notes
-    assert note.endswith("different rows: 'a', 'b'.")
+@pytest.mark.parametrize(
+    ("fixed", "moving", "cause"),
+    [
+        ("abcdef", "bacdex", "in one list only: 'f', 'x'"),
+        ("abcdef", "ABCDEx", "in one list only: 'f', 'x'"),
+        ("123456", "012345", "in one list only: '6', '0'"),
+        ("aabcde", "abacde", "repeated: 'a'"),
+    ],
+)
+def test_labels_that_match_only_in_part_are_refused(fixed, moving, cause):
+    with pytest.raises(InputError, match=rf"match only in part \({cause}\)"):
+        pair(Landmarks(POINTS, fixed), Landmarks(POINTS, moving))
 
 
 def test_unequal_counts_name_the_odd_point():

@@ -53,7 +53,7 @@ def _for_each_side(suffix: str, kind: Kind, noun: str, help: str) -> tuple[Input
 SHARED_INPUTS = (
     Input("fixed", Kind.IMAGE, "image", "The image that stays in place."),
     Input("moving", Kind.IMAGE, "image", "The image that is aligned with the other."),
-    *_for_each_side("mask", Kind.MASK, "mask", "The region to register, on any grid."),
+    *_for_each_side("mask", Kind.MASK, "mask", "The region to register, on any grid. RS.dcm#NAME picks a structure."),
     *_for_each_side("exclude", Kind.EXCLUSION, "region to leave out", "A region to leave out, on any grid."),
     *_for_each_side("landmarks", Kind.POINTS, "landmarks", "Points that measure the error. They never steer the fit."),
     Input(

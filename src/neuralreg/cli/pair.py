@@ -12,6 +12,8 @@ from neuralreg.cli.terminal import print_outcome, progress_bar
 from neuralreg.engines import Engine
 from neuralreg.errors import InputError
 from neuralreg.inputs import Input, Kind
+from neuralreg.io.dicom.objects import object_kind
+from neuralreg.io.masks import structure_sources
 from neuralreg.results.destination import check_destination
 from neuralreg.results.folder import RECORD
 from neuralreg.workflows.entry_points import ENTRY_POINTS
@@ -49,7 +51,9 @@ def _parameter(keyword: str, wanted: Input) -> Parameter:
     if wanted.role == wanted.side:
         return options.parameter(keyword, Annotated[Path, typer.Argument(help=wanted.help)], Parameter.empty)
     if wanted.kind is Kind.STRUCTURES:
-        option = typer.Option(f"--{wanted.noun}", metavar="NAME=MASK", help=f"{wanted.help} Repeatable.")
+        option = typer.Option(
+            f"--{wanted.noun}", metavar="NAME=MASK", help=f"{wanted.help} Repeatable. RS.dcm#NAME needs no NAME=."
+        )
         return options.parameter(keyword, Annotated[list[str] | None, option], None)
     value_type = str if wanted.kind is Kind.TEXT else Path
     return options.parameter(keyword, Annotated[value_type | None, typer.Option(help=wanted.help)], None)
@@ -57,8 +61,11 @@ def _parameter(keyword: str, wanted: Input) -> Parameter:
 
 def _named_paths(entries: list[str]) -> dict[str, Path]:
     """Parse NAME=MASK entries. The user gives each name, because a file's name often names the patient."""
-    paths = {}
+    paths: dict[str, Path] = {}
     for entry in entries:
+        if object_kind(entry) == "structures":  # a DICOM file's structures have names of their own
+            paths |= structure_sources(entry, "--structure")
+            continue
         name, _, path = entry.partition("=")
         if not name or not path or name in paths:
             raise InputError(f"--structure: got {entry!r}; give NAME=MASK, with a different name for each")

@@ -49,6 +49,8 @@ def print_outcome(result: Result) -> None:
     qc, regions = record["qc"], " and ".join(dict.fromkeys(record["region"].values()))
     similarity = f" Similarity: {record['similarity'].upper()}." if "similarity" in record else ""
     typer.echo(f"Region: {regions}.{similarity} Device: {record['device']}.")
+    for note in record.get("notes", []):
+        typer.echo(note)
     if "mean_shift_mm" in qc:
         typer.echo(f"Shift: {describe_shift(qc)}.")
     if landmarks := record["landmarks"]:

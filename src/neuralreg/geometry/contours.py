@@ -13,7 +13,7 @@ from neuralreg.geometry.structures import Mask, empty_box
 MAX_SLICE_GAP_MM = 10.0
 """Planes that lie further apart are taken for separate parts, however regular they are."""
 _MAX_OFF_PLANE_MM = 0.5
-_NUDGE_MM = 1e-5
+_NUDGE_MM = 1e-8
 """Decides for voxel centres that lie exactly on an outline, so that rounding does not."""
 
 

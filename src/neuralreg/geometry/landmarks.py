@@ -2,6 +2,7 @@
 
 import itertools
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -113,9 +114,10 @@ def pair_landmarks(
     *,
     names: tuple[str, str] = ("fixed", "moving"),
 ) -> LandmarkPairs:
-    """Pair two point lists by label when both have the same distinct labels, and otherwise by order.
+    """Pair two point lists by label when both have the same distinct labels, and by order when they share none.
 
-    A pair with an unplaced point is left out. A point outside its image is kept, with a note.
+    Labels that match only in part are refused. A pair with an unplaced point is left out.
+    A point outside its image is kept, with a note.
 
     Args:
         fixed: The points on the fixed image.
@@ -135,9 +137,12 @@ def pair_landmarks(
     fixed_rows, moving_rows = _rows_by_label(fixed, moving)
     by_label = len(fixed_rows) == len(fixed) and fixed_rows.keys() == moving_rows.keys()
     partners = [moving_rows[label] for label in fixed_rows] if by_label else list(range(len(fixed)))
-    displaced = [fixed.labels[row] for label, row in fixed_rows.items() if moving_rows.get(label, row) != row]
-    if displaced and not by_label:
-        notes.append(f"Paired by order, although the lists have these labels in different rows: {listed(displaced)}.")
+    is_alike = list(map(label_key, fixed.labels)) == list(map(label_key, moving.labels))
+    if fixed_rows.keys() & moving_rows.keys() and not (by_label or is_alike):
+        raise InputError(
+            f"{both}: their labels match only in part{_without_partner(fixed, moving) or _repeated(fixed, moving)}; "
+            "give each pair one label of its own in both lists, or remove all labels to pair by order"
+        )
 
     usable = fixed.placed & moving.placed[partners]
     if not usable.any():
@@ -167,10 +172,14 @@ def _rows_by_label(*lists: Landmarks) -> list[dict[str, int]]:
 
 def _without_partner(fixed: Landmarks, moving: Landmarks) -> str:
     """Name the points that are in one list only, if the lists share any labels."""
-    fixed_labels, moving_labels = set(fixed.labels), set(moving.labels)
-    shared = fixed_labels & moving_labels
-    odd = [label for label in fixed.labels + moving.labels if label not in shared]
+    shared = set(map(label_key, fixed.labels)) & set(map(label_key, moving.labels))
+    odd = [label for label in fixed.labels + moving.labels if label_key(label) not in shared]
     return f" (in one list only: {listed(odd)})" if shared and odd else ""
+
+
+def _repeated(*lists: Landmarks) -> str:
+    counts = [Counter(map(label_key, each.labels)) for each in lists]
+    return f" (repeated: {listed(sorted({label for each in counts for label in each if each[label] > 1}))})"
 
 
 def _notes_on_list(landmarks: Landmarks, grid: Grid, name: str) -> list[str]:

@@ -65,6 +65,19 @@ class Mask:
         corners = np.array(list(itertools.product(*[(-0.5, n - 0.5) for n in self.inside.shape[::-1]])))
         return self.box_grid.to_world(corners) if self.inside.size else np.empty((0, 3))
 
+    def overlaps(self, other: "Mask") -> bool:
+        """Whether this and an `other` mask on the same grid share a voxel."""
+        shared = [range(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(self.box, other.box, strict=True)]
+        if not all(shared):
+            return False
+        mine, theirs = (
+            mask.inside[
+                tuple(slice(each.start - at, each.stop - at) for each, at in zip(shared, mask.start[::-1], strict=True))
+            ]
+            for mask in (self, other)
+        )
+        return bool((mine & theirs).any())
+
     def mask_on(self, grid: Grid) -> "Mask":
         """The region on another `grid`, interpolated linearly and cut at one half."""
         if grid.matches(self.grid):

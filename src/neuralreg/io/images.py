@@ -1,4 +1,4 @@
-"""Images and masks, from files or memory, checked once and placed in LPS."""
+"""Images, from files or memory, checked once and placed in LPS."""
 
 import os
 from collections.abc import Callable
@@ -57,33 +57,12 @@ def load_image(
     with naming_input(role, source):
         image = one_channel(load_volume(source, series, series_option))
         if not allow_constant:
-            lowest, highest = _finite_range(sitk.GetArrayViewFromImage(image))
+            lowest, highest = finite_range(sitk.GetArrayViewFromImage(image))
             if not lowest < highest:
                 value = f"every voxel is {lowest:g}" if lowest == highest else "no voxel holds a number"
                 raise InputError(f"it is constant ({value}); check that it is the scan that you meant")
         # This copy shares the voxels until either image is changed.
         return sitk.Image(image) if image is source else image
-
-
-def load_mask(source: ImageSource, role: str, *, allow_empty: bool = False) -> sitk.Image:
-    """Read a mask as uint8 on its own grid: 1 at every label of every layer, and 0 at background and NaN.
-
-    Fractions, as interpolation leaves them, are cut at one half. `source` and `role` are as for `load_image`.
-    """
-    with naming_input(role, source):
-        image = load_volume(source, None, "a folder that holds it alone")
-        values = sitk.GetArrayViewFromImage(image)
-        lowest, _ = _finite_range(values)
-        if lowest < -0.5:
-            raise InputError(f"it holds negative values, down to {lowest:g}, as a scan does; give a mask or label map")
-        inside = values >= 0.5
-        if inside.ndim == 4:
-            # An opaque alpha channel is no layer of a segmentation.
-            has_alpha = inside.shape[3] == 4 and bool(np.all(values[..., 3] == 255))
-            inside = (inside[..., :3] if has_alpha else inside).any(axis=3)
-        if not (allow_empty or inside.any()):
-            raise InputError("it is empty; mark the region with values of 1 or more, or leave the mask out")
-        return Grid.of(image).image(inside.view(np.uint8))
 
 
 def check_image_source(source: object) -> None:
@@ -157,7 +136,7 @@ def one_channel(image: sitk.Image) -> sitk.Image:
     return sitk.VectorIndexSelectionCast(image, 0)
 
 
-def _finite_range(values: np.ndarray) -> tuple[float, float]:
+def finite_range(values: np.ndarray) -> tuple[float, float]:
     """Give the lowest and the highest finite value, or (inf, −inf) if there is none."""
     lowest, highest = float(values.min()), float(values.max())
     if np.isfinite([lowest, highest]).all():

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from neuralreg.errors import InputError
+from neuralreg.io.named_parts import split_names
 
 DAMAGED = "the file is cut short or damaged; copy or export it again"
 
@@ -31,6 +32,6 @@ def naming_input(role: str, source: object) -> Iterator[None]:
 
 def refuse_to_replace_inputs(outputs: list[Path], inputs: Iterable[Path | None]) -> None:
     """Raise `InputError` if an output is the same file as an input."""
-    for source in inputs:
-        if source and source.exists() and any(output.exists() and output.samefile(source) for output in outputs):
+    for source in (split_names(each)[0] for each in inputs if each):
+        if source.exists() and any(output.exists() and output.samefile(source) for output in outputs):
             raise InputError(f"output: it would replace the input {source}; choose another name")

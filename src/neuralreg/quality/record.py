@@ -125,6 +125,7 @@ class Record(Details):
     inputs: dict[str, InputDescription]
     versions: dict[str, str]
     timings_s: dict[str, float]
+    notes: NotRequired[list[str]]
     case_label: NotRequired[str]
     batch: NotRequired[dict[str, Any]]
     files: NotRequired[dict[str, str]]

@@ -8,7 +8,8 @@ import SimpleITK as sitk
 from neuralreg.errors import InputError
 from neuralreg.geometry.content_hash import is_same_image
 from neuralreg.geometry.resampling import shrink_to
-from neuralreg.io.images import ImageSource, load_image, load_mask
+from neuralreg.io.images import ImageSource, load_image
+from neuralreg.io.masks import load_structures
 from neuralreg.io.refusals import naming_input
 from neuralreg.quality.record import Record
 from neuralreg.results.result import PREVIEW_VOXELS, Result
@@ -39,7 +40,7 @@ def load_result(
     fixed = shrink_to(matching_image(stored.record, "fixed", fixed, fixed_series, "fixed_series"), PREVIEW_VOXELS)
     moving = matching_image(stored.record, "moving", moving, moving_series, "moving_series")
     parts = {name: getattr(stored, name) for name in _STORED_PARTS}
-    parts["structures"] = {name: load_mask(mask, f"structure {name!r}") for name, mask in (structures or {}).items()}
+    parts["structures"] = load_structures(structures or {}, "structure", moving)
     del stored.record["files"]
     return Result(stored.record, fixed=fixed, moving=moving, **parts)
 

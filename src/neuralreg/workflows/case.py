@@ -1,6 +1,6 @@
 """A pair's inputs, read and checked before any long work."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +12,12 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import LandmarkPairs, pair_landmarks
 from neuralreg.geometry.resampling import shrink_to
 from neuralreg.inputs import SHARED_INPUTS, SIDES, Input, Kind
-from neuralreg.io.images import load_image, load_mask
+from neuralreg.io.images import load_image
+from neuralreg.io.label_pairs import LabelPair, as_structures, pair_structures
 from neuralreg.io.landmarks import load_landmarks
+from neuralreg.io.masks import drawn_on, enclosing, load_mask, load_structures
+from neuralreg.io.notes import notes_of
+from neuralreg.io.refusals import naming_input
 from neuralreg.io.transforms.files import load_transform
 from neuralreg.preparation.scans import Source
 from neuralreg.quality.anatomy import label_values
@@ -32,11 +36,14 @@ class Case:
     moving: sitk.Image
     initial: sitk.Transform | None
     landmarks: LandmarkPairs | None
-    labels: tuple[sitk.Image, sitk.Image] | None
+    labels: Sequence[LabelPair]
+    """There are several pairs of maps if structures overlap."""
     structures: Mapping[str, sitk.Image]
     """Masks drawn on the moving image."""
     description: dict[str, InputDescription] = field(repr=False)
     """The geometry and hash of each input that steers the fit, by role."""
+    notes: tuple[str, ...] = ()
+    """What was done to the inputs, or assumed about them, when they were read."""
 
 
 def load_case(given: Mapping[str, Any], names: Mapping[str, str]) -> tuple[Case, tuple[Source, Source]]:
@@ -47,9 +54,11 @@ def load_case(given: Mapping[str, Any], names: Mapping[str, str]) -> tuple[Case,
             raise InputError(f"{each.noun}: only one side was given; give both {both}")
     loaded: dict[str, Any] = {}
     description = {}
+    notes: list[str] = []
     for each in sorted(SHARED_INPUTS, key=lambda each: (*SIDES, None).index(each.side)):
         if each.role in given or each.role in SIDES:
-            value = loaded[each.role] = _load(each, given, loaded, names)
+            value = loaded[each.role] = _load(each, given, loaded, names, notes.append)
+            notes += notes_on(_role(each, names), value)
             if each.kind in (Kind.IMAGE, Kind.MASK, Kind.EXCLUSION):
                 description[each.role] = describe_image(value)
             elif each.kind is Kind.TRANSFORM:
@@ -60,29 +69,78 @@ def load_case(given: Mapping[str, Any], names: Mapping[str, str]) -> tuple[Case,
     if "fixed_landmarks" in loaded:
         lists = loaded["fixed_landmarks"], loaded["moving_landmarks"]
         pairs = pair_landmarks(*lists, grid, Grid.of(moving.image), names=(fixed.name, moving.name))
-    labels = (loaded["fixed_labels"], loaded["moving_labels"]) if "fixed_labels" in loaded else None
+    labels = _label_pairs(loaded, notes.append) if "fixed_labels" in loaded else []
     preview, structures = shrink_to(fixed.image, PREVIEW_VOXELS), loaded.get("structures", {})
-    case = Case(grid, preview, moving.image, loaded.get("initial"), pairs, labels, structures, description)
+    case = Case(
+        grid,
+        preview,
+        moving.image,
+        loaded.get("initial"),
+        pairs,
+        labels,
+        structures,
+        description,
+        tuple(dict.fromkeys(notes)),
+    )
     return case, (fixed, moving)
 
 
-def _load(wanted: Input, given: Mapping[str, Any], loaded: Mapping[str, Any], names: Mapping[str, str]) -> Any:
+def _load(
+    wanted: Input,
+    given: Mapping[str, Any],
+    loaded: Mapping[str, Any],
+    names: Mapping[str, str],
+    note: Callable[[str], None],
+) -> Any:
     source: Any = given.get(wanted.role)
     side = wanted.side or ""
-    role = f"{names[side]} {wanted.noun}" if side else wanted.noun
+    role = _role(wanted, names)
     match wanted.kind:
         case Kind.IMAGE:
             option = f"--{names.get(side, '').lower()}-series"
             return load_image(source, role, series=given.get(f"{side}_series"), series_option=option)
         case Kind.MASK | Kind.EXCLUSION:
-            return load_mask(source, role, allow_empty=wanted.kind is Kind.EXCLUSION)
+            return load_mask(source, role, allow_empty=wanted.kind is Kind.EXCLUSION, scan=loaded[side])
         case Kind.LABELS:
+            with naming_input(role, source):
+                if found := drawn_on(loaded[side], source):
+                    return enclosing(found)
             label_values(labels := load_image(source, role), role)
             return labels
         case Kind.STRUCTURES:
-            return {str(name): load_mask(mask, f"{role} {name!r}") for name, mask in source.items()}
+            return load_structures(source, role, loaded["moving"])
         case Kind.POINTS:
             return load_landmarks(source, role, grid=Grid.of(loaded[side]), space=given.get("landmark_space"))
         case Kind.TRANSFORM:
-            return load_transform(source, role)
+            return load_transform(source, role, [loaded[each] for each in SIDES], lambda text: note(_about(role, text)))
     return source
+
+
+def notes_on(role: str, loaded: object) -> list[str]:
+    """The readers' notes on an image, or on a dictionary of masks, each starting with the input's `role`."""
+    images = loaded.values() if isinstance(loaded, dict) else [loaded]
+    return [_about(role, note) for each in images if isinstance(each, sitk.Image) for note in notes_of(each)]
+
+
+def _about(role: str, note: str) -> str:
+    return f"{role[0].upper()}{role[1:]}: {note}"
+
+
+def _role(wanted: Input, names: Mapping[str, str]) -> str:
+    return f"{names[wanted.side]} {wanted.noun}" if wanted.side else wanted.noun
+
+
+def _label_pairs(loaded: Mapping[str, Any], note: Callable[[str], None]) -> list[LabelPair]:
+    """Pair the labels of the two sides, each of which is a label map or a list of structures."""
+    sides = [loaded[f"{side}_labels"] for side in SIDES]
+    are_maps = [isinstance(each, sitk.Image) for each in sides]
+    if all(are_maps):
+        return [LabelPair(sides[0], sides[1], {})]
+    fixed, moving = (
+        as_structures(each, label_values(each, "labels")) if is_map else each
+        for each, is_map in zip(sides, are_maps, strict=True)
+    )
+    pairs = pair_structures(fixed, moving, [Grid.of(loaded[side]) for side in SIDES], by_name=not any(are_maps))
+    if unpaired := len(fixed) + len(moving) - 2 * sum(len(each.names) for each in pairs):
+        note(f"Labels: {unpaired} that only one of the images has could not be compared.")
+    return pairs

@@ -14,7 +14,7 @@ from neuralreg.preparation.warping import Content, warp_image
 from neuralreg.quality import anatomy, maps, thresholds
 from neuralreg.quality.checks import label_checks, landmark_checks
 from neuralreg.quality.outcome import Outcome
-from neuralreg.quality.record import QualityControl, Record, describe_landmarks
+from neuralreg.quality.record import LabelOverlap, QualityControl, Record, describe_landmarks
 from neuralreg.quality.verdict import judge
 from neuralreg.results.folder import FORMAT_VERSION
 from neuralreg.results.result import Result
@@ -57,7 +57,7 @@ def conclude(
             anatomy.measure_structure(name, mask, outcome.moving_to_fixed, outcome.error_bound_mm)
             for name, mask in case.structures.items()
         ]
-        labels = anatomy.compare_labels(*case.labels, transform, case.fixed_grid) if case.labels else None
+        labels = _compare_labels(case, transform) if case.labels else None
         verdict, reasons = judge(
             [
                 *outcome.checks,
@@ -84,6 +84,7 @@ def conclude(
         "landmarks": describe_landmarks(case.landmarks, errors) if case.landmarks and errors else None,
         "qc": qc,
         "inputs": case.description,
+        "notes": list(case.notes),
         "versions": _versions(),
         "timings_s": dict(timings),
     }
@@ -100,6 +101,15 @@ def conclude(
         moving=case.moving,
         structures=case.structures,
     )
+
+
+def _compare_labels(case: Case, fixed_to_moving: sitk.Transform) -> list[LabelOverlap]:
+    rows = [
+        (int(row["label"]), row, pair.names)
+        for pair in case.labels
+        for row in anatomy.compare_labels(pair.fixed, pair.moving, fixed_to_moving, case.fixed_grid)
+    ]
+    return [row | {"label": names.get(number, number)} for number, row, names in sorted(rows, key=lambda each: each[0])]
 
 
 def _versions() -> dict[str, str]:

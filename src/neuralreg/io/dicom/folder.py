@@ -20,7 +20,7 @@ from neuralreg.io.dicom.slices import (
     series_summary,
     slices_in,
 )
-from neuralreg.io.dicom.stacking import read_slices, stacked
+from neuralreg.io.dicom.stacking import common_normal, read_slices, stacked
 from neuralreg.io.dicom.timing import split_in_time
 from neuralreg.io.notes import with_notes
 from neuralreg.io.volumes.voxel_limits import SERIES_HINT
@@ -122,6 +122,12 @@ def _preferring(volumes: list[Volume], is_wanted: Callable[[Slice, int], bool]) 
     return [each for each in volumes if is_wanted(each.slices[0], len(each.slices))] or volumes
 
 
+def _are_parallel(slices: list[Slice]) -> bool:
+    with suppress(InputError):
+        return common_normal(slices) is not None
+    return False
+
+
 def _split(series: Volume) -> list[Volume]:
     slices = series.slices
     files = grouped(slices, lambda each: each.path)
@@ -129,7 +135,7 @@ def _split(series: Volume) -> list[Volume]:
     if slices[0].is_dose and 1 < len(files) < len(slices):
         return [series.divided(part, str(number), path.name) for number, (path, part) in enumerate(files.items(), 1)]
     stacks = by_tag(slices, "stack")
-    if 1 < len(stacks) < len(slices) and len(by_tag([part[0] for part in stacks.values()], "orientation")) > 1:
+    if 1 < len(stacks) < len(slices) and not _are_parallel(slices):
         return [each for name, part in stacks.items() for each in _split(series.divided(part, name, f"stack {name}"))]
     places = by_tag(slices, "place").keys()
     if len(places) == len(slices):

@@ -31,7 +31,7 @@ _KINDS: dict[str, Kind] = {
     STORAGE + "66.3": "registration",
 }
 _PIXEL_DATA = "PixelData", "FloatPixelData", "DoubleFloatPixelData"
-_UNDEFINED_LENGTH = 0xFFFFFFFF
+UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
 def is_dicom(path: Path) -> bool:
@@ -151,7 +151,7 @@ def _is_cut(dataset: "Dataset", path: Path) -> bool:
     if not dataset:
         return True
     last = dataset.get_item(list(dataset.keys())[-1], keep_deferred=True)
-    if not isinstance(last, RawDataElement) or last.length == _UNDEFINED_LENGTH:
+    if not isinstance(last, RawDataElement) or last.length == UNDEFINED_LENGTH:
         return False
     # Stray bytes after whole pixels do no harm.
     is_stray = has_pixels(dataset) and not any(last.tag == keyword for keyword in _PIXEL_DATA)

@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from neuralreg.errors import InputError
-from neuralreg.io.dicom.objects import has_pixels, is_dicom, kind_of_class, parsing, read_dataset, stated_class, text_of
+from neuralreg.io.dicom.objects import (
+    UNDEFINED_LENGTH,
+    has_pixels,
+    is_dicom,
+    kind_of_class,
+    parsing,
+    read_dataset,
+    stated_class,
+    text_of,
+)
 from neuralreg.io.refusals import DAMAGED
 
 if TYPE_CHECKING:
@@ -150,6 +159,9 @@ def slices_in(dataset: "Dataset", path: Path) -> list[Slice]:
         count = int(dataset.get("NumberOfFrames") or 1)
         if count > MAX_FRAMES_IN_FILE:
             raise InputError(f"it holds {count:,} frames, which passes the limit of {MAX_FRAMES_IN_FILE:,}")
+        # GDCM would fill the rest with whatever is in memory.
+        if channels == 1 and _stored_bytes(dataset) * 8 < math.prod(size) * count * int(dataset.BitsAllocated):
+            raise InputError(DAMAGED)
         shared = dict.fromkeys(_NAMES.values(), "") | _tags(dataset) | {"frames": str(count)}
         for groups in dataset.get("SharedFunctionalGroupsSequence") or []:
             shared |= _group_tags(groups)
@@ -209,6 +221,12 @@ def series_summary(slices: list[Slice], detail: str = "") -> str:
     tags = slices[0].tags
     count = f"{len(slices)} slice{'s' * (len(slices) > 1)}"
     return ", ".join(filter(None, [tags["modality"], tags["description"], detail, count]))
+
+
+def _stored_bytes(dataset: "Dataset") -> float:
+    """The length of uncompressed integer pixels, without reading them. It is infinite for any others."""
+    length = getattr(dataset.get_item("PixelData", keep_deferred=True), "length", UNDEFINED_LENGTH)
+    return math.inf if length == UNDEFINED_LENGTH else length
 
 
 def _tags(dataset: "Dataset") -> dict[str, str]:

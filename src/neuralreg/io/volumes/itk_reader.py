@@ -21,13 +21,15 @@ def file_reader(path: Path, image_io: str) -> sitk.ImageFileReader:
 
 def read_header(path: Path, image_io: str) -> sitk.ImageFileReader:
     reader = file_reader(path, image_io)
-    with _refusing_failure():
+    with _refusing_failure(
+        "ITK cannot read it: it uses a part of its format that ITK lacks, so save it as plain NRRD; or "
+    ):
         reader.ReadImageInformation()
     return reader
 
 
 def read_voxels(header: sitk.ImageFileReader) -> sitk.Image:
-    with _refusing_failure():
+    with _refusing_failure("it cannot be read: "):
         return header.Execute()
 
 
@@ -39,10 +41,10 @@ def read_volume(path: Path, image_io: str) -> sitk.Image:
 
 
 @contextmanager
-def _refusing_failure() -> Iterator[None]:
+def _refusing_failure(opening: str) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
         if is_out_of_memory(error):
             raise MemoryError("there is not enough memory for the image") from error
-        raise InputError(f"it cannot be read: a data file that it names is missing, or {DAMAGED}") from error
+        raise InputError(f"{opening}a data file that it names is missing, or {DAMAGED}") from error

@@ -22,7 +22,7 @@ def read_metaimage(path: Path, check: Callable[[Sequence[int], int], object] = c
     header = read_header(path, "MetaImageIO")
     check(header.GetSize(), header.GetNumberOfComponents())
     # ITK would notice a cut file too, but only after printing lines of its own.
-    is_local = re.search(rb"ElementDataFile\s*=\s*(?i:local)\s", fields)
+    is_local = re.search(rb"ElementDataFile\s*[=:]\s*(?i:local)\s", fields)
     if is_local and path.stat().st_size < len(fields) + _data_bytes(fields, header):
         raise InputError(DAMAGED)
     return in_mm(read_voxels(header), metaimage_unit_mm(path))
@@ -36,7 +36,7 @@ def metaimage_unit_mm(path: Path) -> float:
 def _header_text(path: Path) -> bytes:
     with path.open("rb") as file:
         start = file.read(_MAX_HEADER_BYTES)
-    if not (last_field := re.search(rb"ElementDataFile\s*=\s*\S.*\n", start)):
+    if not (last_field := re.search(rb"ElementDataFile\s*[=:]\s*\S.*\n?", start)):
         raise InputError(DAMAGED)
     return start[: last_field.end()]
 

@@ -24,6 +24,10 @@ _AXES = ("xspace", "yspace", "zspace")
 def read_minc(path: Path) -> sitk.Image:
     with path.open("rb") as file:
         start = file.read(4)
+    if start.startswith(b"\x1f\x8b"):
+        raise InputError("it is packed with gzip; unpack it first")
+    if start == b"CDF\5":
+        raise InputError("it is 64-bit netCDF, which is not read; convert it with `mincconvert -2`")
     if start.startswith(b"CDF"):
         return _read_minc1(path)
     if start == b"\x89HDF":
@@ -43,8 +47,8 @@ def _read_minc2(path: Path) -> sitk.Image:
         raise InputError(DAMAGED) from error
     image = read_volume(path, "MINCImageIO")
     for axis, length in zip(axes, image.GetSize(), strict=False):
-        if axis and getattr(axis, "step", 1.0) < 0:  # ITK reverses such an axis
-            axis.start, axis.step = getattr(axis, "start", 0.0) + (length - 1) * axis.step, -axis.step
+        if axis and (step := float(getattr(axis, "step", 1.0))) < 0:  # ITK reverses such an axis
+            axis.start, axis.step = float(getattr(axis, "start", 0.0)) + (length - 1) * step, -step
     # `read_volume` has made sure that any further axis has length 1.
     voxels = sitk.GetArrayViewFromImage(image)[(0,) * (image.GetDimension() - 3)]
     return _grid(list(image.GetSize()[:3]), axes).image(voxels)
@@ -89,8 +93,8 @@ def _grid(size: list[int], axes: list[Any]) -> Grid:
         raise InputError("its slices are unevenly spaced; resample it to a regular grid")
     cosines = np.transpose([getattr(axis, "direction_cosines", np.eye(3)[n]) for n, axis in enumerate(axes)])
     cosines = cosines / np.linalg.norm(cosines, axis=0)
-    steps = np.array([getattr(axis, "step", 1.0) for axis in axes])
-    starts = np.array([getattr(axis, "start", 0.0) for axis in axes])
+    steps = np.array([float(getattr(axis, "step", 1.0)) for axis in axes])  # some writers store them as text
+    starts = np.array([float(getattr(axis, "start", 0.0)) for axis in axes])
     unit_mm = mm_per_unit(_text(axis, "units") for axis in axes)
     return grid_from_ras(size, cosines * steps * unit_mm, cosines @ starts * unit_mm)
 

@@ -10,7 +10,7 @@ import SimpleITK as sitk
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.io.volumes.itk_reader import read_header, read_voxels
-from neuralreg.io.volumes.nrrd import nrrd_unit_mm, read_fields
+from neuralreg.io.volumes.nrrd import header_for_itk, nrrd_unit_mm, read_fields
 from neuralreg.io.volumes.stored_volumes import StoredVolume, VoxelFile, image_volumes, numbered_volumes
 from neuralreg.io.volumes.units import in_mm
 from neuralreg.io.volumes.voxel_limits import MAX_SERIES_VALUES, count_frames
@@ -21,16 +21,20 @@ _RARE_FIELDS = {"byte skip", "byteskip", "line skip", "lineskip", "datafile"}
 
 
 def nrrd_volumes(path: Path) -> list[StoredVolume]:
-    header, unit_mm = read_header(path, "NrrdImageIO"), nrrd_unit_mm(path)
+    with header_for_itk(path) as (readable, time_axis):
+        return _volumes(path, read_header(readable, "NrrdImageIO"), nrrd_unit_mm(readable), time_axis)
+
+
+def _volumes(path: Path, header: sitk.ImageFileReader, unit_mm: float, time_axis: int | None) -> list[StoredVolume]:
     count = header.GetNumberOfComponents()  # ITK takes a list axis for channels
     if count == 1 or header.GetDimension() != 3:
         count_frames(header.GetSize(), count)
         return image_volumes(in_mm(read_voxels(header), unit_mm))
     fields, data_start = read_fields(path)
     kinds = fields.get("kinds", "").lower().split()
-    if "list" not in kinds:
+    if time_axis is None and "list" not in kinds:
         raise InputError(f"its {count} channels are colours or vectors, not a list of frames; give a volume sequence")
-    axis = kinds.index("list")
+    axis = kinds.index("list") if time_axis is None else time_axis
     read = (_frame_by_frame(path, header, fields, data_start) if axis == 3 else None) or _all_at_once(header)
     return numbered_volumes(lambda index: in_mm(read(index), unit_mm), _labels(fields, axis, count))
 

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from neuralreg.engines import ENGINES, INR, Engine
 from neuralreg.errors import InputError
 from neuralreg.inputs import SIDES, Kind
+from neuralreg.io.named_parts import split_names
 from neuralreg.io.points.point_list import SPACES
 from neuralreg.io.text import quoted
 from neuralreg.settings import BrainShiftSettings, Settings
@@ -43,7 +45,7 @@ class CohortCase:
     @property
     def paths(self) -> list[Path]:
         """Every file and folder that the case reads."""
-        return [*self.files.values(), *self.structures.values()]
+        return [split_names(each)[0] for each in (*self.files.values(), *self.structures.values())]
 
 
 def parse_case(cells: Mapping[str, str], folder: Path, defaults: Mapping[str, Any]) -> CohortCase:
@@ -95,7 +97,7 @@ def _existing(folder: Path, column: str, cell: str) -> Path:
     # A manifest made on Windows often runs on a Linux cluster.
     path = folder / cell.replace("\\", "/").replace("\0", "")
     try:
-        path.stat()
+        split_names(path)[0].stat()
     except (OSError, UnicodeError) as error:
         raise InputError(
             f"{column}: {getattr(error, 'strerror', 'this locale is not UTF-8')}; check the path {path}"
@@ -105,6 +107,11 @@ def _existing(folder: Path, column: str, cell: str) -> Path:
 
 def _setting(cell: str, default: object) -> object:
     """Read a cell as a switch or a whole number. Anything else stays text, which the settings check."""
+    # A spreadsheet may write 300 as 300.00 or as 3.00E+02.
+    if re.fullmatch(r"\d([.,]\d{1,15})?[eE]\+?\d{1,2}", cell) and (value := Decimal(cell.replace(",", "."))) == int(
+        value
+    ):
+        cell = str(int(value))
     number = re.fullmatch(r"(\d{1,12})([.,]0{1,2})?", cell)
     text = number[1] if number else cell.lower()
     if isinstance(default, bool):

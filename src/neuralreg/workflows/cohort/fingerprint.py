@@ -9,6 +9,7 @@ from typing import Any
 import SimpleITK as sitk
 
 from neuralreg.geometry.content_hash import file_sha256
+from neuralreg.io.named_parts import split_names
 from neuralreg.io.refusals import naming_input
 from neuralreg.io.volumes.itk_reader import read_volume
 from neuralreg.quality.record import as_plain_json
@@ -28,6 +29,9 @@ def fingerprint(case: CohortCase) -> dict[str, Any]:
 
 
 def _digest(role: str, path: Path) -> str:
+    file, names = split_names(path)
+    if names:
+        return _sha256_of([_digest(role, file), *names])
     with naming_input(role, path):
         if path.is_dir():
             files = (each for each in path.rglob("*") if each.is_file() and not each.name.startswith("."))

@@ -1,5 +1,6 @@
 """One case from its files to its result folder: the same job on this machine and on a cluster's worker."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from typing import Any
 import SimpleITK as sitk
 
 from neuralreg.errors import OUT_OF_MEMORY, Cancelled, InputError, is_out_of_memory, shareable
+from neuralreg.io.images import is_dicom_source
 from neuralreg.quality.record import changed_keys
 from neuralreg.results import folder as result_folder
 from neuralreg.results.destination import check_destination, unfinished_saves
@@ -50,7 +52,7 @@ class CaseJob:
     def note(self, problem: Problem | None) -> None:
         """Keep the case's `problem` for the summary, without what may name the patient."""
         if problem:
-            files = [self.output.path / self.case.id, *filter(Path.is_file, self.case.paths)]
+            files = [self.output.path / self.case.id, *filter(_says_nothing_personal, self.case.paths)]
             problem = replace(problem, message=shareable(problem.message, files))
         self.output.set_problem(self.case.id, problem)
 
@@ -90,6 +92,11 @@ class CaseJob:
         return function(
             **case.files, **case.options, structures=case.structures, settings=case.settings, is_cancelled=is_cancelled
         )
+
+
+def _says_nothing_personal(path: Path) -> bool:
+    """Whether a refusal of this input is free of header text, which that of DICOM is not."""
+    return path.is_file() and not (os.access(path, os.R_OK) and is_dicom_source(path))
 
 
 def problem_from(error: Exception) -> Problem:

@@ -17,7 +17,7 @@ from neuralreg.quality.outcome import Outcome
 from neuralreg.runtime.progress import Reporter
 from neuralreg.runtime.threads import Helper
 from neuralreg.settings import Settings
-from neuralreg.workflows.case import Case
+from neuralreg.workflows.case import Case, notes_on
 from neuralreg.workflows.conclusion import Timings, conclude
 from neuralreg.workflows.pair import prepare
 from neuralreg.workflows.series.folder import NETWORKS, FrameSummary, SeriesFolder
@@ -107,6 +107,8 @@ class FrameLoop:
             self._announce(index)
             return
         self._helper.finish()
+        for line in notes_on(f"frame {index}", case.moving):
+            self.say(line)
         self._store(index, case, outcomes, chain_arrays(chains), timings, progress.begin("Saving", 1, 1))
 
     def _store(

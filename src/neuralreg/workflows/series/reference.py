@@ -17,8 +17,9 @@ from neuralreg.geometry.landmarks import Landmarks, pair_landmarks
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import affine_transform
 from neuralreg.inputs import SIDES
-from neuralreg.io.images import ImageSource, load_image
+from neuralreg.io.images import ImageSource
 from neuralreg.io.landmarks import LandmarkSource, load_landmarks, write_landmarks
+from neuralreg.io.masks import load_labels
 from neuralreg.io.volumes.writing import write_image
 from neuralreg.preparation.scans import Source
 from neuralreg.preparation.survey import Survey
@@ -28,7 +29,7 @@ from neuralreg.quality.maps import values_at
 from neuralreg.quality.outcome import Outcome
 from neuralreg.quality.record import Details, Measurements
 from neuralreg.quality.verdict import Check
-from neuralreg.workflows.case import Case, load_case
+from neuralreg.workflows.case import Case, load_case, notes_on
 from neuralreg.workflows.series import folder
 
 _STILL_MAP_VOXELS = 50_000
@@ -59,7 +60,8 @@ class Reference:
             points = load_landmarks(points, "points", grid=case.fixed_grid, space=landmark_space)
             _check_points(points, case.fixed_grid)
         if labels is not None:
-            labels = load_image(labels, "labels", allow_constant=True)  # a box, cropped to itself
+            labels = load_labels(labels, "labels", image)
+            case = replace(case, notes=(*case.notes, *notes_on("labels", labels)))
             label_values(labels, "labels")
             if not sitk.GetArrayFromImage(resample(labels, case.fixed_grid, fill=0, nearest=True)).any():
                 raise InputError("labels: none lies in the reference frame; give that frame's own label map")
@@ -79,7 +81,8 @@ class Reference:
 
     def paired_with(self, frame: sitk.Image) -> Case:
         description = {**self.case.description, "moving": describe_image(frame)}
-        return replace(self.case, moving=frame, description=description)
+        notes = (*self.case.notes, *notes_on("frame", frame))
+        return replace(self.case, moving=frame, description=description, notes=notes)
 
     def identity_outcome(self) -> Outcome:
         """Make the reference frame's own outcome, which needs no fit."""

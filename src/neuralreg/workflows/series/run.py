@@ -83,6 +83,8 @@ def register_series(
 
     regions = {"fixed_mask": mask, "fixed_exclude": exclude}
     fixed = Reference.load(found.frames[reference].load(), regions, points, landmark_space, labels)
+    for line in fixed.case.notes:
+        say(line)
     # Preparing the reference against itself refuses a useless mask before anything is written.
     prepare((fixed.source, replace(fixed.source, exclude=None)), settings, Timings(), fixed.survey)
     made_from = {"seeds": seeds, "settings": asdict(replace(settings, device="auto")), **fixed.describe()}
