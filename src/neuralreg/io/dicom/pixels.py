@@ -35,13 +35,18 @@ def stored_frames(dataset: "Dataset", indices: Sequence[int]) -> Iterator[np.nda
 
     syntax = dataset.file_meta.TransferSyntaxUID
     try:
-        get_decoder(syntax)
+        # GDCM, which is listed first, ends the whole process on some bad data, so it decodes only what no other does.
+        plugin = "".join(get_decoder(syntax).available_plugins[-1:])
     except NotImplementedError:
         raise InputError(f"its encoding, {syntax.name}, is not read; export it uncompressed") from None
     for index in indices:
         try:
             is_packed = dataset.BitsAllocated == 1 and not syntax.is_encapsulated
-            frame = _packed_frame(dataset, index) if is_packed else pixel_array(dataset, index=index)
+            frame = (
+                _packed_frame(dataset, index)
+                if is_packed
+                else pixel_array(dataset, index=index, decoding_plugin=plugin)
+            )
         except (ValueError, RuntimeError, StopIteration) as error:
             if not syntax.is_encapsulated:
                 raise InputError(DAMAGED) from error
