@@ -162,6 +162,15 @@ def test_a_segmentation_whose_empty_frames_are_left_out(tmp_path, kind):
     assert found[1].region.volume_mm3 == pytest.approx(truth[1].sum() * 0.8 * 1.1 * 2.5, rel=1e-4)
 
 
+def test_a_segmentation_on_unevenly_spaced_slices(tmp_path):
+    planes = [0, 1, 2, 3, 4.3, 5.9, 7.5, 9.1]
+    frames, stated = np.ones((len(planes), 22, 24), bool), {"SegmentSequence": [item(SegmentNumber=1)]}
+    path = write_frames(tmp_path / "seg", uid.SegmentationStorage, GRID, frames, [{"k": k} for k in planes], **stated)
+    (structure,) = read_structures(path).structures
+    assert structure.region.inside.all()
+    assert structure.region.volume_mm3 == pytest.approx(22 * 24 * 2 * (0.5 + 9.1 + 0.8), rel=0.05)
+
+
 @pytest.mark.parametrize(
     ("folder", "truth"),
     [("ct-with-rtstruct", "ct-with-rtstruct-mask.nii.gz"), ("ct-with-seg", "ct-with-seg-labels.nrrd")],

@@ -15,6 +15,8 @@ from backend.clinic import FIXED, LINEAR, centres, plastimatch, true_map, valida
 from backend.helpers import grids, mapped, run_command
 from neuralreg import DicomIdentity, InputError, displacement_field, export, jacobian_determinant
 from neuralreg.geometry.grid import Grid
+from neuralreg.io.images import load_image
+from neuralreg.io.transforms.files import load_transform
 
 POINTS = np.random.default_rng(0).uniform(-35, 35, (200, 3))
 
@@ -83,6 +85,8 @@ def test_a_deformable_registration_follows_the_standards_formula(clinic, tmp_pat
     vectors = np.frombuffer(grid.VectorGridData, "<f4").reshape(*grid.GridDimensions[::-1], 3)
     shifts = [ndimage.map_coordinates(vectors[..., axis], indices, order=1) for axis in range(3)]
     np.testing.assert_allclose(start + np.transpose(shifts), end, atol=0.05)
+    between = [load_image(clinic.folder / side, side) for side in ("fixed", "moving")[::order]]
+    np.testing.assert_allclose(mapped(load_transform(tmp_path / "REG.dcm", "initial", between), start), end, atol=0.05)
 
 
 @pytest.mark.parametrize(("scale", "kind"), [(1, "RIGID"), (1.1, "AFFINE")])

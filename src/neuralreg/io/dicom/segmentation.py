@@ -85,13 +85,13 @@ def _lay_out(frames: list[Slice], scan: Grid | None) -> tuple[Grid, list[slice]]
 
 
 def _slice_step_mm(depths: np.ndarray, frame: Slice, scan_step_mm: float | None) -> float:
-    """The distance between the slices. Writers state it wrongly or not at all, and left-out frames hide it."""
+    """The distance between the slices. It need not be stated, and left-out frames hide it."""
     gaps = np.diff(depths)
     closest = gaps[gaps < gaps.min(initial=np.inf) + 0.11]
     measured = float(closest.mean()) if len(gaps) else None
     stated = [abs(frame.number("slice spacing") or 0), scan_step_mm, frame.number("thickness")]
-    if len(closest) > max(2, len(gaps) / 2) and stated[0] != scan_step_mm:
-        stated = []
+    if len(closest) > max(2, len(gaps) / 2):  # a gap that most frames keep is no left-out frame
+        stated = stated[:1]
     return next((each for each in stated if each and each > SAME_PLACE_MM and _fits(depths, each)), measured or 1.0)
 
 
