@@ -64,6 +64,12 @@ class INRRegistrationLogic(RegistrationLogic):
 
         return open_series(folder, sequence, show=show, on_added=self._choose)
 
+    def add_itv(self, result: SeriesResult) -> Node:
+        """Add and return a segmentation with the union over the frames of each segment that `result` carried."""
+        from neuralreg_slicer.series.itv import add_itv
+
+        return add_itv(result)
+
     def series_results(self) -> list[SeriesResult]:
         """The scene's registered series, oldest first. Those that were cancelled or are still running count too."""
         from neuralreg_slicer.results.series import SeriesResult

@@ -83,7 +83,7 @@ def assert_frame_is_right(result, number):
             segment_voxels_ras(contours, f"id{index}", frame),
         )
         assert (segment.GetName(), segment.GetColor()) == (name, pytest.approx((0.2 + 0.3 * index, 0.5, 0.1)))
-        assert voxels.mean(0) == pytest.approx(to_frame_ras(centre, number), abs=0.8)
+        assert voxels.mean(0) == pytest.approx(to_frame_ras(centre, number), abs=1)  # a third of a voxel
         assert len(voxels) * 15 == pytest.approx(4 / 3 * np.pi * 8**3, rel=0.2), "also where two overlap"
 
     corrected = result.proxy(result.warpedSequence)

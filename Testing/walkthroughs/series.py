@@ -34,15 +34,34 @@ def run(user):
         user.press(f"series_{view}")
         assert user.sees_an_image(), view
     decide(user, "series")
-    assert REVIEWER in export(user, "series")
+    report = export(user, "series")
+    assert REVIEWER in report and "Union over the frames" in report
+    assert user.read("series_segments").startswith("Lungs: ")
+    user.press("series_itv")
+    assert user.read("series_itv_status").startswith('Added "ITV')
+    check_itv(result)
 
     user.save_and_reload()
     [result] = user.logic.series_results()
     check_carried_points(result)
+    check_itv(result)
     assert user.read("series_decision").startswith("Accepted")
     user.press("series_corrected")
     delete_run(user, "series")
     assert data_nodes() == nodes and user.sees_an_image(), data_nodes()
+
+
+def check_itv(result):
+    def voxels(node):
+        frame = result.proxy(result.get("sequence"))
+        return slicer.util.arrayFromSegmentBinaryLabelmap(node, node.GetSegmentation().GetNthSegmentID(0), frame) > 0
+
+    lungs = []
+    for number in range(len(result.frames)):
+        result.show_frame(number)
+        lungs.append(voxels(result.proxy(result.carriedSequences[0])))
+    union = voxels(slicer.util.getFirstNodeByClassByName("vtkMRMLSegmentationNode", result.name_for("ITV")))
+    assert np.array_equal(union, np.any(lungs, 0)) and union.sum() > lungs[0].sum()
 
 
 def check_carried_points(result):

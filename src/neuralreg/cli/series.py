@@ -11,7 +11,7 @@ from neuralreg.cli.terminal import EXIT_FAILED, progress_bar
 from neuralreg.quality.verdict import Verdict
 from neuralreg.quality.wording import filled
 from neuralreg.settings import Settings
-from neuralreg.workflows.series.folder import INDEX_PAGE, FrameSummary
+from neuralreg.workflows.series.folder import INDEX_PAGE, ITV, FrameSummary
 from neuralreg.workflows.series.run import register_series
 from neuralreg.workflows.series.tracks import known_mean
 
@@ -61,6 +61,8 @@ def run(
         typer.echo(f"Discrepancy between seeds, on average: {filled('{mm:.2f} mm', {'mm': mean_mm})}.")
         if (correlation := series.tracks.uncertainty_correlation) is not None:
             typer.echo(f"Its correlation with the uncertainty: {correlation:.2f}.")
+    if series.structures:
+        typer.echo(f"Each label's union over the frames is in {output / ITV}")
     typer.echo(f"Verdict: {series.verdict}. See {output / INDEX_PAGE}")
     if series.verdict == Verdict.FAILED:
         raise typer.Exit(EXIT_FAILED)

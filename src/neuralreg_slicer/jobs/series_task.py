@@ -18,6 +18,7 @@ from neuralreg.quality.anatomy import label_samples_mm, outside_check
 from neuralreg.quality.verdict import Check, Verdict, judge
 from neuralreg.results import folder as result_folder
 from neuralreg.workflows.series.folder import FrameSummary, SeriesFolder
+from neuralreg.workflows.series.motion import MotionGauge
 from neuralreg.workflows.series.tracks import known_mean
 from neuralreg_slicer.jobs.worker import Channel
 
@@ -58,11 +59,13 @@ class Layer:
     file_name: str
     labels: sitk.Image
     samples_mm: list[tuple[str, np.ndarray]]
+    gauge: MotionGauge
 
     @classmethod
     def read(cls, file_name: str, names: Sequence[str]) -> "Layer":
         labels = sitk.ReadImage(file_name)
-        return cls(file_name, labels, [(names[value - 1], each) for value, each in label_samples_mm(labels).items()])
+        samples_mm = [(names[value - 1], each) for value, each in label_samples_mm(labels).items()]
+        return cls(file_name, labels, samples_mm, MotionGauge(labels))
 
     def checks(self, error_bound: sitk.Image) -> list[Check]:
         return [outside_check(f'"{name}"', error_bound, points_mm) for name, points_mm in self.samples_mm]
@@ -82,7 +85,8 @@ class Layer:
 def describe_frame(series: SeriesFolder, frame: FrameSummary) -> dict[str, Any]:
     """What `SeriesRun.add_frame` takes, as plain JSON. A frame without a result has only its verdict."""
     summary: dict[str, Any] = {"verdict": frame.verdict, "reasons": frame.reasons}
-    part = {"index": frame.index, "folder": frame.folder and frame.folder.name, "summary": summary, "points": {}}
+    part: dict[str, Any] = {"index": frame.index, "folder": frame.folder and frame.folder.name, "summary": summary}
+    part |= {"points": {}, "figures": {}}
     if frame.folder is None or frame.verdict == Verdict.FAILED:
         return part
     summary |= {name: getattr(frame, f"mean_{name}") for name in ("motion_mm", "uncertainty_mm", "error_bound_mm")}
@@ -98,6 +102,8 @@ def _deliver(frame: FrameSummary, layers: Sequence[Layer]) -> dict[str, Any]:
     """Carry the segments onto the frame, and count in its verdict those that lie outside the registered region."""
     part = describe_frame(SeriesFolder.open(Path(OUTPUT_FOLDER)), frame)
     if layers and frame.folder and frame.verdict != Verdict.FAILED:
+        to_frame = sitk.ReadTransform(frame.folder / result_folder.TRANSFORM)
+        part["figures"] = {layer.file_name: list(layer.gauge.measure(to_frame).items()) for layer in layers}
         for layer in layers:
             sitk.WriteImage(layer.on_frame(frame.folder), frame.folder / layer.file_name)
         error_bound = sitk.ReadImage(frame.folder / result_folder.ERROR_BOUND)

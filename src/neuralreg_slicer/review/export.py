@@ -12,8 +12,10 @@ from neuralreg.preparation.warping import Content, warp_image
 from neuralreg.workflows.series.folder import FrameSummary
 from neuralreg.workflows.series.overview import write_series_page
 from neuralreg_slicer.conversion.masks import image_from_mask, named_structures
+from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.jobs.torch_setup import ensure_jinja
 from neuralreg_slicer.results.delivered import backend_result
+from neuralreg_slicer.results.itvs import itvs_of
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.results.snapshot import registered_image
 from neuralreg_slicer.results.space import Space
@@ -33,7 +35,10 @@ def export_report(result: AnyResult, path: str | os.PathLike[str], case_label: s
         FrameSummary(n, f.index_value, f.verdict, f.reasons, None, f.motion_mm, f.uncertainty_mm, f.error_bound_mm)
         for n, f in enumerate(result.frames)
     )
-    write_series_page(neuralreg.Series(Path(), result.reference, frames, None), path, case_label=label, review=review)
+    corrected = result.warpedSequence
+    volume = corrected and corrected.GetDataNodeAtValue(result.frames[result.reference].index_value)
+    series, image = neuralreg.Series(Path(), result.reference, frames, None), volume and image_from_volume(volume)
+    write_series_page(series, path, case_label=label, review=review, itvs=itvs_of(result), reference_image=image)
 
 
 def _as_shown(result: PairResult) -> neuralreg.Result:

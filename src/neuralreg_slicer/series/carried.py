@@ -1,6 +1,6 @@
 """Markups and segmentations, as they were when the run began, and their copies on each frame."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -88,11 +88,15 @@ class CarriedSegments(Carried):
             sitk.WriteImage(image_from_segments(self._original, list(ids.values()), self._place), folder / file_name)
         return {file_name: [names[each] for each in ids.values()] for file_name, ids in self.layers.items()}
 
+    def by_segment(self, figures: Mapping[str, Iterable[tuple[int, list[float]]]]) -> dict[str, list[float]]:
+        """Key by segment ID the `figures` that each label map's file lists with their labels."""
+        return {ids[label]: each for file_name, ids in self.layers.items() for label, each in figures[file_name]}
+
     def on_frame(self, folder: Path) -> Node:
         """The segments on one frame, from the files of the same names in that frame's folder."""
         places: dict[str, tuple[vtk.vtkImageData, int]] = {}
         for file_name, ids in self.layers.items():
-            voxels = _oriented_voxels(sitk.ReadImage(folder / file_name))
+            voxels = oriented_voxels(sitk.ReadImage(folder / file_name))
             places |= {segment_id: (voxels, label) for label, segment_id in ids.items()}
         item, originals = slicer.vtkMRMLSegmentationNode(), self._original.GetSegmentation()
         for segment_id in originals.GetSegmentIDs():
@@ -122,7 +126,7 @@ def _describe(columns: Mapping[str, np.ndarray], row: int, verdict: str) -> str:
     return marked(text.format(uncertainty=uncertainty_mm, bound=bound_mm), verdict)
 
 
-def _oriented_voxels(image: sitk.Image) -> vtk.vtkImageData:
+def oriented_voxels(image: sitk.Image) -> vtk.vtkImageData:
     voxels = slicer.vtkOrientedImageData()
     voxels.SetDimensions(image.GetSize())
     voxels.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(FLIP @ Grid.of(image).index_to_world))

@@ -53,7 +53,8 @@ def open_series(folder: str | os.PathLike[str], sequence: Node, **choices: Any) 
             if isinstance(each, CarriedSegments):
                 each.layers = {LABELS: {label: key for key, (_voxels, label) in segments_of(each.node).items()}}
         for frame in sorted(series.frames, key=lambda frame: frame is not reference):
-            run.add_frame(stored.path, describe_frame(stored, frame))
+            figures = {LABELS: [(each.label, each.figures[frame.index].tolist()) for each in series.structures]}
+            run.add_frame(stored.path, describe_frame(stored, frame) | {"figures": figures})
         result = run.collect(stored.path, None)
         for node in carry:
             result.own(node, _("{name} on the reference").format(name=node.GetName()))

@@ -24,6 +24,7 @@ from neuralreg_slicer.conversion.tables import add_table
 from neuralreg_slicer.conversion.transforms import add_transform
 from neuralreg_slicer.conversion.volumes import add_volume
 from neuralreg_slicer.jobs.series_task import OUTPUT_FOLDER
+from neuralreg_slicer.results.itvs import remember_figures
 from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
 from neuralreg_slicer.results.series import CARRIED_ROLE, FRAME_TABLE_ROLE, POINT_TABLE_ROLE, FrameResult, SeriesResult
 from neuralreg_slicer.results.stored import name_and_number
@@ -98,7 +99,7 @@ class SeriesRun(BaseRun[SeriesInputs]):
             if part["points"]:
                 self._tracks[number] = {name: np.array(values) for name, values in part["points"].items()}
             self._put_outputs(result, frame, series_folder / part["folder"])
-            self._put_carried(number, frame, series_folder / part["folder"])
+            self._put_carried(number, frame, series_folder / part["folder"], part["figures"])
         result.set_frames(frames)
         update_banner(result, number)
         tables.fill_frame_table(result)
@@ -169,7 +170,7 @@ class SeriesRun(BaseRun[SeriesInputs]):
                 put(sequence, item, frame.index_value, self._order)
                 slicer.mrmlScene.RemoveNode(item)
 
-    def _put_carried(self, number: int, frame: FrameResult, folder: Path) -> None:
+    def _put_carried(self, number: int, frame: FrameResult, folder: Path, figures: dict[str, Any]) -> None:
         start = 0
         for each, sequence in self._sequences.items():
             if isinstance(each, CarriedMarkups):
@@ -177,4 +178,5 @@ class SeriesRun(BaseRun[SeriesInputs]):
                 item = each.on_frame({key: values[rows] for key, values in self._tracks[number].items()}, frame.verdict)
             else:
                 item = each.on_frame(folder)
+                remember_figures(sequence, number, each.by_segment(figures))
             put(sequence, item, frame.index_value, self._order)

@@ -3,12 +3,13 @@
 import json
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
 import numpy as np
+import SimpleITK as sitk
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.content_hash import InputDescription
@@ -18,13 +19,20 @@ from neuralreg.quality.verdict import Verdict
 from neuralreg.report.pages import is_own_page
 from neuralreg.results import folder as result_folder
 from neuralreg.results.destination import replaced_files
+from neuralreg.results.result import Result
 from neuralreg.settings import Region
+from neuralreg.workflows.series.motion import MOST_STRUCTURES, MotionGauge, StructureMotion
 from neuralreg.workflows.series.tracks import Tracks
 
 FORMAT_VERSION = 1
 RECORD, TRACKS, INDEX_PAGE, LOCK_FILE = "series.json", "tracks.csv", "index.html", ".series.lock"
 POINTS, LABELS, CARRIED, NETWORKS = "points.csv", "labels.nrrd", "carried.npz", "networks.npz"
+STRUCTURES, ITV = "structures.csv", "itv.seg.nrrd"
+STRUCTURE_COLUMNS = "frame", "verdict", "label", "volume_ml", "moved_l_mm", "moved_p_mm", "moved_s_mm"
+ITV_MARK = "neuralreg_itv"
+"""A field in the header, which tells this file from one of the user's."""
 PENDING = "pending"
+_HEADER_BYTES = 2**20
 
 
 class FrameEntry(TypedDict):
@@ -59,6 +67,10 @@ class FrameSummary:
     mean_error_bound_mm: float | None = None
     """These three are means over the registered region."""
 
+    @property
+    def is_usable(self) -> bool:
+        return self.verdict in (Verdict.OK, Verdict.REVIEW)
+
 
 @dataclass(frozen=True, eq=False)
 class Series:
@@ -67,6 +79,8 @@ class Series:
     frames: tuple[FrameSummary, ...]
     tracks: Tracks | None
     """None if no points were given."""
+    structures: tuple[StructureMotion, ...] = ()
+    """One for each of the labels that were given."""
 
     @property
     def verdict(self) -> str:
@@ -147,7 +161,7 @@ class SeriesFolder:
         names = [name for name in result_folder.FILES if name != result_folder.LANDMARKS]
         names += [NETWORKS, *[POINTS, CARRIED] * has_points, *[LABELS] * has_labels]
         in_frames = {self.frame_folder(index): names for index in range(len(self.record["frames"]))}
-        return {**in_frames, self.path: [RECORD, INDEX_PAGE, *[TRACKS] * has_points]}
+        return {**in_frames, self.path: [RECORD, INDEX_PAGE, *[TRACKS] * has_points, *[STRUCTURES, ITV] * has_labels]}
 
     def earlier_files(self) -> dict[Path, list[str]]:
         """Name the files that belong to the series now on disk, by folder. A frame's record comes before its data."""
@@ -156,8 +170,7 @@ class SeriesFolder:
         except InputError:
             outputs = self.outputs()
         files = {each: replaced_files(each, outputs.get(each, ())) for each in self.frame_folders()}
-        has_page = is_own_page(self.path / INDEX_PAGE)
-        return {**files, self.path: [name for name in outputs[self.path] if has_page or name != INDEX_PAGE]}
+        return {**files, self.path: [name for name in outputs[self.path] if _is_own(self.path / name)]}
 
     def clear(self) -> None:
         """Delete the series on disk but for its record, so that an interrupt leaves a folder that is still a series."""
@@ -189,7 +202,22 @@ class SeriesFolder:
 
     def series(self) -> Series:
         frames = tuple(map(self.summary, range(len(self.record["frames"]))))
-        return Series(self.path, self.record["reference"], frames, self.tracks(frames))
+        return Series(self.path, self.record["reference"], frames, self.tracks(frames), self.structures(frames))
+
+    def structures(self, frames: Sequence[FrameSummary]) -> tuple[StructureMotion, ...]:
+        """Measure each label on all `frames`. There are none without labels, or before the reference is finished."""
+        reference = frames[self.record["reference"]]
+        if not (self.record.get("labels") and reference.folder and reference.is_usable):
+            return ()
+        gauge = MotionGauge(sitk.ReadImage(reference.folder / LABELS))
+        if len(gauge.volumes_ml) > MOST_STRUCTURES:
+            return ()
+        figures = {label: np.full((len(frames), 4), np.nan) for label in gauge.volumes_ml}
+        for frame in frames:
+            if frame.folder and frame.is_usable:
+                for label, measured in gauge.measure(Result.of(frame.folder).fixed_to_moving).items():
+                    figures[label][frame.index] = measured
+        return tuple(StructureMotion(f"label {label}", label, each) for label, each in figures.items())
 
     def tracks(self, frames: Iterable[FrameSummary]) -> Tracks | None:
         """Read the carried points of these `frames`, leaving the others NaN. None if no points were given."""
@@ -203,6 +231,17 @@ class SeriesFolder:
                     raise InputError(f"result folder {frame.folder}: it does not match {RECORD}; copy the series again")
                 table[:, frame.index] = carried
         return Tracks(labels, self.record["reference"], table[..., :3], table[..., 3], table[0, ..., 4])
+
+
+def _is_own(path: Path) -> bool:
+    """Tell a series' file from one that a user may have made under that name, before a release wrote it."""
+    marks = {STRUCTURES: ",".join(STRUCTURE_COLUMNS), ITV: ITV_MARK}
+    if path.name not in marks:
+        return path.name != INDEX_PAGE or is_own_page(path)
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return marks[path.name].encode() in file.read(_HEADER_BYTES)
 
 
 def _check_layout(record: SeriesRecord) -> None:

@@ -21,6 +21,7 @@ from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.reviewing.decision_box import DecisionBox
 from neuralreg_slicer.widgets.reviewing.review_box import NEXT_KEY, ReviewBox
+from neuralreg_slicer.widgets.reviewing.segment_motion_box import SegmentMotionBox
 from neuralreg_slicer.widgets.steps import Steps
 
 
@@ -55,6 +56,7 @@ class SeriesBox(ReviewBox):
         layouts.add_wide(layouts.scrolled_form(self._review), self.flagged_table, self.plot_label)
         self._review.addWidget(self.details_label)  # below the chart, which would jump with each frame's reasons
         self.decision_box = DecisionBox(self._review, self._use, self.PREFIX, self.refresh)
+        self.segment_box = SegmentMotionBox(self._use, self.PREFIX)
         controls.name(self.PREFIX, summary=self.summary_label, next=self.next_button, flagged=self.flagged_table)
         controls.name(self.PREFIX, **self.buttons)
         self._browser: Node | None = None
@@ -78,6 +80,7 @@ class SeriesBox(ReviewBox):
         self.next_button.enabled = bool(rows)
         controls.show_chart(self.plot_label, _chart(result, number) if result else None)
         self.decision_box.set_result(result, review)
+        self.segment_box.set_result(result)
         if result and number >= 0:
             reasons = [f"• {reason}" for reason in frames[number].reasons]
             self._show_verdict(result, verdicts[number], _verdict_text(number, frames[number]), reasons)
