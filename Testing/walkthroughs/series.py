@@ -36,15 +36,17 @@ def run(user):
     decide(user, "series")
     report = export(user, "series")
     assert REVIEWER in report and "Union over the frames" in report
-    assert user.read("series_segments").startswith("Lungs: ")
-    user.press("series_itv")
-    assert user.read("series_itv_status").startswith('Added "ITV')
-    check_itv(result)
 
     user.save_and_reload()
     [result] = user.logic.series_results()
     check_carried_points(result)
+    # Only now, because Slicer itself logs an error when it closes a scene with a third segmentation.
+    user.go_to("Use")
+    assert user.read("series_segments").startswith("Lungs: ")
+    user.press("series_itv")
+    assert user.read("series_itv_status").startswith('Added "ITV')
     check_itv(result)
+    user.go_to("Review")
     assert user.read("series_decision").startswith("Accepted")
     user.press("series_corrected")
     delete_run(user, "series")

@@ -11,7 +11,7 @@ from neuralreg.geometry.resampling import occupied_box
 from neuralreg.geometry.structures import Mask, empty_box
 from neuralreg.workflows.series.motion import StructureMotion
 
-ITV_RGB = 0, 229, 255
+ITV_RGB = 255, 140, 0
 
 
 @dataclass
