@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 from hypothesis import given, settings
@@ -101,6 +102,13 @@ def test_a_linear_result_is_a_spatial_registration_from_moving_to_fixed(clinic, 
     matrix = np.reshape(stored.FrameOfReferenceTransformationMatrix, (4, 4)).astype(float)
     np.testing.assert_allclose(mapped(forward, POINTS) @ matrix[:3, :3].T + matrix[:3, 3], POINTS, atol=1e-6)
     assert stored.FrameOfReferenceTransformationMatrixType == kind
+
+    sitk.WriteTransform(forward, tmp_path / "linear.tfm")
+    scans = "--fixed-rcs", clinic.folder / "fixed", "--moving-rcs", clinic.folder / "moving"
+    plastimatch("xf-convert", "--input", tmp_path / "linear.tfm", "--output-dicom", tmp_path / "theirs", *scans)
+    (theirs,) = map(pydicom.dcmread, (tmp_path / "theirs").iterdir())
+    (wanted,) = theirs.RegistrationSequence[1].MatrixRegistrationSequence[0].MatrixSequence
+    np.testing.assert_allclose(matrix.ravel(), np.array(wanted.FrameOfReferenceTransformationMatrix, float), atol=1e-4)
 
 
 def test_nothing_is_written_if_any_part_is_refused(clinic, tmp_path):
