@@ -91,6 +91,16 @@ def test_a_mesh_that_states_no_space(clinic, tmp_path, capsys):
     assert carry((900, 0, 0))[0] == 2
 
 
+def test_vtk_tracts_of_whole_numbers_need_their_space(clinic, tmp_path):
+    text = "# vtk DataFile Version 3.0\nvtk output\nASCII\nDATASET POLYDATA\nPOINTS 2 int\n-30 12 18 -9 0 5\nLINES 1 3\n2 0 1\n"
+    (tmp_path / "in.vtk").write_text(text)
+    with pytest.raises(InputError, match="give --space"):
+        apply_to_file(clinic.result, tmp_path / "in.vtk", tmp_path / "out.vtp")
+    assert apply_to_file(clinic.result, tmp_path / "in.vtk", tmp_path / "out.vtp", space="RAS").taken_for == "tracts"
+    found = true_map(points_lps(model_in_slicer(tmp_path / "out.vtp")))
+    np.testing.assert_allclose(found, [[30, -12, 18], [9, 0, 5]], atol=0.05)
+
+
 @pytest.mark.parametrize("suffix", ["vtk", "vtp", "stl", "ply", "tck", "trk", "trx", "gii"])
 def test_a_cut_file_is_refused(clinic, tmp_path, suffix):
     path = tmp_path / f"in.{suffix}"

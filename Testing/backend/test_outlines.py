@@ -50,6 +50,16 @@ def test_rods_rings_and_discs_of_few_slices(clinic, seed, count, thickness_mm):
     assert np.linalg.norm(fine.points_mm(drawn).mean(0) - points[inside].mean(0)) < 1.5
 
 
+def test_a_thin_straight_wall_keeps_its_volume(clinic):
+    corners = np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]])
+    walls = [LINEAR[:3, 3] + corners * half + (0, 0, z) for half in (30, 29.72) for z in (0, 2.5, 5)]
+    forward, backward = known.linear()
+    found = carried(
+        clinic.result.with_parts(fixed_to_moving=forward, moving_to_fixed=backward), Contours.from_polygons(walls, 2.5)
+    )
+    assert found.volume_mm3 == pytest.approx(7.5 * (60**2 - 59.44**2), rel=0.01)
+
+
 def test_the_identity_changes_nothing(clinic):
     forward, backward = known.linear(np.eye(4))
     radii = {-3.0: 4.0, 0.0: 15.0, 3.0: 9.0}

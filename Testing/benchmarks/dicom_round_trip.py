@@ -18,7 +18,6 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import map_points
 from neuralreg.io.dicom.structures import read_structures
-from neuralreg.phantoms.breathing import breathing_phantom
 from neuralreg.results.result import Result
 
 sys.path.append(str(Path(__file__).parents[1]))
@@ -60,9 +59,7 @@ def drawn_structures(ct):
 
 def write_exports(folder, pair):
     """Two planning exports of one patient, each with a CT and a dose. The moving one has the structures."""
-    phantom = None if pair else breathing_phantom(2.0)
-    images = [sitk.ReadImage(each) for each in pair] if pair else (phantom.fixed, phantom.moving)
-    for side, image in zip(("fixed", "moving"), images, strict=True):
+    for side, image in zip(("fixed", "moving"), map(sitk.ReadImage, pair), strict=True):
         image, tags = sitk.DICOMOrient(image, "LPS"), clinic.study()
         box = Grid.of(image).with_size(SIZE)
         grid = Grid(box.size, box.spacing_mm.round(3), box.origin_mm.round(2), np.eye(3))
@@ -113,8 +110,8 @@ def volume_errors(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pair", nargs=2, help="a fixed and a moving CT, which are enlarged")
     parser.add_argument("folder", type=Path, help="where the exports are made, or found from an earlier run")
-    parser.add_argument("--pair", nargs=2, help="a fixed and a moving CT to enlarge, in place of a generated chest")
     parser.add_argument("--volumes", action="store_true", help="compare each volume with that of a fine mask")
     arguments = parser.parse_args()
     folder, scans = arguments.folder, "--fixed-dicom fixed"

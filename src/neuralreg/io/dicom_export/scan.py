@@ -1,6 +1,7 @@
 """The DICOM scan whose patient, study and frame of reference a new object joins."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from pydicom import Dataset
@@ -27,11 +28,11 @@ class Scan:
     def frame_of_reference(self) -> str:
         return text_of(self.headers[0].get("FrameOfReferenceUID"))
 
-    @property
+    @cached_property
     def has_a_file_per_slice(self) -> bool:
         return len(self.headers) > 1 and all("ImagePositionPatient" in each for each in self.headers)
 
-    @property
+    @cached_property
     def slice_places(self) -> np.ndarray:
         """The continuous index k of each slice on `grid`."""
         if not self.has_a_file_per_slice:

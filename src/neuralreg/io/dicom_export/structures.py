@@ -36,7 +36,8 @@ def write_structures(structures: Sequence[Structure], path: Path, scan: Scan, de
     dataset.StructureSetDescription = header.DERIVATION
     dataset.StructureSetDate, dataset.StructureSetTime = dataset.SeriesDate, dataset.SeriesTime
     dataset.ApprovalStatus = "UNAPPROVED"
-    series = item(SeriesInstanceUID=scan.headers[0].SeriesInstanceUID, ContourImageSequence=references(scan.headers))
+    images = references(scan.headers)
+    series = item(SeriesInstanceUID=scan.headers[0].SeriesInstanceUID, ContourImageSequence=images)
     study = item(
         ReferencedSOPClassUID=_STUDY_CLASS,
         ReferencedSOPInstanceUID=dataset.StudyInstanceUID,
@@ -44,7 +45,7 @@ def write_structures(structures: Sequence[Structure], path: Path, scan: Scan, de
     )
     dataset.ReferencedFrameOfReferenceSequence = [item(FrameOfReferenceUID=frame, RTReferencedStudySequence=[study])]
 
-    numbered, places = list(zip(label_numbers(structures), structures, strict=True)), scan.slice_places
+    numbered = list(zip(label_numbers(structures), structures, strict=True))
     dataset.StructureSetROISequence = [
         item(
             ROINumber=number,
@@ -55,7 +56,7 @@ def write_structures(structures: Sequence[Structure], path: Path, scan: Scan, de
         )
         for number, each in numbered
     ]
-    dataset.ROIContourSequence = [_outline(number, each, scan, places) for number, each in numbered]
+    dataset.ROIContourSequence = [_outline(number, each, scan, images) for number, each in numbered]
     dataset.RTROIObservationsSequence = [
         item(ObservationNumber=number, ReferencedROINumber=number, RTROIInterpretedType=each.kind, ROIInterpreter=None)
         for number, each in numbered
@@ -63,14 +64,14 @@ def write_structures(structures: Sequence[Structure], path: Path, scan: Scan, de
     header.save(dataset, path)
 
 
-def _outline(number: int, structure: Structure, scan: Scan, slice_places: np.ndarray) -> Dataset:
+def _outline(number: int, structure: Structure, scan: Scan, images: list[Dataset]) -> Dataset:
     assert isinstance(structure.region, Contours)
     contours = []
     for polygon in structure.region.polygons_mm:
         contours.append(_contour("CLOSED_PLANAR", polygon))
         if scan.has_a_file_per_slice:
-            nearest = np.abs(slice_places - scan.grid.to_index(polygon[0])[2]).argmin()
-            contours[-1].ContourImageSequence = references([scan.headers[nearest]])
+            nearest = np.abs(scan.slice_places - scan.grid.to_index(polygon[0])[2]).argmin()
+            contours[-1].ContourImageSequence = [images[nearest]]
     contours += [_contour("POINT", point[None]) for point in structure.points_mm]
     contours += [_contour("OPEN_NONPLANAR", line) for line in structure.lines_mm]
     outline = item(ReferencedROINumber=number, ROIDisplayColor=list(structure.colour))

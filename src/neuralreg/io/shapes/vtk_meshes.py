@@ -51,6 +51,8 @@ def read_vtk_mesh(path: Path, space: str | None) -> Shape:
     space = _stated_space(path, mesh) or space
     points = vtk_to_numpy(mesh.GetPoints().GetData()) * (RAS_TO_LPS if space == "ras" else np.ones(3))
     name = "tracts" if mesh.IsA("vtkPolyData") and mesh.GetNumberOfLines() == mesh.GetNumberOfCells() > 0 else "mesh"
+    if name == "tracts" and space is None:
+        raise InputError("it states no space, and tracts are often in RAS; give --space ras or lps")
     return Shape(name, points, partial(_save, mesh, space or "lps"), states_space=space is not None)
 
 
@@ -68,8 +70,8 @@ def _save(mesh: Any, space: str, moved: MovedPoints, path: Path) -> list[str]:
     fitting = [".vtk", *[".vtp"] * is_surface, *[".vtu"] * mesh.IsA("vtkUnstructuredGrid")]
     if suffix not in (fitting := fitting + [*_SURFACES_ONLY] * only_faces):
         raise InputError(f"this format cannot hold the mesh; end the name with one of {', '.join(fitting)}")
-    vtk_to_numpy(mesh.GetPoints().GetData())[:] = moved.points_mm * (RAS_TO_LPS if space == "ras" else 1)
-    mesh.GetPoints().Modified()
+    points = moved.points_mm * (RAS_TO_LPS if space == "ras" else 1)
+    mesh.GetPoints().SetData(numpy_to_vtk(points.astype(np.float32), deep=True))
     if is_surface and (mesh.GetPointData().GetNormals() or mesh.GetCellData().GetNormals()):
         mesh = _with_new_normals(mesh)
     if suffix in _SURFACES_ONLY and mesh.GetNumberOfStrips():

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
+from contourpy import ContourGenerator, contour_generator
 from scipy import ndimage, optimize, spatial
 
 from neuralreg.geometry.contours import Contours, slab_bounds
@@ -22,6 +23,8 @@ FULL = 240
 _PIXELS_ACROSS = 96
 _PLANES_THROUGH = 24
 """A small region is sampled with at least this many pixels across it, and planes through it."""
+_FINE_ENOUGH_MM = 0.8
+"""For a large region. Partly filled pixels place its outline to a fraction of this."""
 _LARGE_VOXELS = 2_000_000
 _MARGIN_MM = 3.0
 _AREA_TOLERANCE = 0.004
@@ -73,12 +76,13 @@ def filled_shares(region: Region, slices: Slices) -> sitk.Image:
 
 
 def carried_outlines(
-    shares: sitk.Image, slices: Slices, forward: sitk.Transform, backward: sitk.Transform
+    shares: sitk.Image, volume_mm3: float, slices: Slices, forward: sitk.Transform, backward: sitk.Transform
 ) -> tuple[list[np.ndarray], float]:
     """Closed polygons (n, 3) in LPS mm, with a keyhole leading to each hole, and the volume in mm³ of their slabs.
 
     Args:
         shares: From `filled_shares`.
+        volume_mm3: The exact volume of the region. Sampling can miss it by a few percent for a thin wall.
         slices: Where to draw.
         forward: Maps the region's points to the slices' side.
         backward: Its inverse.
@@ -90,7 +94,8 @@ def carried_outlines(
     edges = slices.grid.to_index(grid.to_world(np.outer(np.arange(grid.size[2] + 1) - 0.5, [0, 0, 1])))[:, 2]
     borders = slices.borders[:, None]
     weights = (np.diff(edges.clip(borders[:-1], borders[1:])) / np.diff(borders, axis=0)).astype(np.float32)
-    areas = weights @ values.sum((1, 2), np.float64) / FULL
+    sampled_mm3 = sitk.GetArrayViewFromImage(shares).sum(dtype=np.int64) * np.linalg.det(Grid.of(shares).index_to_world)
+    areas = weights @ values.sum((1, 2), np.int64) * volume_mm3 / (abs(sampled_mm3) or 1)
     polygons, volume = [], 0.0
     for index in _worth_drawing(areas):
         used = np.flatnonzero(weights[index] > 1e-4)
@@ -104,8 +109,8 @@ def carried_outlines(
 def _pixel_mm(corners_mm: np.ndarray, slices: Slices) -> float:
     """The pixel size for a region with these corners, whose first two coordinates lie in the planes."""
     width, height, _ = np.ptp(corners_mm, axis=0)
-    finest = max(width, height) / 2000
-    return float(max(finest, min(slices.grid.spacing_mm[:2].min(), np.sqrt(width * height) / _PIXELS_ACROSS)))
+    finest, coarsest = max(width, height) / 2000, max(slices.grid.spacing_mm[:2].min(), _FINE_ENOUGH_MM)
+    return float(max(finest, min(coarsest, np.sqrt(width * height) / _PIXELS_ACROSS)))
 
 
 def _grid_in_planes(contours: Contours, pixel_mm: float, step_mm: float) -> Grid:
@@ -161,26 +166,29 @@ def _worth_drawing(areas: np.ndarray) -> np.ndarray:
 
 def _outlines(shares: np.ndarray, area: float) -> list[list[np.ndarray]]:
     """Patches, as `_above` gives them, that enclose this `area` of the pixels with the highest `shares`."""
-    outlines = _above(shares, 0.5)
+    outlines = _above(_tracer(shares), 0.5)
     if abs(_area(outlines) - area) > _AREA_TOLERANCE * area:
         # Where a flat end fills part of the slab, all shares are equal. The blur prefers their middle.
         width = int(np.sqrt(np.count_nonzero(shares)) / 2) | 1
         ranks = shares + 0.2 * ndimage.uniform_filter(ndimage.uniform_filter(shares, width), width) * (shares > 0)
+        tracer = _tracer(ranks)
 
         def excess(level: float) -> float:
-            share = _area(_above(ranks, level)) / area - 1
+            share = _area(_above(tracer, level)) / area - 1
             return share * (abs(share) > _AREA_TOLERANCE / 2)
 
         low, high = 1e-4 * ranks.max(), ranks.max()
-        outlines = _above(ranks, optimize.brentq(excess, low, high, xtol=1e-5 * high) if excess(low) > 0 else low)
+        outlines = _above(tracer, optimize.brentq(excess, low, high, xtol=1e-5 * high) if excess(low) > 0 else low)
     return outlines
 
 
-def _above(values: np.ndarray, level: float) -> list[list[np.ndarray]]:
-    """For each patch above the `level`, its outer ring (n, 2) and then its holes', which run the other way round."""
-    from contourpy import contour_generator
+def _tracer(values: np.ndarray) -> ContourGenerator:
+    return contour_generator(z=values, fill_type="OuterOffset")
 
-    filled: Any = contour_generator(z=values, fill_type="OuterOffset").filled(level, np.inf)
+
+def _above(tracer: ContourGenerator, level: float) -> list[list[np.ndarray]]:
+    """For each patch above the `level`, its outer ring (n, 2) and then its holes', which run the other way round."""
+    filled: Any = tracer.filled(level, np.inf)
     patches = [np.split(each, ends[1:-1]) for each, ends in zip(*filled, strict=True)]
     return [[ring[: -1 : 1 + (len(ring) > _DENSE_POINTS)] for ring in rings] for rings in patches]
 

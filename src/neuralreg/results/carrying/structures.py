@@ -33,7 +33,8 @@ class CarriedStructure:
     def summary(self) -> str:
         known = self.error_bound_mm[np.isfinite(self.error_bound_mm)]
         before, after = self.volume_before_mm3 / 1000, self.volume_after_mm3 / 1000
-        parts = [f"{before:.2f} mL before, {after:.2f} mL after"] * (before > 0)
+        digits = 2 if before >= 1 else 4
+        parts = [f"{before:.{digits}f} mL before, {after:.{digits}f} mL after"] * (before > 0)
         parts += [f"error bound {known.mean():.1f} mm on average"] if len(known) else []
         return f"{self.structure.name!r}: {', '.join(parts) or ('carried' if len(self.error_bound_mm) else 'empty')}"
 
@@ -48,9 +49,9 @@ def carry_structures(
     def carry(structure: Structure) -> CarriedStructure:
         polygons: list[np.ndarray] = []
         volume_mm3, inside_mm = 0.0, np.empty((0, 3))
-        if len(structure.region.corners_mm()):
+        if before_mm3 := structure.region.volume_mm3:
             shares = filled_shares(structure.region, slices)
-            polygons, volume_mm3 = carried_outlines(shares, slices, forward, backward)
+            polygons, volume_mm3 = carried_outlines(shares, before_mm3, slices, forward, backward)
             inside_mm = _samples_mm(shares)
         carried = replace(
             structure,
@@ -63,7 +64,7 @@ def carry_structures(
         k = slices.grid.to_index(after_mm[: len(inside_mm)])[:, 2]
         cut_share = np.sum((k < slices.borders[0]) | (k > slices.borders[-1])) / max(len(k), 1)
         bounds = bounds_at(after_mm if to is Side.FIXED else before_mm, error_bound)
-        return CarriedStructure(carried, structure.region.volume_mm3, volume_mm3, bounds, cut_share)
+        return CarriedStructure(carried, before_mm3, volume_mm3, bounds, cut_share)
 
     carried = [carry(each) for each in structures]
     drawn = [each.structure.region.corners_mm() for each in carried if each.volume_before_mm3]
