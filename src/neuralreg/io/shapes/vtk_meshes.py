@@ -12,7 +12,7 @@ import numpy as np
 from neuralreg.errors import InputError
 from neuralreg.geometry.landmarks import RAS_TO_LPS
 from neuralreg.io.refusals import DAMAGED
-from neuralreg.io.shapes.ply_length import is_cut_ply
+from neuralreg.io.shapes.ply_damage import is_damaged_ply
 from neuralreg.io.shapes.shape import MovedPoints, Shape, needing_extra
 
 with needing_extra():
@@ -34,7 +34,7 @@ _PLY_COLOURS = "RGB", "RGBA"
 
 def read_vtk_mesh(path: Path, space: str | None) -> Shape:
     """Read the mesh at `path`. `space` is `lps`, `ras` or None, and counts only if the file states none."""
-    if path.suffix.lower() == ".ply" and is_cut_ply(path):
+    if path.suffix.lower() == ".ply" and is_damaged_ply(path):
         raise InputError(DAMAGED)
     reader = _FORMATS[path.suffix.lower()][0]()
     reader.SetFileName(str(path))
