@@ -92,7 +92,8 @@ def test_a_mesh_that_states_no_space(clinic, tmp_path, capsys):
 
 
 def test_vtk_tracts_of_whole_numbers_need_their_space(clinic, tmp_path):
-    text = "# vtk DataFile Version 3.0\nvtk output\nASCII\nDATASET POLYDATA\nPOINTS 2 int\n-30 12 18 -9 0 5\nLINES 1 3\n2 0 1\n"
+    text = "# vtk DataFile Version 3.0\nvtk output\nASCII\nDATASET POLYDATA\n"
+    text += "POINTS 2 int\n-30 12 18 -9 0 5\nLINES 1 3\n2 0 1\n"
     (tmp_path / "in.vtk").write_text(text)
     with pytest.raises(InputError, match="give --space"):
         apply_to_file(clinic.result, tmp_path / "in.vtk", tmp_path / "out.vtp")

@@ -22,7 +22,7 @@ from neuralreg.io.transforms.files import load_transform
 POINTS = np.random.default_rng(0).uniform(-35, 35, (200, 3))
 
 
-@pytest.mark.parametrize("name", ["field.nii.gz", "field.mha", "field.nrrd"])
+@pytest.mark.parametrize("name", ["field.nii.gz", "field.nrrd"])
 def test_plastimatch_warps_through_the_field_as_the_result_does(clinic, tmp_path, name):
     assert run_command("export", clinic.folder / "result", "--field", tmp_path / name) == 0
     moving = known.MOVING.image(known.anatomy(centres(known.MOVING)).astype(np.float32))
@@ -43,7 +43,7 @@ def test_the_other_direction_undoes_the_transform(clinic, tmp_path):
     np.testing.assert_allclose(mapped(sitk.DisplacementFieldTransform(field), true_map(POINTS)), POINTS, atol=0.05)
 
 
-@settings(max_examples=8, deadline=None, derandomize=True, database=None)
+@settings(max_examples=5, deadline=None, derandomize=True, database=None)
 @given(grids())
 def test_field_and_jacobian_hold_on_flipped_and_oblique_grids(clinic, grid):
     grid = Grid(

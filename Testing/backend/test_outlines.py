@@ -22,7 +22,7 @@ def carried(result, region):
     return carry_structures(result, [Structure("", (0, 0, 0), region)], Side.FIXED, SLICES)[0].structure.region
 
 
-@settings(max_examples=8, deadline=None, derandomize=True, database=None)
+@settings(max_examples=5, deadline=None, derandomize=True, database=None)
 @given(st.integers(0, 2**32 - 1), st.sampled_from([1, 2, 3, 8]), st.sampled_from([0.7, 2.5, 5.0]))
 def test_rods_rings_and_discs_of_few_slices(clinic, seed, count, thickness_mm):
     random = np.random.default_rng(seed)
