@@ -34,7 +34,7 @@ def main():
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
     for name, image, transform, nearest in (
         ("CT, linear", ct, result.fixed_to_moving, False),
-        ("labels, nearest", mask, result.fixed_to_moving, True),
+        ("mask, nearest", mask, result.fixed_to_moving, True),
         ("error bound, nearest, no transform", result.error_bound, sitk.Transform(), True),
     ):
         ours = partial(resample, image, grid, transform, fill=0, nearest=nearest)

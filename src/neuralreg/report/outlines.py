@@ -14,7 +14,7 @@ from neuralreg.report.planes import Box, Stack
 _INSIDE = 255
 _SAMPLES = 150
 _HALF_STEPS = 12
-_PIXELS_ACROSS = 64
+_PIXELS_ACROSS = 56
 _PIXELS_A_VOXEL = 3
 
 

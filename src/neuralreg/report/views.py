@@ -17,7 +17,10 @@ from neuralreg.report.planes import Box, Stack, densest_point, estimated_points,
 from neuralreg.report.windows import windows_of
 
 MOST_OUTLINED = 6
-_OVERVIEW_STEPS, _OVERVIEW_PIXELS, _OVERVIEW_ASPECT = 9, 512, 1.25
+_OVERVIEW_PIXELS, _OVERVIEW_ASPECT = 512, 1.25
+_OVERVIEW_STEPS, _STEPS_IF_COSTLY = 9, 5
+_COSTLY_VOXELS, _COSTLY_OUTLINES = 30_000_000, 3
+"""The report is part of each command's time, so from either of these on it has fewer planes."""
 _CLOSE_UP_PIXELS = 256
 _STEPS_THROUGH_ONLY_STRUCTURE = 3
 _MAP_PIXELS = 96
@@ -118,7 +121,9 @@ class Views:
         seen = Box.around(points_mm, 0.05 * self._region.size_mm.max()).within(Box.around(self._grid.corners_mm()))
         point_mm = densest_point(self.outlined[0].after.points_mm if self.outlined else points_mm)
         point_mm = point_mm.clip(seen.low_mm, seen.high_mm)
-        stacks = stacks_through(point_mm, seen, self._grid, _OVERVIEW_STEPS, self._region, _OVERVIEW_ASPECT)
+        is_costly = np.prod(self._grid.size) >= _COSTLY_VOXELS or len(self.outlined) >= _COSTLY_OUTLINES
+        steps = _STEPS_IF_COSTLY if is_costly else _OVERVIEW_STEPS
+        stacks = stacks_through(point_mm, seen, self._grid, steps, self._region, _OVERVIEW_ASPECT)
         return [self._draw(each, _OVERVIEW_PIXELS, self.outlined, by_detail=not self.outlined) for each in stacks]
 
     def _place(self, point_mm: np.ndarray, width_mm: float) -> list[Pictures]:
