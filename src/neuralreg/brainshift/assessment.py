@@ -102,7 +102,7 @@ def assess(
         thresholds.FEATURE_AGREEMENT.check(found.agreement),
         thresholds.SHIFT.check(shift_mm / SEARCH_REACH_MM, mm=shift_mm),
         thresholds.SWEEP_OVERLAP.check(overlap),
-        *transform_checks(measurements),
+        *transform_checks(measurements, 2 * VOXEL_MM),
     ]
     # What a rigid result leaves out is part of its error.
     spread = (found.uncertainty_mm.values.square() + rigid_only * found.shift_mm.values.square().sum(0)).sqrt()

@@ -11,7 +11,7 @@ from neuralreg.fields.similarity import INTENSITY_LIMIT
 from neuralreg.fields.volume import Volume
 from neuralreg.preparation.scans import Scan
 
-_NOISE_FLOOR = 0.05
+NOISE_FLOOR = 0.05
 """Local contrast below this share of the region's contrast is not amplified."""
 
 
@@ -22,6 +22,8 @@ class ScanTensors:
     intensity: Volume
     region: Volume
     valid: Volume
+    usable: Volume
+    """What a comparison may look at: the user's mask, or else all that is valid, so that the body's outline counts."""
 
     @classmethod
     def of(cls, scan: Scan, device: torch.device) -> "ScanTensors":
@@ -29,10 +31,11 @@ class ScanTensors:
             Volume.from_image(each, device) for each in (scan.intensity, scan.region, scan.valid)
         )
         inside = region.gathered(intensity.values)
-        return cls(intensity.holding((intensity.values - inside.mean()).div_(inside.std())), region, valid)
+        intensity = intensity.holding((intensity.values - inside.mean()).div_(inside.std()))
+        return cls(intensity, region, valid, region if scan.region_name == "mask" else valid)
 
     def moved(self, world_to_world: np.ndarray) -> "ScanTensors":
-        return ScanTensors(*(volume.moved(world_to_world) for volume in (self.intensity, self.region, self.valid)))
+        return ScanTensors(*(volume.moved(world_to_world) for volume in vars(self).values()))
 
     def near(self, other: "ScanTensors", reach_mm: float) -> "ScanTensors":
         """Cut this scan's region down to what lies within about `reach_mm` of the other's region."""
@@ -46,7 +49,7 @@ class ScanTensors:
     def global_contrast(self, blur_mm: float) -> Volume:
         """Blurred intensities, squeezed into the range that mutual information expects."""
         blurred = self.intensity.blurred(blur_mm, decimate=True)
-        return blurred.holding(_soft_clip(blurred.values / 2))
+        return blurred.holding(soft_clip(blurred.values / 2))
 
     def local_contrast(self, blur_mm: float, window_mm: float, fade_mm: float) -> Volume:
         """Intensities with mean 0 and deviation 1 in every window, fading to 0 outside the region.
@@ -62,11 +65,11 @@ class ScanTensors:
             return image.holding(values * weights).blurred(window_mm).values.mul_(per_weight)
 
         detail = image.values - local_mean(image.values)
-        contrast = local_mean(detail.square()).add_(_NOISE_FLOOR**2).rsqrt_().mul_(detail)
+        contrast = local_mean(detail.square()).add_(NOISE_FLOOR**2).rsqrt_().mul_(detail)
         # The fade keeps what slides past the region, such as ribs along a lung, from pulling on it.
-        return image.holding(_soft_clip(contrast).mul_(region.blurred(fade_mm).values))
+        return image.holding(soft_clip(contrast).mul_(region.blurred(fade_mm).values))
 
 
-def _soft_clip(values: Tensor) -> Tensor:
+def soft_clip(values: Tensor) -> Tensor:
     """Limit values to ± `INTENSITY_LIMIT` with a tanh, computed through the sigmoid, which is ten times faster."""
     return (values * (2 / INTENSITY_LIMIT)).sigmoid_().sub_(0.5).mul_(2 * INTENSITY_LIMIT)

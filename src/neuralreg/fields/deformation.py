@@ -14,10 +14,9 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import affine_transform, chain, displacement_on, field_transform
 from neuralreg.runtime.progress import Reporter
 
-_COARSEST_SPACING_MM = 3.0
 _MOST_VOXELS = 2_000_000
 """ITK stores 24 bytes a voxel, which keeps a transform and its inverse under 100 MB together."""
-_GOOD_INVERSE_MM, _TOLERATED_INVERSE_MM = 0.05, 0.085
+_GOOD_INVERSE_CELLS, _TOLERATED_INVERSE_CELLS = 0.017, 0.028
 _OUTER_SHARE = 0.05
 _FADE_PER_DISPLACEMENT = 2.5
 """The fade's steepest slope is 1.5 / width, so this leaves at least 40% of a voxel's volume."""
@@ -81,9 +80,8 @@ class Deformation:
         return chain(affine_transform(np.linalg.inv(self.linear)), _itk_field(self.inverse_field))
 
 
-def field_grid(corners_mm: np.ndarray, fixed: Grid, wanted_spacing_mm: float, displacements_mm: np.ndarray) -> Grid:
+def field_grid(corners_mm: np.ndarray, fixed: Grid, spacing_mm: float, displacements_mm: np.ndarray) -> Grid:
     """A grid around these corners, fine enough, yet within the size limit once padded for such displacements (n, 3)."""
-    spacing_mm = min(wanted_spacing_mm, _COARSEST_SPACING_MM)
     while True:
         grid = Grid.around(corners_mm, spacing_mm, fixed.perpendicular_axes, 2 * spacing_mm)
         if np.prod(grid.padded(_fade_widths(displacements_mm, grid) + 2).size) <= _MOST_VOXELS:
@@ -105,10 +103,10 @@ def _inverse(field: Volume, fitted_mm: Tensor, report: Reporter) -> Volume:
     """Invert the field, on a finer grid if sliding or compressed tissue makes the inverse too rough for its own."""
     inverse = displacement.inverted(field, report)
     shift = field.sample(fitted_mm)
-    miss_mm = float((shift + inverse.sample(fitted_mm + shift.T)).norm(dim=0).mean())
+    miss = float((shift + inverse.sample(fitted_mm + shift.T)).norm(dim=0).mean()) / field.grid.spacing_mm.max()
     voxels = field.values[0].numel()
-    refinement = min(((2 * _MOST_VOXELS - voxels) / voxels) ** (1 / 3), miss_mm / _GOOD_INVERSE_MM, 2)
-    if miss_mm < _TOLERATED_INVERSE_MM or refinement < 1.15:
+    refinement = min(((2 * _MOST_VOXELS - voxels) / voxels) ** (1 / 3), miss / _GOOD_INVERSE_CELLS, 2)
+    if miss < _TOLERATED_INVERSE_CELLS or refinement < 1.15:
         return inverse
     size = (refinement * (np.array(field.grid.size) - 1)).astype(int)
     spacing_mm = field.grid.spacing_mm * (np.array(field.grid.size) - 1) / (size - 1)

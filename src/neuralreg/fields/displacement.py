@@ -9,7 +9,7 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.runtime.progress import Reporter
 
 _SAFE_DETERMINANT = 0.05
-_INVERSE_TOLERANCE_MM = 0.02
+_INVERSE_TOLERANCE_CELLS = 1 / 150
 
 
 def jacobian_determinants(field: Volume, *, from_far_corner: bool = False) -> Tensor:
@@ -40,6 +40,11 @@ def extended(values: Tensor, known: Tensor) -> Tensor:
     for _ in range(2):
         values = torch.where(known, values, _neighbour_mean(values))
     return values
+
+
+def composed(first: Volume, second: Volume) -> Volume:
+    """The field, on the grid of `first`, that moves points by that and then by `second`."""
+    return first.holding(first.values + second.sample(first.centres() + first.values.movedim(0, -1)))
 
 
 def faded(field: Volume, widths: list[int]) -> Volume:
@@ -78,16 +83,17 @@ def inverted(field: Volume, report: Reporter) -> Volume:
     return inverted_from(field, field.holding(upsampled(coarse.values, 2, field.grid.shape)), report)
 
 
-def inverted_from(field: Volume, guess: Volume, report: Reporter) -> Volume:
+def inverted_from(field: Volume, guess: Volume, report: Reporter, most_steps: int = 60) -> Volume:
     """Invert the field by iteration, starting from `guess` and on its grid."""
     targets = guess.centres().view(-1, 3).T.contiguous()
     inverse = guess.values.flatten(1).clone()
     active = torch.arange(inverse.shape[1], device=inverse.device)
     shifts, rates = inverse, torch.ones_like(inverse[:1])
     misses = shifts + field.sample((targets + shifts).T)
-    for _ in range(60):
+    tolerance_mm = _INVERSE_TOLERANCE_CELLS * float(field.grid.spacing_mm.max())
+    for _ in range(most_steps):
         report(0)
-        unsettled = (misses.square().sum(0) > _INVERSE_TOLERANCE_MM**2).nonzero()[:, 0]
+        unsettled = (misses.square().sum(0) > tolerance_mm**2).nonzero()[:, 0]
         if not len(unsettled):
             break
         active = active[unsettled]

@@ -91,19 +91,19 @@ class Volume:
         """Convert the first channel to a SimpleITK image."""
         return self.grid.image(self.values[0].cpu().numpy())
 
-    def blurred(self, sigma_mm: float, *, decimate: bool = False) -> "Volume":
-        """A Gaussian blur. With `decimate`, voxels grow as far as the blur allows."""
+    def blurred(self, sigma_mm: float, *, decimate: bool = False, strides: int = 1) -> "Volume":
+        """A Gaussian blur. Voxels grow `strides` times or, with `decimate`, as far as the blur allows."""
         if sigma_mm == 0:
             return self
         sigmas = sigma_mm / self.grid.spacing_mm
-        strides = np.maximum(sigmas + 0.25, 1).astype(int) if decimate else np.ones(3, int)
+        steps = np.maximum(sigmas + 0.25, 1).astype(int) if decimate else np.full(3, strides)
         values = self.values
-        for sigma, stride in zip(sigmas.tolist(), strides.tolist(), strict=True):
+        for sigma, stride in zip(sigmas.tolist(), steps.tolist(), strict=True):
             _, *others, length = values.shape
             values = _blurred_rows(values.reshape(len(values), -1, length), sigma, stride).view(
                 len(values), -1, *others
             )
-        return self.strided(values, strides)
+        return self.strided(values, steps)
 
     @cached_property
     def _world_to_index(self) -> tuple[Tensor, ...]:
@@ -145,6 +145,8 @@ def subsampled(values: Tensor, stride: int) -> Tensor:
 
 def upsampled(values: Tensor, stride: int, shape: Sequence[int]) -> Tensor:
     """Undo `subsampled` by linear interpolation onto `shape`, three times faster than torch's `interpolate`."""
+    if stride == 1:
+        return values
     for length in reversed(shape):
         knots = torch.arange(values.shape[-1], device=values.device)
         positions = (torch.arange(length, device=values.device) / stride).clamp(max=len(knots) - 1)

@@ -51,6 +51,7 @@ def resample_mask(mask: sitk.Image, grid: Grid, grid_to_mask: sitk.Transform | N
 def shrink_to(image: sitk.Image, most_voxels: int) -> sitk.Image:
     """The `image` averaged over whole blocks of voxels, finest axis first, until at most `most_voxels` are left."""
     size, spacing, factors = np.array(image.GetSize()), np.array(image.GetSpacing()), np.ones(3, int)
+    spacing = (spacing / spacing.min()).round(4)  # so that a tie breaks the same way at any scale
     while (size // factors).prod() > most_voxels:
         factors[np.where(size // (factors + 1) >= 4, spacing * (factors + 0.5), np.inf).argmin()] += 1
     return sitk.BinShrink(image, factors.tolist()) if factors.max() > 1 else image

@@ -49,7 +49,7 @@ def assess(
         *(check for part, own in zip(parts, each_part, strict=True) for check in _checks(part, own)),
         thresholds.STEPS.check(min(fit.recipe.steps for fit in fits)),
         thresholds.UNMATCHED_LUNGS.check(pair.has_unmatched_lungs),
-        *transform_checks(measurements),
+        *transform_checks(measurements, fits[0].scale.resolution_mm),
     ]
     details: Details = {
         "engine": INR.name,
@@ -58,9 +58,7 @@ def assess(
         "prealigned": any(fit.prealigned for fit in fits),
         "retried": False,
     }
-    tolerance_mm = min(
-        thresholds.FOR_PROFILE[fit.profile].tolerance_voxels * max(2, fit.scale.voxel_mm) for fit in fits
-    )
+    tolerance_mm = min(thresholds.FOR_PROFILE[fit.profile].tolerance_voxels * fit.scale.resolution_mm for fit in fits)
     transforms, maps = (
         (delivered.fixed_to_moving(), delivered.moving_to_fixed()),
         (uncertainty_mm.image(), error_bound_mm.image()),
@@ -84,10 +82,10 @@ def _measure(part: PartEstimate, deformation: Deformation, start: np.ndarray) ->
 
 def _checks(part: PartEstimate, measurements: dict[str, Any]) -> list[Check]:
     """Each part answers for itself, so that a good wall cannot hide wrong lungs in an average."""
-    limits, name, voxel_mm = thresholds.FOR_PROFILE[part.fit.profile], part.fit.profile.name, part.fit.scale.voxel_mm
+    limits, name, scale = thresholds.FOR_PROFILE[part.fit.profile], part.fit.profile.name, part.fit.scale
     uncertainty_mm = float(part.uncertainty_mm.sample(sample_points(part.estimated)).mean())
-    # On voxels over 2 mm a good fit's uncertainty grows only about as their root does.
-    unit_mm = max(min(voxel_mm, (2 * voxel_mm) ** 0.5), limits.finest_voxel_mm)
+    # On coarse voxels a good fit's uncertainty grows only about as their root does.
+    unit_mm = (scale.resolution_mm * scale.extent_mm / 130) ** 0.5
     return [
         limits.uncertainty.check(uncertainty_mm / unit_mm, mm=uncertainty_mm, part=name),
         limits.mismatch.check(measurements["mismatched_share"], part=name),

@@ -83,13 +83,14 @@ class Batches:
         offsets = torch.stack([stock_mm[..., first : first + self.recipe.points] for first in firsts])
         sides = []
         for scan, image, candidates in zip(self.scans, images, region_points, strict=True):
-            points = self._jittered(scan, candidates, steps * self.recipe.points).view(steps, -1, 3)
+            points = self.jittered(scan, candidates, steps * self.recipe.points).view(steps, -1, 3)
             where = patches(points, offsets)
             sides.append((points, image.sample(where).movedim(0, 1), scan.valid.sample_nearest(where).movedim(0, 1)))
         points, values, valid = (torch.stack(both, 1) for both in zip(*sides, strict=True))
         return [Batch(images, *each) for each in zip(points, offsets, values, valid, strict=True)]
 
-    def _jittered(self, scan: ScanTensors, candidates_mm: Tensor, count: int) -> Tensor:
+    def jittered(self, scan: ScanTensors, candidates_mm: Tensor, count: int) -> Tensor:
+        """Points (count, 3) drawn from anywhere within the scan's voxels that have these centres."""
         chosen = torch.randint(len(candidates_mm), (count,), generator=self.generator)
         jitter = torch.rand(count, 3, generator=self.generator) - 0.5
         voxel_axes = torch.from_numpy(scan.region.grid.index_to_world[:3, :3].T).float()

@@ -14,7 +14,7 @@ from neuralreg.fields.sliding import joined, rebased
 from neuralreg.fields.volume import Volume, upsampled
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import mask_corners_mm
-from neuralreg.inr.consensus import consensus, consensus_on
+from neuralreg.inr.consensus import consensus_on, displacement_at
 from neuralreg.inr.part_fit import FAR_APART, PartFit, fit_part
 from neuralreg.inr.recipes import Recipe
 from neuralreg.inr.warm_start import WarmStart
@@ -22,8 +22,6 @@ from neuralreg.preparation.parts import Part
 from neuralreg.runtime.progress import Reporter
 from neuralreg.runtime.threads import in_turn, side_by_side
 from neuralreg.settings import Settings
-
-_FIELD_CELLS_PER_EXTENT = 90
 
 
 @dataclass(frozen=True)
@@ -65,14 +63,16 @@ def _field_grid(fits: Sequence[PartFit]) -> Grid:
     for fit in fits:
         points = fit.fixed.region.points_where_set()
         points = points[:: len(points) // 2048 + 1]
-        own_mm = consensus(fit.state.networks, points, order=0).displacement_mm
+        own_mm = fit.grids.field.sample(points).T if fit.grids else displacement_at(fit.state.networks, points)
         points_mm.append(points)
         probes_mm.append(rebased(points, own_mm, fit.state.linear, fits[0].state.linear))
         corners_mm.append(mask_corners_mm(fit.fixed.region.image()))
     grid, displacements_mm = fits[0].fixed.region.grid, torch.cat(probes_mm).cpu().numpy()
     if len(fits) > 1:
         displacements_mm = at_faces(torch.cat(points_mm).cpu().numpy(), displacements_mm, grid)
-    spacing_mm = fits[0].scale.extent_mm / _FIELD_CELLS_PER_EXTENT
+    spacing_mm = fits[0].scale.field_spacing_mm
+    if fits[0].grids:
+        spacing_mm = min(spacing_mm, 0.75 * fits[0].grids.field.grid.spacing_mm[0])
     return field_grid(np.concatenate(corners_mm), grid, spacing_mm, displacements_mm)
 
 
@@ -82,10 +82,13 @@ def _dense(fit: PartFit, grid: Grid) -> tuple[Volume, Volume, torch.Tensor]:
     size = tuple((length + stride - 2) // stride + 1 for length in grid.size)
     # A network means nothing away from its samples, so only the corners of cells that hold region are evaluated.
     known = corners_of_cells_with(fit.fixed.region, replace(grid, size=size, spacing_mm=stride * grid.spacing_mm))
-    values = consensus_on(fit.state.networks, known, fit.recipe.inversion_order, fit.recipe.consensus_stride).values
-    values, mask = extended(values, known.values > 0), known.values
-    if stride > 1:
-        values, mask = (upsampled(each, stride, grid.shape) for each in (values, mask))
+    if fit.grids:
+        values = torch.cat([each.sample(known.centres()) for each in fit.grids])
+    else:
+        networks, recipe = fit.state.networks, fit.recipe
+        values = consensus_on(networks, known, recipe.inversion_order, recipe.consensus_stride).values
+        values = extended(values, known.values > 0)
+    values, mask = (upsampled(each, stride, grid.shape) for each in (values, known.values))
     return Volume(values[:3], grid), Volume(values[3:], grid), mask > 0.99
 
 

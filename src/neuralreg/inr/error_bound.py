@@ -8,25 +8,21 @@ from torch import Tensor
 
 from neuralreg.fields.volume import Volume
 from neuralreg.inr.engine import PartEstimate
+from neuralreg.preparation.scans import Scale
 
 WEIGHTS = {"constant": 0.58, "uncertainty": 0.54, "mismatch": 1.12, "strain": 1.04, "nearness_to_edge": 0.3}
 NOTE = "Calibrated on landmarks in lung CT and liver MR. For other scans it is a guide only."
-_REFERENCE_VOXEL_MM = 2.0
-_VOXEL_EXPONENT = 0.5
 
 
 def error_bound_mm(estimate: PartEstimate) -> Volume:
     found = evidence(estimate)
     weights = found.values.new_tensor(list(WEIGHTS.values()))
-    return found.holding(
-        unit_mm(estimate.fit.scale.voxel_mm) * torch.einsum("f,fkji->kji", weights, found.values)[None].exp()
-    )
+    return found.holding(unit_mm(estimate.fit.scale) * torch.einsum("f,fkji->kji", weights, found.values)[None].exp())
 
 
-def unit_mm(voxel_mm: float) -> float:
-    """Finer voxels than those of the calibration earn only part of the credit, and coarser ones cost in full."""
-    ratio = voxel_mm / _REFERENCE_VOXEL_MM
-    return _REFERENCE_VOXEL_MM * max(ratio, ratio**_VOXEL_EXPONENT)
+def unit_mm(scale: Scale) -> float:
+    """Voxels finer than the region's resolution earn only part of the credit."""
+    return (scale.voxel_mm * scale.resolution_mm) ** 0.5
 
 
 def evidence(estimate: PartEstimate) -> Volume:

@@ -20,6 +20,7 @@ from neuralreg.settings import Similarity
 
 _INFORMATION_WEIGHT = 3.0
 """Gives mutual information about the pull that correlation has against the regularisers."""
+_IMITATION_STEPS, _IMITATION_POINTS = 30, 768
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,21 @@ class Fit:
                 optimiser.descend(self._loss(networks, batch), self._learning_rate(step))
         return networks, self._contrasts(batch)
 
+    def imitating(self, fields: list[Volume]) -> NetworkPair:
+        """New networks that roughly give these displacement fields, one for each direction."""
+        networks, batches = self._initial_networks(), self.batches
+        optimiser, count = self._optimiser(networks), _IMITATION_STEPS * _IMITATION_POINTS
+        drawn = [batches.jittered(scan, scan.region.points_where_set(), count) for scan in batches.scans]
+        wanted = torch.stack([field.sample(points).T for field, points in zip(fields, drawn, strict=True)])
+        steps = zip(torch.stack(drawn).chunk(_IMITATION_STEPS, 1), wanted.chunk(_IMITATION_STEPS, 1), strict=True)
+        with torch_threads(1):
+            for step, (points_mm, wanted_mm) in enumerate(steps):
+                misses = (networks.displacement(points_mm) - wanted_mm) / batches.scale.voxel_mm
+                share = min(1, (step + 1) / 5) * cosine_decay(step, _IMITATION_STEPS * 5 // 4)
+                loss = misses.square().sum(-1).add(1).sqrt().mean()
+                optimiser.descend(loss, 4 / 3 * batches.recipe.learning_rate * share)
+        return networks
+
     def _loss(self, networks: NetworkPair, batch: Batch) -> Tensor:
         """Eq. 1."""
         recipe, points_mm = self.batches.recipe, batch.points_mm
@@ -53,7 +69,7 @@ class Fit:
         if recipe.cycle_weight:
             count = recipe.cycle_points
             errors = losses.cycle_error(networks, points_mm[:, :count], mapped_mm[:, :count])
-            loss = loss + recipe.cycle_weight * errors.mean(-1)
+            loss = loss + recipe.cycle_weight / self._cycle_unit_mm() ** 2 * errors.mean(-1)
         return loss.sum()
 
     def _similarity(self, batch: Batch, mapped_mm: Tensor) -> Tensor:
@@ -68,6 +84,9 @@ class Fit:
     def _regulariser(self, networks: NetworkPair, points_mm: Tensor, gradient: Tensor) -> Tensor:
         penalty = losses.symmetric_jacobian_penalty(losses.jacobian_determinant(gradient))
         return self.batches.recipe.jacobian_weight * penalty
+
+    def _cycle_unit_mm(self) -> float:
+        return self.batches.scale.voxel_mm / 2
 
     def _initial_networks(self) -> NetworkPair:
         batches, points_mm = self.batches, self.batches.scans[0].region.points_where_set()

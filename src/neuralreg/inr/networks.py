@@ -59,6 +59,11 @@ class NetworkPair:
             [*layers, uniform(width, 3, last_limit)], centre_mm, torch.linalg.inv(half_axes_mm), half_axes_mm / 4
         )
 
+    @property
+    def half_width_mm(self) -> float:
+        """Of the box that the inputs are scaled to."""
+        return float(torch.linalg.det(self.mm_to_input.double()).abs() ** (-1 / 3))
+
     def only(self, network: int) -> "NetworkPair":
         """A stack of just that network."""
         return replace(self, layers=[layer[network : network + 1] for layer in self.layers])

@@ -15,6 +15,7 @@ from neuralreg.inr.engine import PartEstimate, estimate
 from neuralreg.inr.recipes import Recipe, more_robust, recipe_for
 from neuralreg.inr.warm_start import WarmStart, from_arrays
 from neuralreg.preparation.parts import Part, PreparedPair
+from neuralreg.preparation.scans import Scale
 from neuralreg.quality.measuring import sample_points
 from neuralreg.quality.outcome import Outcome, retried_if_failed
 from neuralreg.runtime.progress import Reporter
@@ -28,9 +29,9 @@ def fit_pair(
     first = _attempt(pair, fixed_grid, initial, settings, recipe, report.begin("Preparing", 0, 0.95))
     if recipe.as_published:
         return first
-    other_seed, robust = replace(settings, seed=settings.seed ^ 1), more_robust(recipe)
+    robust = more_robust(recipe)
     return retried_if_failed(
-        first, lambda: _attempt(pair, fixed_grid, initial, other_seed, robust, report.begin("Trying again", 0.95, 1))
+        first, lambda: _attempt(pair, fixed_grid, initial, settings, robust, report.begin("Trying again", 0.95, 1))
     )
 
 
@@ -71,7 +72,7 @@ def _attempt(
         return assess(deformation, fitted, pair, linear)
 
     # The networks start from the moving scan as the initial transform shows it, and the two maps are then merged.
-    spacing_mm = 2 * float(np.prod(fixed_grid.spacing_mm)) ** (1 / 3)
+    spacing_mm = Scale.of(pair.parts[0].fixed).field_spacing_mm
     start = Deformation.approximating(initial, linear, fixed_grid, spacing_mm, report).fixed_to_moving()
     parts = [_seen_through(start, part) for part in pair.parts]
     deformation, fitted = estimate(parts, [np.eye(4)] * len(parts), settings, recipe, report)

@@ -73,6 +73,9 @@ class PublishedFit(AblatedFit):
         networks = kind.initial(recipe, centre, half_axes, self.batches.generator, last_limit)
         return replace(networks, output_to_mm=half_axes)
 
+    def _cycle_unit_mm(self) -> float:
+        return 1.0
+
     def _optimiser(self, networks: NetworkPair) -> Adam:
         return Adam(networks.layers, (0.9, 0.999))
 

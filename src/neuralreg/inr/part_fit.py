@@ -1,4 +1,4 @@
-"""Fitting one part of a pair: a linear alignment, then both networks."""
+"""Fitting one part of a pair: a linear alignment, both networks, and the grids under them."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,15 @@ import torch
 
 from neuralreg.errors import InputError
 from neuralreg.fields.contrast import ScanTensors
+from neuralreg.fields.linear import freedom
+from neuralreg.fields.linear.search import LinearSearch
 from neuralreg.fields.modality import contrast_agreement
-from neuralreg.fields.prealignment import find_rigid_alignment
 from neuralreg.fields.volume import Volume
 from neuralreg.inr.batches import Batches
+from neuralreg.inr.grids import GridConsensus, grid_consensus
 from neuralreg.inr.paper import fit_for
 from neuralreg.inr.recipes import Recipe, adapted, warmed
+from neuralreg.inr.start import linear_starts, searched_fields
 from neuralreg.inr.warm_start import WarmStart
 from neuralreg.preparation.parts import Part
 from neuralreg.preparation.profiles import Profile
@@ -22,12 +25,16 @@ from neuralreg.settings import Settings, Similarity
 
 FAR_APART = "fixed and moving image: their regions do not overlap; allow pre-alignment, or give an initial transform"
 _SAME_CONTRAST_ABOVE = 0.75
+_SURELY_SAME_ABOVE = 0.9
+"""After a wide search mutual information does as well as correlation, so it takes the doubtful cases."""
+_EXACT_ABOVE = 0.25
+"""The score of a linear map from which the scans may be rigid, so that it is worth polishing."""
 _REACH_PER_EXTENT = 0.2
 
 
 @dataclass(frozen=True)
 class PartFit:
-    """The part's map is x → linear(x + u(x)), with u from the networks."""
+    """The part's map is x → linear(x + u(x)), with u from `grids`, or from the networks if it has none."""
 
     state: WarmStart
     fixed: ScanTensors
@@ -39,6 +46,7 @@ class PartFit:
     profile: Profile
     recipe: Recipe
     prealigned: bool
+    grids: GridConsensus | None
 
 
 def fit_part(
@@ -49,23 +57,42 @@ def fit_part(
     scale, recipe = Scale.of(part.fixed, part.moving), adapted(recipe, part.profile)
     fixed, moving = (ScanTensors.of(scan, torch.device(report.device)) for scan in (part.fixed, part.moving))
 
-    rigid, networks, similarity = np.eye(4), None, settings.similarity
+    found, networks, similarity = np.eye(4), None, settings.similarity
     if isinstance(start, WarmStart):
         networks, similarity, recipe = start.networks, start.similarity, warmed(recipe, part.profile)
         start = start.linear
     elif settings.prealign:
-        placed = moving.moved(np.linalg.inv(start))
-        rigid = find_rigid_alignment(fixed, placed, scale.extent_mm, generator, report.begin("Pre-aligning", 0, 0.12))
-    linear = start @ rigid
-    fixed, moving = _shared_regions(fixed, moving.moved(np.linalg.inv(linear)), scale)
+        placed = fixed, moving.moved(np.linalg.inv(start))
+        found = _linear_map(placed, scale, part.profile, recipe, settings.seed, report.begin("Pre-aligning", 0, 0.1))
+    linear = start @ found
+    scans = _shared_regions(fixed, moving.moved(np.linalg.inv(linear)), scale)
 
+    agreement = float(similarity is Similarity.NCC)
+    if settings.similarity is Similarity.AUTO and (recipe.grids or not networks):
+        agreement = contrast_agreement(*scans, scale.extent_mm, generator)
     if similarity is Similarity.AUTO:
-        same_contrast = contrast_agreement(fixed, moving, scale.extent_mm, generator) > _SAME_CONTRAST_ABOVE
-        similarity = Similarity.NCC if same_contrast else Similarity.NMI
-    fit = fit_for(Batches((fixed, moving), scale, recipe, similarity, generator), settings)
-    networks, contrasts = fit.run(report.begin("Fitting", 0.12, 1), networks)
-    state, prealigned = WarmStart(networks, linear, similarity), not np.array_equal(rigid, np.eye(4))
-    return PartFit(state, fixed, moving, contrasts, scale, part.profile, recipe, prealigned)
+        is_same = agreement > (_SURELY_SAME_ABOVE if recipe.grids else _SAME_CONTRAST_ABOVE)
+        similarity = Similarity.NCC if is_same else Similarity.NMI
+    fit, grids = fit_for(Batches(scans, scale, recipe, similarity, generator), settings), None
+    if recipe.grids and not networks:
+        networks = fit.imitating(searched_fields(scans, scale, report.begin("Searching", 0.1, 0.25)))
+    networks, contrasts = fit.run(report.begin("Fitting", *((0.25, 0.65) if recipe.grids else (0.1, 1))), networks)
+    if recipe.grids:
+        adding, is_same = report.begin("Adding detail", 0.65, 1), agreement > _SAME_CONTRAST_ABOVE
+        grids = grid_consensus(networks, scans, scale.voxel_mm, recipe, adding, same_contrast=is_same)
+    state, prealigned = WarmStart(networks, linear, similarity), not np.array_equal(found, np.eye(4))
+    return PartFit(state, *scans, contrasts, scale, part.profile, recipe, prealigned, grids)
+
+
+def _linear_map(
+    scans: tuple[ScanTensors, ScanTensors], scale: Scale, profile: Profile, recipe: Recipe, seed: int, report: Reporter
+) -> np.ndarray:
+    changes = freedom.RIGID if recipe.as_published else freedom.AFFINE
+    gain = Profile.required_gain if recipe.as_published else profile.required_gain
+    chosen = linear_starts(scans, scale, changes, gain, seed, report)[: recipe.linear_rank + 1][-1]
+    if not recipe.grids or chosen.score < _EXACT_ABOVE or chosen.changes > freedom.RIGID:
+        return chosen.matrix
+    return LinearSearch(*scans, scale, torch.Generator().manual_seed(seed)).polished(chosen.matrix, chosen.changes)
 
 
 def _shared_regions(fixed: ScanTensors, moving: ScanTensors, scale: Scale) -> tuple[ScanTensors, ScanTensors]:

@@ -14,6 +14,10 @@ class Recipe:
     width: int = 64
     depth: int = 4
     steps: int = 300
+    searched_steps: int = 100
+    """In place of `steps`, for networks that begin from a wide search."""
+    grids: tuple[tuple[int, int], ...] = ((56, 14), (112, 14), (170, 8))
+    """For each grid of detail, the cells across the region and the steps. No cell is finer than a voxel."""
     learning_rate: float = 2e-3
     warm_up_steps: int = 20
     points: int = 1024
@@ -33,7 +37,7 @@ class Recipe:
     jacobian_weight: float = 0.005
     """α of Eq. 1, for Eq. 3 and 4."""
     cycle_weight: float = 5e-3
-    """β of Eq. 1, for an error in mm averaged over components."""
+    """β of Eq. 1, for an error averaged over components, in half voxels. The paper's is in mm."""
     diffusion_weight: float = 0.2
     """For |∇u|², which the paper does not use."""
     working_voxels: int = 4_000_000
@@ -42,6 +46,8 @@ class Recipe:
     """Eq. 9 is evaluated at every n-th voxel of the delivered field."""
     inversion_order: int = 2
     """Of the Taylor inverse in Eq. 8. With 0 the transform is one network's alone."""
+    linear_rank: int = 0
+    """Which of the likely linear maps to begin from, if there are several."""
     as_published: bool = False
     """Fit as `paper.PublishedFit` does: once, from nothing, and on raw intensities."""
 
@@ -52,10 +58,20 @@ class Recipe:
 
 
 _RECIPES = {
-    Preset.FAST: Recipe(depth=3, steps=150, points=768, working_voxels=2_000_000),
+    Preset.FAST: Recipe(
+        depth=3, steps=150, searched_steps=60, grids=((56, 10), (100, 8)), points=768, working_voxels=2_000_000
+    ),
     Preset.DEFAULT: Recipe(),
     Preset.ACCURATE: Recipe(
-        width=96, steps=800, points=2048, cycle_points=512, working_voxels=12_000_000, consensus_stride=1
+        width=96,
+        steps=800,
+        searched_steps=240,
+        grids=((56, 20), (112, 24), (200, 16)),
+        learning_rate=1.4e-3,
+        points=2048,
+        cycle_points=512,
+        working_voxels=12_000_000,
+        consensus_stride=1,
     ),
     Preset.PAPER: Recipe(
         width=256,
@@ -69,6 +85,7 @@ _RECIPES = {
         patch_samples=1,
         patch_voxels=0,
         blurs_per_extent=(),
+        grids=(),
         jacobian_weight=0.05,
         cycle_weight=1e-3,
         diffusion_weight=0,
@@ -81,14 +98,28 @@ _RECIPES = {
 
 def recipe_for(settings: Settings) -> Recipe:
     recipe = _RECIPES[settings.preset]
-    recipe = replace(recipe, steps=settings.steps or recipe.steps, inversion_order=settings.inversion_order)
+    recipe = replace(recipe, inversion_order=settings.inversion_order)
+    if settings.steps:
+        recipe = replace(recipe, steps=settings.steps, searched_steps=settings.steps)
     return recipe if settings.cycle_consistent else replace(recipe, cycle_weight=0, inversion_order=0)
 
 
 def adapted(recipe: Recipe, profile: Profile) -> Recipe:
     """For one kind of anatomy."""
+    if recipe.grids and profile.uses_grids:
+        return replace(
+            recipe,
+            steps=recipe.searched_steps,
+            learning_rate=0.75 * recipe.learning_rate,
+            warm_up_steps=5,
+            blurs_per_extent=recipe.blurs_per_extent[2:],
+            steps_per_blur=0.3,
+            contrast_window_voxels=3,
+            patch_voxels=1.75,
+        )
     return replace(
         recipe,
+        grids=(),
         steps=_share_of_steps(recipe, profile.step_share),
         points=round(profile.point_share * recipe.points),
         focus=recipe.focus * profile.focuses,
@@ -104,15 +135,18 @@ def warmed(recipe: Recipe, profile: Profile) -> Recipe:
         cycle_weight=profile.warm_stiffening * recipe.cycle_weight,
         learning_rate=recipe.learning_rate / 2,
         warm_up_steps=5,
-        blurs_per_extent=recipe.blurs_per_extent[1:],
+        blurs_per_extent=Recipe.blurs_per_extent[1:],
+        steps_per_blur=Recipe.steps_per_blur,
     )
 
 
 def more_robust(recipe: Recipe) -> Recipe:
-    """For a second try: longer, from a wider blur, and stiffer."""
+    """For a second try: from the next linear map, longer, from a wider blur, and stiffer."""
     return replace(
         recipe,
+        linear_rank=1,
         steps=2 * recipe.steps,
+        searched_steps=2 * recipe.searched_steps,
         blurs_per_extent=(2 * recipe.blurs_per_extent[0], *recipe.blurs_per_extent),
         steps_per_blur=0.14,
         jacobian_weight=3 * recipe.jacobian_weight,

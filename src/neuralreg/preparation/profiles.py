@@ -8,6 +8,10 @@ class Profile:
     name: str
     """In messages, as in "half of the lungs"."""
     ct_window_hu: tuple[int, int] = (-1000, 1000)
+    uses_grids: bool = False
+    """Whether a wide search comes before the networks, and a grid under each adds detail after them."""
+    required_gain: float = 1.15
+    """A linear map replaces the start only if it scores this many times as much."""
     focuses: bool = True
     """Whether more of a fit's points go where the two scans differ."""
     step_share: float = 1.0
@@ -23,7 +27,7 @@ class Profile:
     warm_stiffening: float = 1.0
 
 
-GENERAL = Profile("the region")
+GENERAL = Profile("the region", uses_grids=True, required_gain=1)
 
 LUNGS = Profile(
     "the lungs",

@@ -52,6 +52,16 @@ class Scale:
     voxel_mm: float
     extent_mm: float
 
+    @property
+    def resolution_mm(self) -> float:
+        """The voxel size, but no less than the finest that helps a region of this extent: 2 mm in a person's lungs."""
+        return max(self.voxel_mm, self.extent_mm / 130)
+
+    @property
+    def field_spacing_mm(self) -> float:
+        """Of a delivered field: about 3 mm in a person's trunk."""
+        return float(np.clip(1.5 * self.voxel_mm, self.extent_mm / 120, self.extent_mm / 90))
+
     @classmethod
     def of(cls, *scans: Scan) -> "Scale":
         voxel_mm = max(float(np.prod(scan.region.GetSpacing())) ** (1 / 3) for scan in scans)

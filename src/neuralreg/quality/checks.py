@@ -8,12 +8,12 @@ from neuralreg.quality.record import LabelOverlap, Measurements
 from neuralreg.quality.verdict import Check
 
 
-def transform_checks(found: Measurements) -> list[Check]:
+def transform_checks(found: Measurements, resolution_mm: float) -> list[Check]:
     """Check the folds and the inverse that `measure_transform` measured."""
     return [
         thresholds.REPAIRED.check(found["repaired_share"]),
         thresholds.FOLDED.check(found["folded_share"]),
-        thresholds.INVERSE_MM.check(found["inverse_error_mm"]),
+        thresholds.INVERSE.check(found["inverse_error_mm"] / resolution_mm, mm=found["inverse_error_mm"]),
     ]
 
 

@@ -18,19 +18,17 @@ _MISMATCH = "Structures do not line up in {value:.0%} of {part}."
 class ProfileThresholds:
     uncertainty: Threshold
     """The mean raw uncertainty, in voxels."""
-    finest_voxel_mm: float
-    """Finer voxels make a fit no surer, so they count as this size."""
     mismatch: Threshold
     """The share of neighbourhoods whose edges do not line up."""
     tolerance_voxels: float
-    """The mean landmark error that a good result stays under, in voxels of at least 2 mm."""
+    """The mean landmark error that a good result stays under, in units of `Scale.resolution_mm`."""
 
 
 # Set between the good and the wrong among the spoiled runs. A lung deforms smoothly and is full of detail. Elsewhere
 # organs slide, and even a good fit is less sure: the liver of one subject lies at these limits.
-_SLIDING_ORGANS = ProfileThresholds(Threshold(0.8, 1.1, _DISAGREE), 1.5, Threshold(0.2, 0.45, _MISMATCH), 1.5)
+_SLIDING_ORGANS = ProfileThresholds(Threshold(0.8, 1.1, _DISAGREE), Threshold(0.2, 0.45, _MISMATCH), 1.5)
 FOR_PROFILE = {
-    LUNGS: ProfileThresholds(Threshold(0.33, 0.8, _DISAGREE), 2.0, Threshold(0.1, 0.45, _MISMATCH), 1.0),
+    LUNGS: ProfileThresholds(Threshold(0.33, 0.8, _DISAGREE), Threshold(0.1, 0.45, _MISMATCH), 1.0),
     AROUND_LUNGS: _SLIDING_ORGANS,
     GENERAL: _SLIDING_ORGANS,
 }
@@ -52,7 +50,7 @@ SWEEP_TOLERANCE_MM = 3.0  # the benchmark pairs end at 1.3 to 2.8 mm
 # Any transform. The first was set on the spoiled runs; the others are what a result promises.
 REPAIRED = Threshold(0.03, 0.1, "The fit folded tissue, and was smoothed in {value:.0%} of the region.")
 FOLDED = Threshold(0, 1e-9, "The transform folds tissue onto itself.")
-INVERSE_MM = Threshold(0.1, 1, "The inverse transform is off by {value:.1f} mm on average.")
+INVERSE = Threshold(0.07, 0.5, "The inverse transform is off by {mm:.2g} mm on average.")  # in resolutions
 
 # What the user gave to measure with. These are judgements, not fits to data. Distances are in tolerances.
 OUTSIDE = Threshold(0.5, inf, "{value:.0%} of {name} lies outside the region that was registered.")

@@ -1,0 +1,1 @@
+"""Rigid and affine alignment from any start."""
