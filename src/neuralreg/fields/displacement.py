@@ -8,7 +8,7 @@ from neuralreg.fields.volume import Volume, transform_points, upsampled
 from neuralreg.geometry.grid import Grid
 from neuralreg.runtime.progress import Reporter
 
-_SAFE_DETERMINANT = 0.05
+_SAFE_DETERMINANT, _EASY_DETERMINANT = 0.05, 0.2
 _INVERSE_TOLERANCE_CELLS = 1 / 150
 
 
@@ -57,14 +57,23 @@ def faded(field: Volume, widths: list[int]) -> Volume:
     return field.holding(field.values * (ramps[2][:, None, None] * ramps[1][:, None] * ramps[0]))
 
 
+def eased(field: Volume) -> Volume:
+    """The field smoothed a little at the corners of just those cells that it squeezes to under a fifth."""
+    shares = pad((1 - _lowest_determinants(field) / _EASY_DETERMINANT).clamp_(0, 1)[None], [0, 1] * 3)
+    if not shares.any():
+        return field
+    for axis in (1, 2, 3):
+        shares = torch.maximum(shares, shares.roll(1, axis))
+    return field.holding(field.values.lerp(_neighbour_mean(field.values), shares))
+
+
 def unfolded(field: Volume, report: Reporter) -> tuple[Volume, Tensor]:
     """The field smoothed wherever it folds or nearly does, and how far that moved each voxel's target, in mm."""
     original = field.values
     interior = pad(torch.ones_like(original[:1, 1:-1, 1:-1, 1:-1]), [1] * 6)
     for attempt in range(40):
         report(0)
-        lowest = torch.minimum(jacobian_determinants(field), jacobian_determinants(field, from_far_corner=True))
-        unsafe = lowest < _SAFE_DETERMINANT
+        unsafe = _lowest_determinants(field) < _SAFE_DETERMINANT
         if not unsafe.any():
             break
         sigma_mm = float(field.grid.spacing_mm.max()) * 1.2**attempt
@@ -117,6 +126,10 @@ def corners_of_cells_with(region: Volume, grid: Grid) -> Volume:
         values = torch.maximum(values, values.roll(1, axis))
     # Thick slices hold more than the cells that their voxels' centres fall in.
     return corners.holding(torch.maximum(values, region.sample_nearest(corners.centres())))
+
+
+def _lowest_determinants(field: Volume) -> Tensor:
+    return torch.minimum(jacobian_determinants(field), jacobian_determinants(field, from_far_corner=True))
 
 
 def _halved(values: Tensor) -> Tensor:

@@ -23,6 +23,8 @@ from neuralreg.runtime.progress import Reporter
 from neuralreg.runtime.threads import in_turn, side_by_side
 from neuralreg.settings import Settings
 
+_MOST_UNPADDED_VOXELS = 1_000_000
+
 
 @dataclass(frozen=True)
 class PartEstimate:
@@ -72,7 +74,11 @@ def _field_grid(fits: Sequence[PartFit]) -> Grid:
         displacements_mm = at_faces(torch.cat(points_mm).cpu().numpy(), displacements_mm, grid)
     spacing_mm = fits[0].scale.field_spacing_mm
     if fits[0].grids:
-        spacing_mm = min(spacing_mm, 0.75 * fits[0].grids.field.grid.spacing_mm[0])
+        # Whole parts of the grid's own cells, since interpolating a second time would blur its detail.
+        own = fits[0].grids.field.grid
+        affordable = (_MOST_UNPADDED_VOXELS / np.prod(own.size)) ** (1 / 3)
+        parts = max(1, min(np.ceil(own.spacing_mm[0] / spacing_mm), np.floor(affordable)))
+        spacing_mm, corners_mm = own.spacing_mm[0] / parts, [own.corners_mm()]
     return field_grid(np.concatenate(corners_mm), grid, spacing_mm, displacements_mm)
 
 

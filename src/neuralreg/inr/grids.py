@@ -1,5 +1,6 @@
 """The grid under each network, which holds the detail, and the two directions' consensus on it."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from neuralreg.fields.contrast import ScanTensors
 from neuralreg.fields.dense import features
 from neuralreg.fields.dense.agreement import Witness
 from neuralreg.fields.dense.detail import Described, with_detail
-from neuralreg.fields.displacement import corners_of_cells_with, extended, inverted_from
+from neuralreg.fields.displacement import corners_of_cells_with, eased, extended, inverted_from
 from neuralreg.fields.volume import Volume
 from neuralreg.inr.consensus import displacement_at
 from neuralreg.inr.networks import NetworkPair
@@ -20,6 +21,10 @@ from neuralreg.runtime.threads import side_by_side
 
 _NETWORK_CELLS_PER_BREADTH = 48
 _LONGEST_CORRECTION_PER_BREADTH = 0.025
+_STEPS_BETWEEN_MEETINGS = 5
+_EASINGS = 8
+_POOR_AGREEMENT, _GOOD_AGREEMENT = 0.5, 0.75
+_STIFF_BLUR_CELLS, _SUPPLE_BLUR_CELLS = 1.0, 0.55
 
 
 class GridConsensus(NamedTuple):
@@ -37,41 +42,52 @@ def grid_consensus(
     *,
     same_contrast: bool,
 ) -> GridConsensus:
-    """Refine both directions on ever finer grids. After each grid they meet halfway, as in Eq. 9.
+    """Refine both directions on ever finer grids. Every few steps they meet halfway, as in Eq. 9.
 
-    The uncertainty gathers how far apart they were each time, and whatever motion was dropped for want of evidence.
+    The uncertainty holds how far apart the networks were, how far the grids were at their last meeting, and whatever
+    motion was dropped for want of evidence.
     """
     breadth_mm, axes = features.breadth_mm(scans[0].region), scans[0].region.grid.perpendicular_axes
     cell_mm = max(breadth_mm / _NETWORK_CELLS_PER_BREADTH, voxel_mm)
     fields = [_on_lattice(networks, side, scan.region, cell_mm, axes) for side, scan in enumerate(scans)]
-    met = partial(_met, reach_mm=_LONGEST_CORRECTION_PER_BREADTH * breadth_mm * bool(recipe.inversion_order))
-    field, gap = met(*fields, report=report)
-    share = Witness.of(scans[0], voxel_mm).demand_for(scans[1], field)
-    levels = _levels(recipe, breadth_mm, voxel_mm, same_contrast) if share > 0.5 else {}
-    for done, (cell_mm, steps) in enumerate(levels.items()):
-        level = report.begin(report.stage, done / len(levels), (done + 1) / len(levels))
-        starts = field, met(*fields[::-1], report=level)[0]
-        describe = [partial(_described, scan, cell_mm, axes, same_contrast) for scan in scans]
-        both = side_by_side(describe, level)
-        tasks = [partial(with_detail, starts[side], both[side], both[1 - side], steps) for side in (0, 1)]
-        fields = side_by_side(tasks, level)
-        field, own_gap = met(*fields, report=report.begin(report.stage, *[(done + 1) / len(levels)] * 2))
-        gap = field.holding(torch.hypot(own_gap.values, gap.sample(field.centres())))
-    dropped_mm = (1 - share) * field.values.square().sum(0, keepdim=True).sqrt()
-    return GridConsensus(field.holding(share * field.values), field.holding(torch.hypot(gap.values, dropped_mm)))
+    reach_mm = _LONGEST_CORRECTION_PER_BREADTH * breadth_mm if recipe.inversion_order else 0
+    field, network_gap = _met(fields[0], fields[1], reach_mm)
+    witness, grid_gap = Witness.of(scans[0], voxel_mm), field.holding(torch.zeros_like(network_gap.values))
+    share, agreement = witness.demand_for(scans[1], field), witness.overall(scans[1], field)
+
+    # The less the scans have in common, the more of their detail is no guide. Two modalities share too little of it.
+    grids = recipe.grids[: None if agreement > _GOOD_AGREEMENT else 1] if same_contrast and share > 0.5 else ()
+    blur_cells = np.interp(agreement, [_POOR_AGREEMENT, _GOOD_AGREEMENT], [_STIFF_BLUR_CELLS, _SUPPLE_BLUR_CELLS])
+    levels, silent = _levels(grids, breadth_mm, voxel_mm), Reporter(device=report.device)
+    done, rounds = 0, sum(levels.values())
+    for cell_mm, own_rounds in levels.items():
+        both = side_by_side([partial(_described, scan, cell_mm, axes) for scan in scans], silent)
+        for _ in range(own_rounds):
+            starts = field, _met(fields[1], fields[0], reach_mm)[0]
+            steps = _STEPS_BETWEEN_MEETINGS, float(blur_cells)
+            tasks = [partial(with_detail, starts[side], both[side], both[1 - side], *steps) for side in (0, 1)]
+            fields = side_by_side(tasks, report.begin(report.stage, done / rounds, (done := done + 1) / rounds))
+            field, grid_gap = _met(fields[0], fields[1], reach_mm)
+
+    dropped_mm = (1 - share) * field.values
+    gaps_mm = torch.cat([network_gap.sample(field.centres()), grid_gap.values, dropped_mm])
+    field = field.holding(share * field.values)
+    for _ in range(_EASINGS):
+        field = eased(field)
+    return GridConsensus(field, field.holding(gaps_mm.square().sum(0, keepdim=True).sqrt()))
 
 
-def _levels(recipe: Recipe, breadth_mm: float, voxel_mm: float, same_contrast: bool) -> dict[float, int]:
-    """The steps for each size of cell. Two modalities share no fine detail, so they get only the first."""
+def _levels(grids: Sequence[tuple[int, int]], breadth_mm: float, voxel_mm: float) -> dict[float, int]:
+    """The rounds for each size of cell."""
     levels: dict[float, int] = {}
-    for cells, steps in recipe.grids if same_contrast else recipe.grids[:1]:
+    for cells, rounds in grids:
         cell_mm = breadth_mm / cells
-        levels.setdefault(cell_mm if cell_mm > 1.2 * voxel_mm else voxel_mm, steps)
+        levels.setdefault(cell_mm if cell_mm > 1.2 * voxel_mm else voxel_mm, rounds)
     return levels
 
 
-def _described(scan: ScanTensors, cell_mm: float, axes: np.ndarray, same_contrast: bool, _: Reporter) -> Described:
-    return Described.of(scan, cell_mm, axes, same_contrast=same_contrast)
+def _described(scan: ScanTensors, cell_mm: float, axes: np.ndarray, _: Reporter) -> Described:
+    return Described.of(scan, cell_mm, axes)
 
 
 def _on_lattice(networks: NetworkPair, direction: int, region: Volume, cell_mm: float, axes: np.ndarray) -> Volume:
@@ -80,9 +96,9 @@ def _on_lattice(networks: NetworkPair, direction: int, region: Volume, cell_mm: 
     return known.holding(extended(values, known.values > 0))
 
 
-def _met(there: Volume, back: Volume, reach_mm: float, report: Reporter) -> tuple[Volume, Volume]:
+def _met(there: Volume, back: Volume, reach_mm: float) -> tuple[Volume, Volume]:
     """The field halfway between one direction and the other's inverse, and how far apart those two are."""
-    difference = inverted_from(back, there, report, most_steps=6).values - there.values
+    difference = inverted_from(back, there, Reporter(), most_steps=6).values - there.values
     gap_mm = difference.square().sum(0, keepdim=True).sqrt()
     return there.holding(there.values + difference * (reach_mm / (gap_mm + 1e-12)).clamp(max=0.5)), there.holding(
         gap_mm

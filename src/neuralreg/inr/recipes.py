@@ -16,8 +16,8 @@ class Recipe:
     steps: int = 300
     searched_steps: int = 100
     """In place of `steps`, for networks that begin from a wide search."""
-    grids: tuple[tuple[int, int], ...] = ((56, 14), (112, 14), (170, 8))
-    """For each grid of detail, the cells across the region and the steps. No cell is finer than a voxel."""
+    grids: tuple[tuple[int, int], ...] = ((80, 3), (140, 4))
+    """For each grid of detail, the cells across the region and the rounds of steps. No cell is finer than a voxel."""
     learning_rate: float = 2e-3
     warm_up_steps: int = 20
     points: int = 1024
@@ -59,14 +59,14 @@ class Recipe:
 
 _RECIPES = {
     Preset.FAST: Recipe(
-        depth=3, steps=150, searched_steps=60, grids=((56, 10), (100, 8)), points=768, working_voxels=2_000_000
+        depth=3, steps=150, searched_steps=60, grids=((80, 3),), points=768, working_voxels=2_000_000
     ),
     Preset.DEFAULT: Recipe(),
     Preset.ACCURATE: Recipe(
         width=96,
         steps=800,
         searched_steps=240,
-        grids=((56, 20), (112, 24), (200, 16)),
+        grids=((80, 5), (140, 5), (220, 3)),
         learning_rate=1.4e-3,
         points=2048,
         cycle_points=512,

@@ -18,7 +18,7 @@ from neuralreg.runtime.threads import side_by_side
 _RIVAL_SHARE = 0.6
 _START_SHARE = 0.25
 """Between two people the body's outline can outvote the organs, so the given start gets a hearing at a lower score."""
-_CELLS_PER_BREADTH = (34, 44)
+_CELLS_PER_BREADTH = (28, 42)
 _TRIAL_CELLS_PER_BREADTH = 28
 _FEWEST_VOXELS_PER_CELL = 1.5
 

@@ -12,6 +12,7 @@ from neuralreg.fields.volume import Volume
 
 _CELLS_PER_BREADTH = 56
 _WINDOW_CELLS = 4
+_MOST_TO_GAIN = 0.4
 _NO_DEMAND, _FULL_DEMAND = 0.2, 0.35
 """Of the disagreement under the linear map, the share that deforming removes where it does best."""
 
@@ -45,7 +46,7 @@ class Witness:
         if _correlation(after) <= _correlation(before) - 0.01:
             return 0.0
         gain = ((self._local(after) - self._local(before)) * self.inside).max()
-        return float(np.interp(float(gain) / (1.001 - _correlation(before)), [_NO_DEMAND, _FULL_DEMAND], [0, 1]))
+        return float(np.interp(float(gain) / min(1.001 - _correlation(before), _MOST_TO_GAIN), [_NO_DEMAND, _FULL_DEMAND], [0, 1]))
 
     def _local(self, sums: Tensor) -> Tensor:
         """The correlation [k, j, i] in a window around each cell. It is near 0 where there is little to see."""

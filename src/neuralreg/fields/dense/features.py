@@ -11,6 +11,7 @@ from neuralreg.fields.contrast import NOISE_FLOOR, ScanTensors
 from neuralreg.fields.volume import Volume
 from neuralreg.geometry.grid import Grid
 
+_REACH_CELLS = 2
 _SIDES = [(axis, sign * np.eye(3, dtype=int)[axis]) for axis in range(3) for sign in (-1, 1)]
 NEIGHBOURING_SIDES = [
     (first, second) for (axis, first), (other, second) in itertools.combinations(_SIDES, 2) if axis != other
@@ -53,12 +54,12 @@ def evened(image: Volume, window_cells: float) -> Tensor:
     return image.holding(detail.square()).blurred(window_mm).values.add_(NOISE_FLOOR**2).rsqrt_().mul_(detail)
 
 
-def self_similarity(image: Volume, reach_cells: int = 2) -> Tensor:
+def self_similarity(image: Volume) -> Tensor:
     """12 channels from 0 to 1 that say how alike the patches on two sides of a cell are (Heinrich et al. 2013)."""
-    padded, (depth, height, width) = pad(image.values, [reach_cells] * 6, "replicate")[0], image.grid.shape
+    padded, (depth, height, width) = pad(image.values, [_REACH_CELLS] * 6, "replicate")[0], image.grid.shape
 
     def beside(step: np.ndarray) -> Tensor:
-        i, j, k = reach_cells * (step + 1)
+        i, j, k = _REACH_CELLS * (step + 1)
         return padded[k : k + depth, j : j + height, i : i + width]
 
     squares = torch.stack([beside(first) - beside(second) for first, second in NEIGHBOURING_SIDES]).square_()
