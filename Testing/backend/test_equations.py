@@ -13,7 +13,7 @@ from neuralreg.fields.similarity import normalised_cross_correlation, normalised
 from neuralreg.fields.volume import Volume
 from neuralreg.geometry.grid import Grid
 from neuralreg.inr import losses, paper
-from neuralreg.inr.consensus import TAYLOR_RANGE_MM, consensus, consensus_on
+from neuralreg.inr.consensus import TAYLOR_RANGE, consensus, consensus_on
 from neuralreg.inr.recipes import Recipe, recipe_for
 from neuralreg.inr.sine import sine_and_slope
 from neuralreg.settings import Activation
@@ -123,8 +123,8 @@ def test_a_folded_backward_map_gives_high_uncertainty_and_no_wild_point():
     folded = losses.jacobian_determinant(networks.only(1).gradient(points + own, 32).first)[0] <= 0
     displacement, uncertainty, _ = consensus(networks, points)
     assert folded.any()
-    assert uncertainty.isfinite().all() and (uncertainty[folded] >= TAYLOR_RANGE_MM).all()
-    assert (displacement - own[0]).norm(dim=1).max() <= TAYLOR_RANGE_MM / 2 + 1e-3
+    assert uncertainty.isfinite().all() and (uncertainty[folded] >= TAYLOR_RANGE * networks.half_width_mm).all()
+    assert (displacement - own[0]).norm(dim=1).max() <= TAYLOR_RANGE * networks.half_width_mm / 2 + 1e-3
 
 
 def test_correlation_matches_numpy_and_ignores_weightless_samples():

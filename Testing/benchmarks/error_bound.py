@@ -24,7 +24,7 @@ def observe(pair):
             "evidence": evidence.sample(points).T.double().numpy(),
             "errors": errors[name],
             "uncertainty": part.uncertainty_mm.sample(points)[0].numpy(),
-            "unit": error_bound.unit_mm(part.fit.scale.voxel_mm),
+            "unit": error_bound.unit_mm(part.fit.scale),
         }
     return sets
 

@@ -58,9 +58,7 @@ class Recipe:
 
 
 _RECIPES = {
-    Preset.FAST: Recipe(
-        depth=3, steps=150, searched_steps=60, grids=((80, 3),), points=768, working_voxels=2_000_000
-    ),
+    Preset.FAST: Recipe(depth=3, steps=150, searched_steps=60, grids=((80, 3),), points=768, working_voxels=2_000_000),
     Preset.DEFAULT: Recipe(),
     Preset.ACCURATE: Recipe(
         width=96,

@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import crop, mask_corners_mm, resample, resample_mask, shrink_to
+from neuralreg.preparation.noise import denoised
 from neuralreg.preparation.survey import Survey
 from neuralreg.settings import Region
 
@@ -73,14 +74,14 @@ class Scale:
 def prepare_scan(
     source: Source, survey: Survey, region: Region, most_voxels: int, ct_window: tuple[int, int] | None
 ) -> Scan:
-    """Crop and shrink an image to its mask, or else to `region`. With a `ct_window`, also clip its intensities."""
+    """Crop and shrink an image to its mask, or else to `region`. With a `ct_window`, also denoise and clip it."""
     outline = _outline(source, survey, region)
     corners_mm = mask_corners_mm(outline)
     cropped = crop(survey.image, corners_mm, _CROP_MARGIN * _longest_edge_mm(corners_mm))
     if cropped is None:
         raise InputError(f"{source.name} mask: it lies outside the {source.name} image; give that image's own mask")
     image = survey.in_hounsfield_if_ct(shrink_to(cropped, most_voxels))
-    grid, values = Grid.of(image), sitk.GetArrayFromImage(image)
+    grid, values = Grid.of(image), sitk.GetArrayFromImage(denoised(image) if ct_window else image)
 
     valid = np.ones(grid.shape, bool)
     if survey.valid is not None:

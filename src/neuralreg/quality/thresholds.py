@@ -26,7 +26,7 @@ class ProfileThresholds:
 
 # Set between the good and the wrong among the spoiled runs. A lung deforms smoothly and is full of detail. Elsewhere
 # organs slide, and even a good fit is less sure: the liver of one subject lies at these limits.
-_SLIDING_ORGANS = ProfileThresholds(Threshold(0.8, 1.1, _DISAGREE), Threshold(0.2, 0.45, _MISMATCH), 1.5)
+_SLIDING_ORGANS = ProfileThresholds(Threshold(1.0, 3.0, _DISAGREE), Threshold(0.2, 0.6, _MISMATCH), 1.5)
 FOR_PROFILE = {
     LUNGS: ProfileThresholds(Threshold(0.33, 0.8, _DISAGREE), Threshold(0.1, 0.45, _MISMATCH), 1.0),
     AROUND_LUNGS: _SLIDING_ORGANS,
@@ -50,7 +50,7 @@ SWEEP_TOLERANCE_MM = 3.0  # the benchmark pairs end at 1.3 to 2.8 mm
 # Any transform. The first was set on the spoiled runs; the others are what a result promises.
 REPAIRED = Threshold(0.03, 0.1, "The fit folded tissue, and was smoothed in {value:.0%} of the region.")
 FOLDED = Threshold(0, 1e-9, "The transform folds tissue onto itself.")
-INVERSE = Threshold(0.07, 0.5, "The inverse transform is off by {mm:.2g} mm on average.")  # in resolutions
+INVERSE = Threshold(0.1, 0.5, "The inverse transform is off by {mm:.2g} mm on average.")  # in resolutions
 
 # What the user gave to measure with. These are judgements, not fits to data. Distances are in tolerances.
 OUTSIDE = Threshold(0.5, inf, "{value:.0%} of {name} lies outside the region that was registered.")

@@ -22,7 +22,7 @@ def windows_of(images: Sequence[sitk.Image], points_mm: np.ndarray) -> list[tupl
     points_mm, kinds = points_mm[:: len(points_mm) // _MOST_SAMPLES + 1], list(map(Intensities.of, images))
     samples = [values_at(image, points_mm) for image in images]
     samples = [each[np.isfinite(each)] if np.isfinite(each).any() else np.ones(1) for each in samples]
-    whole = [(kind.background, float(np.quantile(each, 0.998))) for kind, each in zip(kinds, samples, strict=True)]
+    whole = [(kind.darkest, float(np.quantile(each, 0.998))) for kind, each in zip(kinds, samples, strict=True)]
     waters = [kind.water for kind in kinds if kind.water is not None]
     if len(waters) < len(images):
         return whole

@@ -111,7 +111,7 @@ def difference(result: PairResult, before: bool) -> Node:
         low, high = np.nanquantile(values.ravel()[:: values.size // 100_000 + 1], [0.01, 0.99])
         moving = resample(moving, grid, fill=np.nan)
         values -= sitk.GetArrayViewFromImage(moving)
-        if is_ct := fixed_kind.is_ct and moving_kind.is_ct:
+        if is_ct := all(kind.is_ct and kind.hu_per_value == 1 for kind in (fixed_kind, moving_kind)):
             values -= (fixed_kind.water or 0) - (moving_kind.water or 0)
         reach = 400.0 if is_ct else float(high - low) / 3 or 1.0
         volume = add_volume(grid.image(values), _("difference"))

@@ -46,7 +46,11 @@ class Witness:
         if _correlation(after) <= _correlation(before) - 0.01:
             return 0.0
         gain = ((self._local(after) - self._local(before)) * self.inside).max()
-        return float(np.interp(float(gain) / min(1.001 - _correlation(before), _MOST_TO_GAIN), [_NO_DEMAND, _FULL_DEMAND], [0, 1]))
+        return float(
+            np.interp(
+                float(gain) / min(1.001 - _correlation(before), _MOST_TO_GAIN), [_NO_DEMAND, _FULL_DEMAND], [0, 1]
+            )
+        )
 
     def _local(self, sums: Tensor) -> Tensor:
         """The correlation [k, j, i] in a window around each cell. It is near 0 where there is little to see."""

@@ -40,7 +40,9 @@ class Described:
         return cls(cells.holding(channels), features.weights(scan, cells), scan.usable)
 
 
-def with_detail(start: Volume, own: Described, other: Described, steps: int, blur_cells: float, report: Reporter) -> Volume:
+def with_detail(
+    start: Volume, own: Described, other: Described, steps: int, blur_cells: float, report: Reporter
+) -> Volume:
     """A displacement field from one scan's points to the other's that goes on from the field `start`.
 
     The scans must have the same contrast. After each step the field is blurred by `blur_cells`.

@@ -47,8 +47,8 @@ class LinearSearch:
         `changes` is `freedom.RIGID` or `freedom.AFFINE`.
         """
         if self._is_better_reversed:
-            start, found = self.reversed().candidates(changes, report)
-            return start, [each._replace(matrix=np.linalg.inv(each.matrix)) for each in found]
+            given, backwards = self.reversed().candidates(changes, report)
+            return given, [each._replace(matrix=np.linalg.inv(each.matrix)) for each in backwards]
         own_mm, other_mm, extent_mm = _points(self.fixed), _points(self.moving), self.scale.extent_mm
         start = torch.eye(4, dtype=torch.float64)[None]
         coarse, maps = self.patches(extent_mm / 24, 64), [start]

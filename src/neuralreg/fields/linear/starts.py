@@ -33,7 +33,9 @@ def _shifts(own_mm: Tensor, other_mm: Tensor) -> np.ndarray:
     """Places (n, 3) for the first region's centre: the other's centre, along the roomiest axis, and all around."""
     own, other = (points.cpu().double().numpy() for points in (own_mm, other_mm))
     spare = np.sqrt(np.maximum(other.var(0) - own.var(0), 0))
-    roomiest = int((spare + [0, 0, 0.5 * other[:, 2].std()]).argmax())  # scans are mostly cut from head to foot
+    roomiest = int(
+        (spare + np.array([0, 0, 0.5 * other[:, 2].std()])).argmax()
+    )  # scans are mostly cut from head to foot
     axes = np.roll(np.diag(other.std(0)), -roomiest, 0)
     slides = [np.zeros(3), *(slide * axis for axis in axes for slide in _SLIDES)]
     corners = np.array(list(itertools.product((-1.1, 0, 1.1), repeat=3))) * spare
