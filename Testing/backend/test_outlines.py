@@ -10,8 +10,8 @@ from backend.clinic import FIXED, LINEAR, area_mm2, centres, circle, true_map
 from backend.helpers import mapped
 from neuralreg.geometry.contours import Contours
 from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.slices import Slices
 from neuralreg.geometry.structures import Mask, Structure
-from neuralreg.results.carrying.outlines import Slices
 from neuralreg.results.carrying.structures import carry_structures
 from neuralreg.results.sides import Side
 

@@ -13,6 +13,7 @@ from neuralreg.geometry.structures import Mask, empty_box
 MAX_SLICE_GAP_MM = 10.0
 """Planes that lie further apart are taken for separate parts, however regular they are."""
 _MAX_OFF_PLANE_MM = 0.5
+_TOUCHING_MM = 0.01
 _NUDGE_MM = 1e-8
 """Decides for voxel centres that lie exactly on an outline, so that rounding does not."""
 
@@ -27,13 +28,13 @@ class Contours:
         axes: 3 × 3. Its rows are two directions in the planes, and their normal.
         planes: The polygons (n, 3) in LPS mm of each plane, in order along the normal.
         depths_mm: The place of each plane along the normal.
-        thickness_mm: The distance between the slices on which they were drawn.
+        slabs_mm: Where the slab of each plane begins and ends along the normal, (n, 2).
     """
 
     axes: np.ndarray
     planes: tuple[tuple[np.ndarray, ...], ...]
     depths_mm: np.ndarray
-    thickness_mm: float
+    slabs_mm: np.ndarray
 
     @classmethod
     def from_polygons(cls, polygons: Sequence[np.ndarray], thickness_mm: float) -> "Contours":
@@ -42,7 +43,7 @@ class Contours:
         has_area = np.linalg.norm(areas, axis=1) > 1e-9
         polygons, areas = list(itertools.compress(polygons, has_area)), areas[has_area]
         if not polygons:
-            return cls(np.eye(3), (), np.empty(0), thickness_mm)
+            return cls(np.eye(3), (), np.empty(0), np.empty((0, 2)))
         normal = np.linalg.eigh(areas.T @ areas)[1][:, -1]
         normal *= np.sign(normal[np.abs(normal).argmax()])
         across = np.cross(normal, np.eye(3)[np.abs(normal).argmin()])
@@ -55,7 +56,8 @@ class Contours:
         groups = np.split(order, np.flatnonzero(np.diff(depths[order]) > 0.02 + off_plane_mm) + 1)
         planes = tuple(tuple(polygons[index] for index in group) for group in groups)
         axes = np.array([np.cross(across, normal), across, normal])
-        return cls(axes, planes, np.array([depths[group].mean() for group in groups]), thickness_mm)
+        depths = np.array([depths[group].mean() for group in groups])
+        return cls(axes, planes, depths, slab_bounds(depths, thickness_mm))
 
     @property
     def polygons_mm(self) -> list[np.ndarray]:
@@ -63,17 +65,14 @@ class Contours:
 
     @property
     def volume_mm3(self) -> float:
-        thicknesses = np.diff(slab_bounds(self.depths_mm, self.thickness_mm))[:, 0]
+        thicknesses = np.diff(self.slabs_mm)[:, 0]
         return float(thicknesses @ [_area_mm2(*_edges(plane, self.axes[:2])) for plane in self.planes])
 
     def corners_mm(self) -> np.ndarray:
         """The corners of a box around the slabs, (8, 3), or none if there are none."""
         if not self.planes:
             return np.empty((0, 3))
-        flat, bounds = (
-            np.concatenate(self.polygons_mm) @ self.axes[:2].T,
-            slab_bounds(self.depths_mm, self.thickness_mm),
-        )
+        flat, bounds = np.concatenate(self.polygons_mm) @ self.axes[:2].T, self.slabs_mm
         return np.array(list(itertools.product(*[(each.min(), each.max()) for each in (*flat.T, bounds)]))) @ self.axes
 
     def mask_on(self, grid: Grid) -> Mask:
@@ -97,7 +96,7 @@ class Contours:
         length = size[along]
         switches = np.zeros((len(order), length + 1), np.uint8)
         row_low, row_high = row_depth + min(0, climb * length), row_depth + max(0, climb * length)
-        for plane, bounds in zip(self.planes, slab_bounds(self.depths_mm, self.thickness_mm), strict=True):
+        for plane, bounds in zip(self.planes, self.slabs_mm, strict=True):
             near = np.flatnonzero((row_high >= bounds[0]) & (row_low < bounds[1]))
             crossed, places = _crossings(*_edges(plane, to_flat), row_across[near])
             rows = near[crossed]
@@ -115,22 +114,31 @@ def usual_gaps(gaps_mm: np.ndarray) -> np.ndarray:
     return np.median(np.lib.stride_tricks.sliding_window_view(np.pad(gaps_mm, (2, 3)), 5), axis=1)[:-1]
 
 
-def slab_bounds(depths_mm: np.ndarray, thickness_mm: float) -> np.ndarray:
+def slab_bounds(depths_mm: np.ndarray, slices_mm: float | np.ndarray) -> np.ndarray:
     """Where the slab of each plane at `depths_mm` begins and ends, (n, 2).
 
-    Neighbours meet half way if they are about one slice of `thickness_mm` apart, or if their gap is usual there, as
-    when only every other slice was drawn. A wider gap lies between separate parts.
+    Neighbours meet half way if there is no room for a slice between them, or if their gap is usual there, as when only
+    every other slice was drawn. Any other gap lies between separate parts.
+
+    Args:
+        depths_mm: The planes' places, rising.
+        slices_mm: The thickness of the slices that they lie on, or where each of those begins and ends, (n, 2).
     """
     if not len(depths_mm):
         return np.empty((0, 2))
     gaps = np.diff(depths_mm)
+    if isinstance(slices_mm, np.ndarray):
+        low, high = slices_mm.T.copy()
+        adjacent = near = low[1:] - high[:-1] < _TOUCHING_MM
+    else:
+        low, high = depths_mm - slices_mm / 2, depths_mm + slices_mm / 2
+        adjacent, near = np.zeros(len(gaps), bool), gaps < 1.8 * slices_mm
     usual = usual_gaps(gaps)
-    joined = gaps < 1.49 * np.maximum(thickness_mm, usual * (usual <= MAX_SLICE_GAP_MM + 0.01))
-    halves = np.pad(np.where(joined, gaps / 2, np.nan), 1, constant_values=np.nan)
-    below, above = halves[:-1], halves[1:]
-    # At an end, a slab reaches as far outwards as inwards.
-    reach = [np.where(np.isnan(own), other, own) for own, other in ((below, above), (above, below))]
-    low, high = depths_mm + np.nan_to_num(reach, nan=thickness_mm / 2) * [[-1], [1]]
+    joined = near | (gaps < 1.49 * usual * (usual <= MAX_SLICE_GAP_MM + 0.01))
+    # At an end whose slice is not known to be the next, a slab reaches as far outwards as inwards.
+    bridged = joined & ~adjacent
+    low[:-1] = np.where(bridged, depths_mm[:-1] - gaps / 2, low[:-1])
+    high[1:] = np.where(bridged, depths_mm[1:] + gaps / 2, high[1:])
     middles = depths_mm[:-1] + gaps / 2
     low[1:] = np.where(joined, middles, np.maximum(low[1:], middles))
     high[:-1] = np.where(joined, middles, np.minimum(high[:-1], middles))

@@ -16,7 +16,7 @@ from neuralreg.io.dicom.objects import files_of_kind
 from neuralreg.io.dicom.structures import StructureFile, read_structures
 from neuralreg.io.images import ImageSource, finite_range, grid_of, load_image, load_volume
 from neuralreg.io.named_parts import split_names
-from neuralreg.io.notes import FRAME_OF_REFERENCE, notes_of, stated, with_notes
+from neuralreg.io.notes import FRAME_OF_REFERENCE, notes_of, slices_of, stated, with_notes
 from neuralreg.io.refusals import naming_input
 from neuralreg.io.volumes.segmentation import label_numbers
 
@@ -110,7 +110,7 @@ def drawn_on(
     file = open_file(path, frame)
     if not names and label_key(likely_name) in map(label_key, file.names):
         names = [likely_name]
-    found = file.read(names, None if scan is None else Grid.of(scan))
+    found = file.read(names, None if scan is None else Grid.of(scan), slices_of(scan))
     if frame and found.frame_of_reference not in ("", frame):
         raise InputError(
             "it was drawn in another frame of reference than its image's; give that image's own structures, "

@@ -78,6 +78,9 @@ class DicomIdentity:
                     raise InputError(f"it states no {missing[0]}; export the scan again")
         return Scan(headers, Grid.of(matching_image(result.record, side, source, series, option)))
 
+    def scan_if_named(self, result: Result, side: Side) -> "Scan | None":
+        return self.scan(result, side) if self.source(side) else None
+
     def check_patient(self, header: "Dataset", wanted: "Dataset", name: str) -> None:
         """Refuse the input called `name` if its `header` names another patient than the `wanted` header does."""
         with parsing():
@@ -90,18 +93,19 @@ class DicomIdentity:
                 "check the files, or give --different-patients if that is meant"
             )
 
-    def check_frame(self, result: Result, side: Side, scan: "Scan", frame_of_reference: str, name: str) -> list[str]:
+    def check_frame(
+        self, side: Side, own: "Scan | None", scan: "Scan", frame_of_reference: str, name: str
+    ) -> list[str]:
         """Check that the input called `name`, with this `frame_of_reference`, lies on `side`. Returns warnings.
 
-        `scan` is that of the other side. A doubt becomes a refusal if the scan of `side` was named too.
+        `scan` is that of the other side. A doubt becomes a refusal if `own`, the scan of `side`, was named too.
         """
-        if self.source(side) is None:
+        if own is None:
             doubt = (
                 f"The input has the {side.other} scan's frame of reference. That is right if both scans share it, "
                 f"as the phases of a 4DCT do. Otherwise it does not lie on the {side} side, and must not be carried."
             )
             return [doubt] * (frame_of_reference == scan.frame_of_reference)
-        own = self.scan(result, side)
         self.check_patient(own.headers[0], scan.headers[0], f"{side} DICOM")
         if frame_of_reference not in ("", own.frame_of_reference):
             raise InputError(

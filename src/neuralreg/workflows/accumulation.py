@@ -204,7 +204,9 @@ def _check_header(
         raise InputError(f"{role}: its type is {kind!r}; give doses that are all PHYSICAL or all EFFECTIVE")
     frame_of_reference = text_of(header.get("FrameOfReferenceUID"))
     if scan and result:
-        return identity.check_frame(result, Side.MOVING, scan, frame_of_reference, role)
+        return identity.check_frame(
+            Side.MOVING, identity.scan_if_named(result, Side.MOVING), scan, frame_of_reference, role
+        )
     if scan and frame_of_reference != scan.frame_of_reference:
         raise InputError(f"{role}: it is not in the fixed scan's frame of reference; give it with its result")
     return []

@@ -4,15 +4,15 @@ import colorsys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.slices import Slices
 from neuralreg.geometry.structures import Structure
 
 
 class Listed(NamedTuple):
     name: str
     frame_of_reference: str
-    read: Callable[[Grid | None], Structure]
-    """Takes the grid of the scan that it was drawn on, if that is known."""
+    read: Callable[[Slices | None], Structure]
+    """Takes the slices of the scan that it was drawn on, if that is known."""
 
 
 def default_colour(number: int) -> tuple[int, ...]:

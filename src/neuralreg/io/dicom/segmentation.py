@@ -9,6 +9,7 @@ import numpy as np
 from neuralreg.errors import InputError
 from neuralreg.geometry.contours import slab_bounds
 from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.slices import Slices
 from neuralreg.geometry.structures import Mask, Structure
 from neuralreg.io.dicom.listing import Listed, default_colour
 from neuralreg.io.dicom.objects import text_of
@@ -37,7 +38,7 @@ def list_segments(dataset: "Dataset", path: Path) -> list[Listed]:
     def label_map() -> list[np.ndarray]:
         return list(stored_frames(dataset, range(len(frames))))
 
-    def read(item: "Dataset", name: str, scan: Grid | None) -> Structure:
+    def read(item: "Dataset", name: str, scan: Slices | None) -> Structure:
         number, (grid, planes) = int(item.SegmentNumber), lay_out(scan)
         if is_label_map:
             shown = zip(planes, (each == number for each in label_map()), strict=True)
@@ -61,27 +62,31 @@ def list_segments(dataset: "Dataset", path: Path) -> list[Listed]:
     ]
 
 
-def _lay_out(frames: list[Slice], scan: Grid | None) -> tuple[Grid, list[slice]]:
+def _lay_out(frames: list[Slice], scan: Slices | None) -> tuple[Grid, list[slice]]:
     """An even grid for the frames, and the planes of it that each frame fills."""
     normal = common_normal(frames)
     positions = np.array([each.position_mm for each in frames])
     ordered = positions[np.argsort(positions @ normal)]
     ordered = ordered[np.diff(ordered @ normal, prepend=-np.inf) > 2 * SAME_PLACE_MM]
     depths = (ordered - ordered[0]) @ normal
-    scan_step_mm = float(np.abs(normal @ scan.index_to_world[:3, :3]).max()) if scan else None
-    step_mm = _slice_step_mm(depths, frames[0], scan_step_mm)
-    is_even = _fits(depths, step_mm)
-    bounds = depths[:, None] + [-step_mm / 2, step_mm / 2] if is_even else slab_bounds(depths, step_mm)
+    scan_step_mm = float(np.abs(normal @ scan.grid.index_to_world[:3, :3]).max()) if scan else None
+    if scan and (bounds := scan.uneven_slabs_mm(normal, ordered @ normal)) is not None:
+        step_mm, is_even, bounds = scan.thickness_mm, False, bounds - ordered[0] @ normal
+    else:
+        step_mm = _slice_step_mm(depths, frames[0], scan_step_mm)
+        is_even = _fits(depths, step_mm)
+        bounds = depths[:, None] + [-step_mm / 2, step_mm / 2] if is_even else slab_bounds(depths, step_mm)
     ends = ordered if len(ordered) > 1 else ordered + np.outer([0, step_mm], normal)
-    count = max(2, round(depths[-1] / step_mm * (1 if is_even else 2)) + 1)
+    count = max(2, round((depths[-1] or step_mm) / step_mm * (1 if is_even else 2)) + 1)
     check_size((*frames[0].size, count))
     grid = grid_through(frames[0], ends, count)
     if np.abs(grid.to_index(positions)[:, :2] * grid.spacing_mm[:2]).max() > 0.2:
         raise InputError("its frames are shifted sideways against each other; save it as .seg.nrrd in Slicer")
-    grid = grid if is_even else grid.padded(np.array([0, 0, 2]))
+    if not is_even:
+        grid = grid.padded(np.array([0, 0, int(np.diff(bounds).max() / grid.spacing_mm[2]) + 1]))
     plane_depths = (grid.to_world(np.outer(range(grid.size[2]), (0, 0, 1))) - ordered[0]) @ normal
     slabs = np.searchsorted(depths, (positions - ordered[0]) @ normal + SAME_PLACE_MM, "right") - 1
-    return grid, [slice(*each) for each in np.searchsorted(plane_depths, bounds[slabs])]
+    return grid, [slice(*each) for each in np.searchsorted(plane_depths, bounds[slabs] - SAME_PLACE_MM)]
 
 
 def _slice_step_mm(depths: np.ndarray, frame: Slice, scan_step_mm: float | None) -> float:

@@ -13,9 +13,10 @@ import SimpleITK as sitk
 from neuralreg.errors import InputError
 from neuralreg.geometry.contours import usual_gaps
 from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.slices import Slices
 from neuralreg.io.dicom.pixels import real_values
 from neuralreg.io.dicom.slices import Slice, is_damaged_neighbour
-from neuralreg.io.notes import FRAME_OF_REFERENCE, INSTANCE, with_notes
+from neuralreg.io.notes import FRAME_OF_REFERENCE, INSTANCE, SLICE_PLACES, with_notes
 from neuralreg.io.refusals import DAMAGED
 from neuralreg.io.volumes.voxel_limits import SERIES_HINT, check_size
 
@@ -36,6 +37,12 @@ class Stack:
     uneven_depths_mm: np.ndarray | None = None
     """If the slices are unevenly spaced, how far each lies from the first."""
 
+    @property
+    def placed(self) -> Slices:
+        if (depths := self.uneven_depths_mm) is None:
+            return Slices.even(self.grid)
+        return Slices(self.grid, depths / depths[-1] * (self.grid.size[2] - 1))
+
 
 def read_slices(slices: list[Slice], unreadable: list[Path]) -> sitk.Image:
     """Read `slices` as one volume, unless one of the `unreadable` files beside them may be a slice of it."""
@@ -51,6 +58,7 @@ def read_slices(slices: list[Slice], unreadable: list[Path]) -> sitk.Image:
         gaps, step = np.diff(depths), depths[-1] / (stack.grid.size[2] - 1)
         spread = f"{gaps.min():.4g} to {gaps.max():.4g} mm apart"
         with_notes(image, f"Its slices are unevenly spaced, {spread}, and were resampled linearly to {step:.4g} mm.")
+        image.SetMetaData(SLICE_PLACES, " ".join(f"{each:.4f}" for each in stack.placed.places))
     metadata = {FRAME_OF_REFERENCE: "frame of reference", INSTANCE: "instance uid"}
     for key, name in (metadata | _DOSE_METADATA).items():
         if first.tags[name]:

@@ -1,15 +1,17 @@
 """RT Structure Sets: regions as contours."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neuralreg.errors import InputError
-from neuralreg.geometry.contours import MAX_SLICE_GAP_MM, Contours, usual_gaps
+from neuralreg.geometry.contours import MAX_SLICE_GAP_MM, Contours, slab_bounds, usual_gaps
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import MAX_COORDINATE_MM
+from neuralreg.geometry.slices import Slices
 from neuralreg.geometry.structures import Structure
 from neuralreg.io.dicom.listing import Listed, default_colour
 from neuralreg.io.dicom.objects import text_of
@@ -72,18 +74,29 @@ def _structure(
     kind: str,
     contours: _Drawn,
     slice_depths: Callable[[tuple[float, ...]], np.ndarray],
-    scan: Grid | None,
+    scan: Slices | None,
 ) -> Structure:
     region = Contours.from_polygons(_closed(contours), 0)
-    thickness_mm = _thickness_mm(region, slice_depths(tuple(region.axes[2].round(7))), scan)
-    region = Contours(region.axes, region.planes, region.depths_mm, thickness_mm)
+    if region.planes:
+        slices_mm = _slices_mm(region, slice_depths(tuple(region.axes[2].round(7))), scan)
+        region = replace(region, slabs_mm=slab_bounds(region.depths_mm, slices_mm))
     points = np.concatenate([np.empty((0, 3)), *(points for shape, points in contours if shape == "POINT")])
     lines = tuple(points for shape, points in contours if shape.startswith("OPEN"))
     return Structure(name, colour, region, number, kind, points, lines)
 
 
+def _slices_mm(region: Contours, slice_depths: np.ndarray, scan: Slices | None) -> np.ndarray:
+    """Where each slice on which a structure was drawn begins and ends, (n, 2). `slice_depths` are the whole file's."""
+    if scan and (slabs := scan.uneven_slabs_mm(region.axes[2], region.depths_mm)) is not None:
+        return slabs
+    own = region.depths_mm
+    depths = np.union1d(own, slice_depths[np.abs(slice_depths[:, None] - own).min(1) > 2 * _SAME_PLANE_MM])
+    thickness_mm = _thickness_mm(region, slice_depths, scan.grid if scan else None)
+    return slab_bounds(depths, thickness_mm)[np.searchsorted(depths, own)]
+
+
 def _thickness_mm(region: Contours, slice_depths: np.ndarray, scan: Grid | None) -> float:
-    """The distance between the slices on which a structure was drawn, which the file does not state.
+    """The usual distance between the slices on which a structure was drawn, which the file does not state.
 
     The planes of all the structures together show it best, since the scan at hand need not be the one drawn on.
     """

@@ -11,6 +11,7 @@ import numpy as np
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import label_key
+from neuralreg.geometry.slices import Slices
 from neuralreg.geometry.structures import Mask, Structure, StructureSet
 from neuralreg.io.dicom.folder import volumes_among
 from neuralreg.io.dicom.listing import Listed
@@ -22,16 +23,19 @@ from neuralreg.io.dicom.structure_set import list_contoured
 from neuralreg.io.named_parts import split_names
 
 
-def read_structures(path: str | os.PathLike[str], names: Sequence[str] = (), grid: Grid | None = None) -> StructureSet:
+def read_structures(
+    path: str | os.PathLike[str], names: Sequence[str] = (), grid: Grid | None = None, slices: Slices | None = None
+) -> StructureSet:
     """Read the structures of an RT Structure Set or a DICOM Segmentation.
 
     Args:
         path: The file, or a folder that holds one. Names may follow, each after a #, as in `RS.dcm#Heart#Lung_L`.
         names: Further names of structures. With no name at all, every structure is read.
         grid: The grid of the scan that they were drawn on. By default, that scan is looked for beside the file.
+        slices: Where that scan's slices lie, which its grid does not show if they are uneven. The default is the same.
     """
     path, appended = split_names(path)
-    return StructureFile(path).read([*appended, *names], grid)
+    return StructureFile(path).read([*appended, *names], grid, slices)
 
 
 class StructureFile:
@@ -58,15 +62,18 @@ class StructureFile:
     def names(self) -> list[str]:
         return [each.name for each in self._listed]
 
-    def read(self, names: Sequence[str], grid: Grid | None) -> StructureSet:
-        """Read the structures with these `names`, or all. `grid` is as for `read_structures`."""
+    def read(self, names: Sequence[str], grid: Grid | None, slices: Slices | None) -> StructureSet:
+        """Read the structures with these `names`, or all. The other parameters are as for `read_structures`."""
         chosen = [self._listed[index] for index in self._indices(names)] if names else self._listed
         frames = {each.frame_of_reference for each in chosen} - {""}
         if len(frames) > 1:
             raise InputError("its structures lie in different frames of reference; pick those of one scan with #NAME")
         frame = next(iter(frames), "")
-        scan = grid or self._scans_beside.get(frame)
-        structures = tuple(_read(each, scan) for each in chosen)
+        slices = slices or self._scans_beside.get(frame)
+        if grid and (slices is None or slices.is_even):
+            slices = Slices.even(grid)
+        scan = grid or (slices.grid if slices else None)
+        structures = tuple(_read(each, slices) for each in chosen)
         if isinstance(region := structures[0].region, Mask) and not (grid or (scan and _is_part(region.grid, scan))):
             scan = region.grid
         return StructureSet(structures, scan, frame, self.path)
@@ -96,14 +103,14 @@ class StructureFile:
         )
 
     @cached_property
-    def _scans_beside(self) -> dict[str, Grid]:
-        """For each frame of reference, the grid of the scan with the most voxels in the file's own folder."""
+    def _scans_beside(self) -> dict[str, Slices]:
+        """For each frame of reference, the scan with the most voxels in the file's own folder."""
         slices, _ = read_headers(each for each in files_in(self.path.parent, "*") if each != self.path)
         scans = []
         for volume in volumes_among([each for each in slices if not each.is_dose]):
             with suppress(InputError):
-                scans.append((volume.slices[0].tags["frame of reference"], stacked(volume.slices).grid))
-        return dict(sorted(scans, key=lambda each: np.prod(each[1].size)))
+                scans.append((volume.slices[0].tags["frame of reference"], stacked(volume.slices).placed))
+        return dict(sorted(scans, key=lambda each: np.prod(each[1].grid.size)))
 
 
 def _listed(path: Path) -> list[Listed]:
@@ -112,7 +119,7 @@ def _listed(path: Path) -> list[Listed]:
         return list_segments(dataset, path) if "SegmentSequence" in dataset else list_contoured(dataset)
 
 
-def _read(structure: Listed, scan: Grid | None) -> Structure:
+def _read(structure: Listed, scan: Slices | None) -> Structure:
     try:
         with parsing():
             return structure.read(scan)

@@ -8,6 +8,7 @@ from pydicom import Dataset
 
 from neuralreg.geometry.content_hash import Reordering
 from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.slices import Slices
 from neuralreg.io.dicom.objects import text_of
 from neuralreg.io.volumes.nifti import is_sheared
 
@@ -33,11 +34,11 @@ class Scan:
         return len(self.headers) > 1 and all("ImagePositionPatient" in each for each in self.headers)
 
     @cached_property
-    def slice_places(self) -> np.ndarray:
-        """The continuous index k of each slice on `grid`."""
+    def slices(self) -> Slices:
         if not self.has_a_file_per_slice:
-            return np.arange(self.grid.size[2], dtype=float)
-        return self.grid.to_index(np.array([each.ImagePositionPatient for each in self.headers], float))[:, 2]
+            return Slices.even(self.grid)
+        positions_mm = np.array([each.ImagePositionPatient for each in self.headers], float)
+        return Slices(self.grid, self.grid.to_index(positions_mm)[:, 2])
 
     @property
     def axes(self) -> np.ndarray:

@@ -70,7 +70,7 @@ def _outline(number: int, structure: Structure, scan: Scan, images: list[Dataset
     for polygon in structure.region.polygons_mm:
         contours.append(_contour("CLOSED_PLANAR", polygon))
         if scan.has_a_file_per_slice:
-            nearest = np.abs(scan.slice_places - scan.grid.to_index(polygon[0])[2]).argmin()
+            nearest = np.abs(scan.slices.places - scan.grid.to_index(polygon[0])[2]).argmin()
             contours[-1].ContourImageSequence = [images[nearest]]
     contours += [_contour("POINT", point[None]) for point in structure.points_mm]
     contours += [_contour("OPEN_NONPLANAR", line) for line in structure.lines_mm]

@@ -26,7 +26,6 @@ from neuralreg.preparation.intensities import Intensities
 from neuralreg.preparation.warping import Content, content_of
 from neuralreg.results.carrying.doses import check_dose_values
 from neuralreg.results.carrying.images import Carrier
-from neuralreg.results.carrying.outlines import Slices
 from neuralreg.results.carrying.structures import carry_structures, structure_notes
 from neuralreg.results.carrying.summary import Carried
 from neuralreg.results.identity import DicomIdentity, header_of, series_description
@@ -48,9 +47,9 @@ class DicomCarrier:
         """Write an RT Structure Set or an RT Dose, whichever the input is."""
         scan = self._scan
         if object_kind(self.source) == "structures":
-            own_grid = self.result.grid(self.to.other)
+            own_grid, own_slices = self.result.grid(self.to.other), self._own_scan.slices if self._own_scan else None
             with naming_input("structures", self.source):
-                found = read_structures(self.source, grid=own_grid)
+                found = read_structures(self.source, grid=own_grid, slices=own_slices)
                 own_header = read_dataset(found.path)
             notes = self._check(own_header, found.frame_of_reference)
             return self._structures(found.structures, output, grid, notes)
@@ -103,6 +102,10 @@ class DicomCarrier:
     def _scan(self) -> Scan:
         return self.identity.scan(self.result, self.to)
 
+    @cached_property
+    def _own_scan(self) -> Scan | None:
+        return self.identity.scan_if_named(self.result, self.to.other)
+
     def _read_image(self) -> tuple[sitk.Image, Dataset | None, list[str]]:
         with naming_input("image", self.source):
             volume, header = load_volume(self.source, self.series, "--series"), header_of(self.source, self.series)
@@ -111,7 +114,7 @@ class DicomCarrier:
     def _check(self, header: Dataset, frame_of_reference: str) -> list[str]:
         name = f"input {self.source}"
         self.identity.check_patient(header, self._scan.headers[0], name)
-        return self.identity.check_frame(self.result, self.to.other, self._scan, frame_of_reference, name)
+        return self.identity.check_frame(self.to.other, self._own_scan, self._scan, frame_of_reference, name)
 
     def _structures(
         self, structures: Sequence[Structure], output: Path, grid: ImageSource | None, notes: list[str]
@@ -120,7 +123,7 @@ class DicomCarrier:
             raise InputError(f"grid image: contours lie on the slices of the {self.to} scan; leave out --grid")
         scan, description = self._scan, series_description("Carried structures", [self.result])
         with naming_input("structures", self.source):
-            carried = carry_structures(self.result, structures, self.to, Slices(scan.grid, scan.slice_places))
+            carried = carry_structures(self.result, structures, self.to, scan.slices)
         with atomic_write(output) as scratch:
             write_structures([each.structure for each in carried], scratch, scan, description)
         return Carried("structures", notes + structure_notes(carried), [each.summary() for each in carried])

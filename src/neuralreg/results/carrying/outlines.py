@@ -4,7 +4,6 @@ Each slice stands for a slab. Its outline encloses the area that the carried reg
 so a structure keeps its volume however its ends fall between the slices.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,10 @@ import SimpleITK as sitk
 from contourpy import ContourGenerator, contour_generator
 from scipy import ndimage, optimize, spatial
 
-from neuralreg.geometry.contours import Contours, slab_bounds
+from neuralreg.geometry.contours import Contours
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
+from neuralreg.geometry.slices import Slices
 from neuralreg.geometry.structures import Mask, Region
 from neuralreg.geometry.transforms import map_points
 
@@ -31,27 +31,6 @@ _AREA_TOLERANCE = 0.004
 _NEGLIGIBLE_SHARE = 0.003
 """Up to this much of the volume is left out where it would only make specks on a further slice."""
 _DENSE_POINTS = 120
-
-
-@dataclass(frozen=True, eq=False)
-class Slices:
-    grid: Grid
-    places: np.ndarray
-    """The continuous index k of each slice on `grid`, rising."""
-
-    @property
-    def normal(self) -> np.ndarray:
-        return self.grid.world_to_index[2, :3] * self.thickness_mm
-
-    @property
-    def thickness_mm(self) -> float:
-        return float(1 / np.linalg.norm(self.grid.world_to_index[2, :3]))
-
-    @property
-    def borders(self) -> np.ndarray:
-        """The index k at which each slab begins, and at which the last ends."""
-        places = np.pad(self.places, 1, mode="reflect", reflect_type="odd")
-        return (places[:-1] + places[1:]) / 2
 
 
 def filled_shares(region: Region, slices: Slices) -> sitk.Image:
@@ -116,7 +95,7 @@ def _pixel_mm(corners_mm: np.ndarray, slices: Slices) -> float:
 def _grid_in_planes(contours: Contours, pixel_mm: float, step_mm: float) -> Grid:
     """A grid whose planes divide the slabs of the `contours` evenly."""
     corners = contours.corners_mm() @ contours.axes.T
-    thickness_mm = np.median(np.diff(slab_bounds(contours.depths_mm, contours.thickness_mm)))
+    thickness_mm = np.median(np.diff(contours.slabs_mm))
     spacing = np.array([pixel_mm, pixel_mm, thickness_mm / max(1, round(thickness_mm / step_mm))])
     size = np.ceil(np.ptp(corners, axis=0) / spacing - 0.01).astype(int).clip(1)
     return Grid(tuple(size.tolist()), spacing, (corners.min(0) + spacing / 2) @ contours.axes, contours.axes.T)

@@ -9,10 +9,11 @@ import SimpleITK as sitk
 from neuralreg.errors import InputError
 from neuralreg.geometry.contours import Contours
 from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.slices import Slices
 from neuralreg.geometry.structures import Structure, empty_box
 from neuralreg.geometry.transforms import map_points
 from neuralreg.quality.coverage import Coverage, bounds_at
-from neuralreg.results.carrying.outlines import Slices, carried_outlines, filled_shares
+from neuralreg.results.carrying.outlines import carried_outlines, filled_shares
 from neuralreg.results.result import Result
 from neuralreg.results.sides import Side, transform_from
 
