@@ -1,7 +1,8 @@
 """Small DICOM objects, written with pydicom from the standard's own description."""
 
 import numpy as np
-from pydicom import Dataset, FileMetaDataset, uid
+import SimpleITK as sitk
+from pydicom import Dataset, FileMetaDataset, dcmread, encaps, uid
 
 AXIAL = (1, 0, 0, 0, 1, 0)
 FRAME = "1.2.3.4"
@@ -29,11 +30,27 @@ def save(path, sop_class, pixels=None, syntax=uid.ExplicitVRLittleEndian, **valu
         dataset.PixelData = (np.packbits(pixels, bitorder="little") if bits == 1 else pixels).tobytes()
         if pixels.ndim == 3:
             dataset.NumberOfFrames = len(pixels)
-        if syntax.is_compressed:
+        if syntax == uid.JPEGLosslessSV1:
+            dataset.PixelData = encaps.encapsulate([lossless_jpeg(each, path) for each in pixels])
+            dataset.file_meta.TransferSyntaxUID = syntax
+        elif syntax.is_compressed:
             dataset.compress(syntax)
     path.parent.mkdir(parents=True, exist_ok=True)
     dataset.save_as(path, enforce_file_format=True)
     return path
+
+
+def lossless_jpeg(plane, scratch):
+    """pydicom has no encoder for it."""
+    writer = sitk.ImageFileWriter()
+    writer.SetImageIO("GDCMImageIO")
+    writer.SetFileName(str(scratch))
+    writer.UseCompressionOn()
+    writer.SetCompressor("JPEG")
+    writer.Execute(sitk.GetImageFromArray(plane))
+    written = dcmread(scratch)
+    assert written.file_meta.TransferSyntaxUID == uid.JPEGLosslessSV1
+    return encaps.get_frame(written.PixelData, 0)
 
 
 def in_plane(grid):

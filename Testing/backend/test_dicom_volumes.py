@@ -74,6 +74,7 @@ def test_a_planning_export_needs_no_series_and_its_beams_stay_apart(tmp_path):
         uid.ImplicitVRLittleEndian,
         uid.DeflatedExplicitVRLittleEndian,
         uid.RLELossless,
+        uid.JPEGLosslessSV1,
         uid.JPEGLSLossless,
         uid.JPEG2000Lossless,
     ],

@@ -1,6 +1,7 @@
 """The values in DICOM images, in their real units."""
 
 import math
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +18,17 @@ from neuralreg.io.volumes.itk_reader import file_reader, read_voxels
 if TYPE_CHECKING:
     from pydicom import Dataset
 
+_PIXEL_FORMAT = (
+    "Rows",
+    "Columns",
+    "SamplesPerPixel",
+    "PlanarConfiguration",
+    "BitsAllocated",
+    "BitsStored",
+    "HighBit",
+    "PixelRepresentation",
+)
+
 
 def real_values(slices: list[Slice]) -> np.ndarray:
     """The [slice, row, column] values. Each slice may have a rescaling of its own."""
@@ -31,22 +43,23 @@ def real_values(slices: list[Slice]) -> np.ndarray:
 
 def stored_frames(dataset: "Dataset", indices: Sequence[int]) -> Iterator[np.ndarray]:
     """Decode the frames of `dataset` at these `indices`, one at a time. Use it within `parsing`."""
+    from pydicom import uid
     from pydicom.pixels import get_decoder, pixel_array
 
     syntax = dataset.file_meta.TransferSyntaxUID
     try:
-        # GDCM, which is listed first, ends the whole process on some bad data, so it decodes only what no other does.
+        # The last, because GDCM comes first if it is installed, and ends the whole process on some bad data.
         plugin = "".join(get_decoder(syntax).available_plugins[-1:])
     except NotImplementedError:
         raise InputError(f"its encoding, {syntax.name}, is not read; export it uncompressed") from None
     for index in indices:
         try:
-            is_packed = dataset.BitsAllocated == 1 and not syntax.is_encapsulated
-            frame = (
-                _packed_frame(dataset, index)
-                if is_packed
-                else pixel_array(dataset, index=index, decoding_plugin=plugin)
-            )
+            if dataset.BitsAllocated == 1 and not syntax.is_encapsulated:
+                frame = _packed_frame(dataset, index)
+            elif syntax in (uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1):
+                frame = _frame_through_itk(dataset, index)
+            else:
+                frame = pixel_array(dataset, index=index, decoding_plugin=plugin)
         except (ValueError, RuntimeError, StopIteration) as error:
             if not syntax.is_encapsulated:
                 raise InputError(DAMAGED) from error
@@ -80,6 +93,27 @@ def _rescaled(stored: np.ndarray, image: Slice) -> np.ndarray:
     values = stored * np.float64(slope) + intercept
     is_whole = stored.dtype.kind in "iu" and slope % 1 == intercept % 1 == 0 and not image.is_dose
     return values.astype(np.int16 if is_whole and np.abs(values).max() < 2**15 else np.float32)
+
+
+def _frame_through_itk(dataset: "Dataset", index: int) -> np.ndarray:
+    """Decode a frame of lossless or 12-bit JPEG, as a file of its own that states nothing but its pixels.
+
+    Of pydicom's decoders for these, one is under the GPL, and python-gdcm crashes beside Slicer's own GDCM.
+    """
+    from pydicom import Dataset, FileMetaDataset, encaps, uid
+
+    alone = Dataset()
+    for keyword in _PIXEL_FORMAT:
+        setattr(alone, keyword, dataset.get(keyword, 0))
+    alone.PhotometricInterpretation = dataset.PhotometricInterpretation.replace("MONOCHROME1", "MONOCHROME2")
+    alone.SOPClassUID, alone.SOPInstanceUID = uid.SecondaryCaptureImageStorage, uid.generate_uid()
+    alone.file_meta = FileMetaDataset()
+    alone.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
+    count = int(dataset.get("NumberOfFrames") or 1)
+    alone.PixelData = encaps.encapsulate([encaps.get_frame(dataset.PixelData, index, number_of_frames=count)])
+    with tempfile.TemporaryDirectory() as folder:
+        alone.save_as(path := Path(folder) / "frame.dcm", enforce_file_format=True)
+        return sitk.GetArrayFromImage(file_reader(path, "GDCMImageIO").Execute())[0]
 
 
 def _packed_frame(dataset: "Dataset", index: int) -> np.ndarray:
