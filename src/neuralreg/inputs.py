@@ -33,6 +33,8 @@ class Input:
     noun: str
     """What messages call it, after the name of its side if it has one."""
     help: str
+    mends: bool = False
+    """Whether it is one of the guides, which mend a result."""
 
     @property
     def side(self) -> str | None:
@@ -46,8 +48,8 @@ class Input:
         return SIDES[self.side == "fixed"] + self.role.removeprefix(self.side or "")
 
 
-def _for_each_side(suffix: str, kind: Kind, noun: str, help: str) -> tuple[Input, ...]:
-    return tuple(Input(f"{side}_{suffix}", kind, noun, help) for side in SIDES)
+def _for_each_side(suffix: str, kind: Kind, noun: str, help: str, mends: bool = False) -> tuple[Input, ...]:
+    return tuple(Input(f"{side}_{suffix}", kind, noun, help, mends) for side in SIDES)
 
 
 SHARED_INPUTS = (
@@ -63,6 +65,10 @@ SHARED_INPUTS = (
     Input("structures", Kind.STRUCTURES, "structure", "Named masks on the moving image to report on."),
     *_for_each_side("series", Kind.TEXT, "series", "Which series to take from a DICOM folder that holds several."),
     Input("initial", Kind.TRANSFORM, "initial transform", "A transform from fixed to moving points to start from."),
+    *_for_each_side("guides", Kind.POINTS, "guides", "Points that steer the result. They never measure it.", True),
+    *_for_each_side("guide_structures", Kind.LABELS, "guide structures", "Labels to bring onto their partners.", True),
+    *_for_each_side("rigid", Kind.MASK, "rigid structure", "A mask, each separate piece of which stays rigid.", True),
+    Input("refine", Kind.RESULT, "result to refine", "A result for these images to mend by guides, with no new fit."),
 )
 
 BRAIN_SHIFT_INPUTS = (

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import typer
 
 from neuralreg.quality.verdict import Verdict
-from neuralreg.quality.wording import describe_shift, filled
+from neuralreg.quality.wording import describe_guides, describe_shift, filled
 from neuralreg.results.folder import RECORD
 from neuralreg.results.result import Result
 from neuralreg.runtime.progress import Progress
@@ -51,6 +51,8 @@ def print_outcome(result: Result) -> None:
     typer.echo(f"Region: {regions}.{similarity} Device: {record['device']}.")
     for note in record.get("notes", []):
         typer.echo(note)
+    if mending := describe_guides(record):
+        typer.echo(mending)
     if "mean_shift_mm" in qc:
         typer.echo(f"Shift: {describe_shift(qc)}.")
     if landmarks := record["landmarks"]:

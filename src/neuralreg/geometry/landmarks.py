@@ -113,6 +113,8 @@ def pair_landmarks(
     moving_grid: Grid,
     *,
     names: tuple[str, str] = ("fixed", "moving"),
+    noun: str = "landmarks",
+    may_be_turned: bool = False,
 ) -> LandmarkPairs:
     """Pair two point lists by label when both have the same distinct labels, and by order when they share none.
 
@@ -125,14 +127,16 @@ def pair_landmarks(
         fixed_grid: The fixed image's grid, to check that its points lie in it.
         moving_grid: The same for the moving image.
         names: What messages call the two images, such as ("ultrasound", "MR").
+        noun: What messages call the points.
+        may_be_turned: Whether to accept lists that match only after half a turn, as prone and supine scans do.
     """
-    both = f"{names[0]} and {names[1]} landmarks"
+    both = f"{names[0]} and {names[1]} {noun}"
     if len(fixed) != len(moving):
         raise InputError(
             f"{both}: the lists have {len(fixed)} and {len(moving)} points{_without_partner(fixed, moving)}; "
             "give each point a partner"
         )
-    notes = _notes_on_list(fixed, fixed_grid, names[0]) + _notes_on_list(moving, moving_grid, names[1])
+    notes = _notes_on_list(fixed, fixed_grid, names[0], noun) + _notes_on_list(moving, moving_grid, names[1], noun)
 
     fixed_rows, moving_rows = _rows_by_label(fixed, moving)
     by_label = len(fixed_rows) == len(fixed) and fixed_rows.keys() == moving_rows.keys()
@@ -148,7 +152,7 @@ def pair_landmarks(
     if not usable.any():
         raise InputError(f"{both}: no point is placed in both lists; place at least one pair")
     fixed_mm, moving_mm = fixed.points_mm[usable], moving.points_mm[partners][usable]
-    if _match_only_when_turned(fixed_mm, moving_mm):
+    if not may_be_turned and _match_only_when_turned(fixed_mm, moving_mm):
         raise InputError(f"{both}: the lists match only with x and y negated in one of them, {_RAS_OR_LPS}")
     labels = _select(fixed.labels, usable)
     return LandmarkPairs(labels, fixed_mm, moving_mm, "label" if by_label else "order", tuple(notes))
@@ -182,7 +186,7 @@ def _repeated(*lists: Landmarks) -> str:
     return f" (repeated: {listed(sorted({label for each in counts for label in each if each[label] > 1}))})"
 
 
-def _notes_on_list(landmarks: Landmarks, grid: Grid, name: str) -> list[str]:
+def _notes_on_list(landmarks: Landmarks, grid: Grid, name: str, noun: str) -> list[str]:
     placed = landmarks.placed
     outside = placed & ~grid.contains(landmarks.points_mm)
     outside_if_turned = placed & ~grid.contains(landmarks.points_mm * RAS_TO_LPS)
@@ -191,17 +195,17 @@ def _notes_on_list(landmarks: Landmarks, grid: Grid, name: str) -> list[str]:
     more_than_strays = count > total / 2 or count >= max(3, total / 10)
     if more_than_strays and outside_if_turned.sum() <= count / 5:
         raise InputError(
-            f"{name} landmarks: {count} of {total} points lie outside the {name} image "
+            f"{name} {noun}: {count} of {total} points lie outside the {name} image "
             f"but fit with x and y negated, {_RAS_OR_LPS}"
         )
     if count == total > 0:
         raise InputError(
-            f"{name} landmarks: every point lies outside the {name} image; "
+            f"{name} {noun}: every point lies outside the {name} image; "
             "check that they belong to this image, and their space and unit"
         )
     findings = (
-        (~placed, f"Left out, because not placed in the {name} landmarks"),
-        (outside, f"Outside the {name} image, but still measured"),
+        (~placed, f"Left out, because not placed in the {name} {noun}"),
+        (outside, f"Outside the {name} image, but still {'measured' if noun == 'landmarks' else 'used'}"),
     )
     return [f"{text}: {listed(_select(landmarks.labels, which))}." for which, text in findings if which.any()]
 

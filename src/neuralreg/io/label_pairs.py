@@ -22,7 +22,12 @@ class LabelPair(NamedTuple):
 
 
 def pair_structures(
-    fixed: Sequence[Structure], moving: Sequence[Structure], grids: Sequence[Grid], *, by_name: bool
+    fixed: Sequence[Structure],
+    moving: Sequence[Structure],
+    grids: Sequence[Grid],
+    *,
+    by_name: bool,
+    noun: str = "labels",
 ) -> list[LabelPair]:
     """Pair structures, and spread them over as many label maps as keep overlapping ones apart.
 
@@ -31,16 +36,17 @@ def pair_structures(
         moving: Those on the moving image. A lone structure on each side makes a pair, whatever they are called.
         grids: The grids of the fixed and the moving image.
         by_name: Whether names say which belong together, or else numbers. Two files seldom agree in their numbers.
+        noun: What messages call them.
     """
     keyed = [{label_key(each.name) if by_name else each.number: each for each in side} for side in (fixed, moving)]
     if len(keyed[0]) < len(fixed) or len(keyed[1]) < len(moving):
-        raise InputError("labels: two structures of one image have the same name; pick others with #NAME")
+        raise InputError(f"{noun}: two structures of one image have the same name; pick others with #NAME")
     pairs = [(each, keyed[1][key]) for key, each in keyed[0].items() if key in keyed[1]]
     pairs = pairs or [(fixed[0], moving[0])] * (len(fixed) == len(moving) == 1)
     if not pairs:
         sides = " and ".join(f"[{listed(side)}]" for side in keyed)
         raise InputError(
-            f"labels: the two sides share no {'name' if by_name else 'number'}, {sides}; pick one of each with #NAME"
+            f"{noun}: the two sides share no {'name' if by_name else 'number'}, {sides}; pick one of each with #NAME"
         )
     layers: list[dict[int, list[Mask]]] = []
     for number, pair in enumerate(pairs, 1):

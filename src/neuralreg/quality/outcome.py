@@ -26,6 +26,8 @@ class Outcome:
     details: Details
     warm_start: dict[str, np.ndarray] = field(default_factory=dict)
     """The networks that an INR fit can hand to the next frame of a series."""
+    guide_checks: list[Check] = field(default_factory=list)
+    """Those of a mending, which the next mending makes anew."""
 
     @property
     def verdict(self) -> Verdict:

@@ -96,6 +96,50 @@ class LandmarkSummary(TypedDict):
     max_after_mm: float
 
 
+class GuidePoint(TypedDict):
+    label: str
+    fixed_mm: list[float]
+    moving_mm: list[float]
+    before_mm: float
+    after_mm: float
+    finding: str | None
+    """`contradicts`, `folds` or `missed`, if there is anything to say of it."""
+    earlier: NotRequired[bool]
+    """Whether only an earlier mending was given it."""
+
+
+class GuideStructure(TypedDict):
+    name: str
+    dice_before: float
+    dice_after: float
+
+
+class RigidPiece(TypedDict):
+    position_mm: list[float]
+    deviation_before_mm: float
+    deviation_after_mm: float
+
+
+class GuideSummary(TypedDict):
+    """All that has steered a result by hand, in this mending and in those before it."""
+
+    points: list[GuidePoint]
+    structures: list[GuideStructure]
+    earlier_structures: list[str]
+    rigid: list[RigidPiece]
+    mendings: int
+    gave_start: bool
+    largest_change_mm: float
+
+
+class Fit(TypedDict):
+    """What a later mending needs of the engine's own judgement."""
+
+    tolerance_mm: float
+    doubts: list[tuple[str, str]]
+    """The verdict and the reason of each check that did not pass."""
+
+
 class Weights(TypedDict):
     shipped: bool
     sha256: str
@@ -113,6 +157,8 @@ class Details(TypedDict, total=False):
     weights: Weights
     later_sweep: bool
     start_matrix: list[list[float]]
+    guides: GuideSummary
+    fit: Fit
 
 
 class Record(Details):
@@ -133,10 +179,14 @@ class Record(Details):
 
 def describe_landmarks(pairs: LandmarkPairs, errors: LandmarkErrors) -> LandmarkSummary:
     """Summarise how the `pairs` were matched and their `errors`, without the names of the point lists."""
+    return {"paired_by": pairs.paired_by, "notes": hide_list_names(pairs), **summarise_errors(errors)}
+
+
+def hide_list_names(pairs: LandmarkPairs) -> list[str]:
+    """The notes on the `pairs`, without the names of the point lists."""
     quoted = (match[2] for note in pairs.notes for match in QUOTED.finditer(note))
-    shown = without_list_names([*errors.labels, *quoted])
-    notes = [QUOTED.sub(lambda match: match[1] + shown[match[2]] + match[1], note) for note in pairs.notes]
-    return {"paired_by": pairs.paired_by, "notes": notes, **summarise_errors(errors)}
+    shown = without_list_names([*pairs.labels, *quoted])
+    return [QUOTED.sub(lambda match: match[1] + shown[match[2]] + match[1], note) for note in pairs.notes]
 
 
 def summarise_errors(errors: LandmarkErrors) -> LandmarkSummary:

@@ -61,3 +61,12 @@ LANDMARKS_SPOILED = Threshold(
 )
 MEAN_DICE_LOSS = Threshold(0.05, 0.3, "The labels overlap less than they did: Dice {before:.2f} fell to {after:.2f}.")
 DICE_LOSS = Threshold(0.1, inf, "Label {label} overlaps less than it did: Dice {before:.2f} fell to {after:.2f}.")
+
+# What the user gave to steer with. These too are judgements. The first three count guides.
+GUIDE_FINDINGS = {
+    "contradicts": Threshold(0, inf, "The images lined up better before these guides were followed: {labels}."),
+    "folds": Threshold(0, inf, "These guides would fold tissue, and were not followed: {labels}."),
+    "missed": Threshold(0, inf, "The result could not be brought to these guides: {labels}."),
+}
+GUIDE_DICE = Threshold(0.9, -inf, "The outlines of guide structure {name} overlap with a Dice of only {value:.2f}.")
+NOT_RIGID = Threshold(0.25, inf, "A structure that should be rigid is bent by up to {mm:.1f} mm.")  # in voxels

@@ -53,6 +53,7 @@ _NETWORK_MEASUREMENTS = (
     ("Inverse consistency of the raw networks", "{network_cycle_error_mm:.2f} mm on average"),
     ("Region whose edges do not line up", "{mismatched_share:.0%}"),
 )
+GUIDE_FINDINGS = {"contradicts": "contradicts the images", "folds": "would fold tissue", "missed": "not reached"}
 _SWEEP_MEASUREMENTS = (
     ("Lead of the best position over the next (1 is a tie)", "{pose_lead:.2f}"),
     ("Likeness of ultrasound and MR features (1 at best)", "{feature_agreement:.2f}"),
@@ -113,12 +114,51 @@ def measurement_rows(record: Record) -> list[tuple[str, str]]:
     for when in ("before", "after"):
         template = "{mean_@_mm:.2f} ± {sd_@_mm:.2f} mm (mean ± SD, n = {count}), {max_@_mm:.2f} mm at most"
         rows.append((f"Landmark error {when}", filled(template.replace("@", when), record["landmarks"] or {})))
+    rows += guide_rows(record)
     own = _SWEEP_MEASUREMENTS if "pose_lead" in qc else _NETWORK_MEASUREMENTS
     rows += [(name, filled(template, values)) for name, template in _MEASUREMENTS + own]
     rows += [(f"Label {each['label']}", _describe_label(each)) for each in qc.get("labels") or ()]
     if not qc.get("labels"):
         rows.append(("Overlap of labels (Dice, surface distance)", NOT_MEASURED))
     return rows + [(f"Structure: {each['name']}", _describe_structure(each)) for each in qc.get("structures") or ()]
+
+
+def describe_guides(record: Record) -> str:
+    """A sentence on what steered the result in the `record` by hand. It is empty if nothing did."""
+    if not (guides := record.get("guides")):
+        return ""
+    counts = (
+        (len(guides["points"]), "guide point"),
+        (len(guides["structures"]) + len(guides["earlier_structures"]), "guide structure"),
+        (len(guides["rigid"]), "rigid piece"),
+    )
+    what = ", ".join(f"{count} {noun}{'s' * (count > 1)}" for count, noun in counts if count)
+    start = " The guides also gave the start." * guides["gave_start"]
+    change = filled("{largest_change_mm:.1f} mm", guides)
+    return f"Mended by hand with {what}. The last mending moved the result by up to {change}.{start}"
+
+
+def guide_rows(record: Record) -> list[tuple[str, str]]:
+    """(name, value) for each guide in the `record`. These figures steered the result, so they do not test it."""
+    if not (guides := record.get("guides")):
+        return []
+    rows = []
+    for point in guides["points"]:
+        distances = filled("{before_mm:.1f} mm apart before mending, {after_mm:.1f} mm after", point)
+        parts = distances, "from an earlier mending" * ("earlier" in point), GUIDE_FINDINGS.get(point["finding"] or "")
+        rows.append((f"Guide {point['label']}", "; ".join(filter(None, parts))))
+    for each in guides["structures"]:
+        rows.append(
+            (
+                f"Guide structure {each['name']}",
+                filled("Dice {dice_before:.2f} before mending, {dice_after:.2f} after", each),
+            )
+        )
+    rows += [(f"Guide structure {name}", "from an earlier mending") for name in guides["earlier_structures"]]
+    for piece in guides["rigid"]:
+        bend = "bent by up to {deviation_before_mm:.1f} mm before mending, {deviation_after_mm:.1f} mm after"
+        rows.append((f"Rigid piece at {describe_position(piece['position_mm'])}", filled(bend, piece)))
+    return rows
 
 
 def _describe_label(label: LabelOverlap) -> str:

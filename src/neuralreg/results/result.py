@@ -91,6 +91,10 @@ class Result:
         """The files of the folder that it is read from, if there is one."""
         return [Path(self._folder, name) for name in result_folder.FILES] if self._folder else []
 
+    def has(self, part: str) -> bool:
+        """Whether it holds the `part` of this name, such as "warped", or has a folder to read that from."""
+        return bool(self._folder) or part in vars(self)
+
     def with_parts(self, **parts: Any) -> "Result":
         """A copy that has these `parts`, or this `record`, in place of its own."""
         changed = copy(self)

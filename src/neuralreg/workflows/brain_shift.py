@@ -21,6 +21,7 @@ from neuralreg.runtime.progress import Progress, Reporter
 from neuralreg.settings import BrainShiftSettings
 from neuralreg.workflows.case import Case, load_case
 from neuralreg.workflows.conclusion import Timings, conclude
+from neuralreg.workflows.refinement import guided, refine, with_guided_start
 
 
 @BRAIN_SHIFT.entry_point
@@ -48,6 +49,8 @@ def correct_brain_shift(
         if given.keys() & {"fixed_landmarks", "moving_landmarks"}:
             raise InputError("landmarks: they were given twice; give a .tag file or two lists")
         given["moving_landmarks"], given["fixed_landmarks"] = load_tag_pair(given["landmarks"])
+    if "refine" in given:
+        return refine(given, BRAIN_SHIFT, settings, Reporter(on_progress, is_cancelled))
     if ("earlier_us" in given) != ("earlier_result" in given):
         raise InputError("earlier sweep: it needs its result, and the result its sweep; give both")
     if "earlier_us" in given and (settings.rigid_only or given.keys() & {"initial", "weights"}):
@@ -55,6 +58,7 @@ def correct_brain_shift(
 
     with timings.of("reading"):
         case, sources = load_case(given, BRAIN_SHIFT.side_names)
+        case = case if "earlier_us" in given else with_guided_start(case, BRAIN_SHIFT)
     with timings.of("preparing"):
         sweep, mr_source = prepare_sweep(sources[0]), sources[1]
         del sources
@@ -75,6 +79,7 @@ def correct_brain_shift(
         else:
             outcome = fit_sweep(sweep, moving, start, given.get("weights"), settings, fitting)
     outcome = replace(outcome, details={**outcome.details, "start_matrix": start.tolist()})
+    outcome = guided(case, outcome, BRAIN_SHIFT, timings, replace(report, stage="Mending", start=0.85, end=0.85))
     return conclude(case, outcome, settings, timings, report.begin("Warping", 0.85, 1))
 
 

@@ -1,6 +1,7 @@
 """From what an engine hands over to a result: warping, measuring what the user gave, and the record."""
 
 import platform
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,12 +11,13 @@ import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.geometry.resampling import resample
+from neuralreg.mending.guides import ALL_GUIDED, without_guides
 from neuralreg.preparation.warping import Content, warp_image
 from neuralreg.quality import anatomy, maps, thresholds
 from neuralreg.quality.checks import label_checks, landmark_checks
 from neuralreg.quality.outcome import Outcome
 from neuralreg.quality.record import LabelOverlap, QualityControl, Record, describe_landmarks
-from neuralreg.quality.verdict import judge
+from neuralreg.quality.verdict import Verdict, judge
 from neuralreg.results.folder import FORMAT_VERSION
 from neuralreg.results.result import Result
 from neuralreg.runtime.progress import Reporter
@@ -51,8 +53,27 @@ def conclude(
             resample(each, case.fixed_grid, fill=np.nan, nearest=True) if full_size_maps else each
             for each in (outcome.uncertainty_mm, outcome.error_bound_mm)
         )
+    result = measured(case, outcome, timings, warped, uncertainty, error_bound)
+    result.record.update(settings=asdict(settings), seed=settings.seed, device=report.device)
+    report(1)
+    return result
+
+
+def measured(
+    case: Case,
+    outcome: Outcome,
+    timings: Timings,
+    warped: sitk.Image,
+    uncertainty: sitk.Image,
+    error_bound: sitk.Image,
+) -> Result:
+    """A result with these images, whose record still lacks the settings, the seed and the device."""
+    transform, landmarks, notes = outcome.fixed_to_moving, case.landmarks, list(case.notes)
     with timings.of("measuring"):
-        errors = case.landmarks.errors(transform) if case.landmarks else None
+        if landmarks and (guides := outcome.details.get("guides")):
+            landmarks = without_guides(landmarks, guides["points"], case.fixed_grid)
+            notes += [ALL_GUIDED] * (landmarks is None)
+        errors = landmarks.errors(transform) if landmarks else None
         structures = [
             anatomy.measure_structure(name, mask, outcome.moving_to_fixed, outcome.error_bound_mm)
             for name, mask in case.structures.items()
@@ -61,6 +82,7 @@ def conclude(
         verdict, reasons = judge(
             [
                 *outcome.checks,
+                *outcome.guide_checks,
                 *(thresholds.OUTSIDE.check(each["outside_share"], name=each["name"]) for each in structures),
                 *(landmark_checks(errors, outcome.tolerance_mm) if errors else []),
                 *(label_checks(labels) if labels else []),
@@ -78,17 +100,20 @@ def conclude(
     record: Record = {
         "format_version": FORMAT_VERSION,
         **outcome.details,
-        "settings": asdict(settings),
-        "seed": settings.seed,
-        "device": report.device,
-        "landmarks": describe_landmarks(case.landmarks, errors) if case.landmarks and errors else None,
+        "settings": {},
+        "seed": 0,
+        "device": "",
+        "landmarks": describe_landmarks(landmarks, errors) if landmarks and errors else None,
+        "fit": {
+            "tolerance_mm": outcome.tolerance_mm,
+            "doubts": [(str(each.verdict), each.reason) for each in outcome.checks if each.verdict is not Verdict.OK],
+        },
         "qc": qc,
         "inputs": case.description,
-        "notes": list(case.notes),
+        "notes": notes,
         "versions": _versions(),
         "timings_s": dict(timings),
     }
-    report(1)
     return Result(
         record,
         fixed_to_moving=transform,
@@ -113,12 +138,11 @@ def _compare_labels(case: Case, fixed_to_moving: sitk.Transform) -> list[LabelOv
 
 
 def _versions() -> dict[str, str]:
-    import torch
-
+    torch = sys.modules.get("torch")  # a refinement runs without it
     return {
         "neuralreg": __version__,
         "python": platform.python_version(),
-        "torch": str(torch.__version__),
+        **({"torch": str(torch.__version__)} if torch else {}),
         "numpy": np.__version__,
         "SimpleITK": sitk.Version.VersionString(),
     }

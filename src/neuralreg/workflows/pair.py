@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 from neuralreg.engines import INR
@@ -16,6 +17,7 @@ from neuralreg.runtime.progress import Progress, Reporter
 from neuralreg.settings import Settings
 from neuralreg.workflows.case import load_case
 from neuralreg.workflows.conclusion import Timings, conclude
+from neuralreg.workflows.refinement import guided, refine, with_guided_start
 
 
 @INR.entry_point
@@ -30,7 +32,7 @@ def register(
 ) -> Result:
     """Align the moving image with the fixed one. Every input is an object or a path, and none is changed.
 
-    Landmarks, labels and structures are only measured. Raises `InputError` for an input that is refused.
+    Landmarks, labels and structures are only measured, and guides steer. Raises `InputError` for a refused input.
 
     Args:
         fixed: The image that stays in place.
@@ -40,8 +42,12 @@ def register(
         is_cancelled: Asked often. Once it returns true, `Cancelled` is raised.
     """
     settings, timings = settings or Settings(), Timings()
+    given = INR.by_role({"fixed": fixed, "moving": moving, **inputs})
+    if "refine" in given:
+        return refine(given, INR, settings, Reporter(on_progress, is_cancelled))
     with timings.of("reading"):
-        case, sources = load_case(INR.by_role({"fixed": fixed, "moving": moving, **inputs}), INR.side_names)
+        case, sources = load_case(given, INR.side_names)
+        case = with_guided_start(case, INR)
     with ThreadPoolExecutor(1) as pool:  # preparing needs no torch, and takes about as long as importing it
         preparing = pool.submit(prepare, sources, settings, timings)
         del sources
@@ -51,6 +57,7 @@ def register(
         pair = preparing.result()
     with timings.of("fitting"):
         outcome = fit_pair(pair, case.fixed_grid, case.initial, settings, report.begin("Preparing", 0, 0.9))
+    outcome = guided(case, outcome, INR, timings, replace(report, stage="Mending", start=0.9, end=0.9))
     return conclude(case, outcome, settings, timings, report.begin("Warping", 0.9, 1))
 
 

@@ -1,0 +1,72 @@
+"""Letting the images decide the detail where guides have moved the field, and asking them about each guide."""
+
+import numpy as np
+import SimpleITK as sitk
+
+from neuralreg.geometry.grid import Grid, apply_affine
+from neuralreg.geometry.resampling import crop, occupied_box
+from neuralreg.mending.arrays import blurred, centres, lengths, ramp, sample, slopes
+from neuralreg.mending.evidence import Evidence
+from neuralreg.mending.field import Field
+
+_STEPS = 6
+_WINDOW_CELLS, _STEP_BLUR_CELLS = 1.5, 2.0
+_CONVINCING = 0.55, 0.8
+"""The local correlations from which the images begin to count, and count fully."""
+_PATCH_VOXELS = 5
+
+
+def add_detail(field: Field, earlier: Field, evidence: Evidence) -> None:
+    """Take smoothed Gauss-Newton steps wherever the field has left the `earlier` one and the images then agree."""
+    moved = ramp(lengths(field.values - earlier.values), evidence.tolerance_mm / 2, 1.5 * evidence.tolerance_mm)
+    if (box := occupied_box(moved, 3)) is None:
+        return
+    grid = field.grid.part(box)
+    points_mm, values = centres(grid), field.values[box]
+    fixed = _smoothed(evidence.fixed, grid.corners_mm(), field.cell_mm)
+    moving = _smoothed(evidence.moving, apply_affine(field.linear, (points_mm + values)[::4, ::4, ::4]), field.cell_mm)
+    if fixed is None or moving is None:
+        return
+    own, moving_grid = _evened(sample(*fixed, points_mm)), moving[1].moved(np.linalg.inv(field.linear))
+    weights = moved[box] * np.isfinite(evidence.bound_on(grid))
+    own_slopes = slopes(own, grid)
+    strength = blurred(lengths(own_slopes) ** 2, _STEP_BLUR_CELLS)
+    gain = 2.5 * weights / (strength + 0.3 * np.average(strength, weights=weights + 1e-9) + 1e-9)
+    for _ in range(_STEPS):
+        seen = _evened(sample(moving[0], moving_grid, points_mm + values))
+        correlation = blurred(own * seen, _STEP_BLUR_CELLS + 0.5)
+        # Two modalities may show one edge with opposite signs.
+        misfit = (own - np.sign(correlation) * seen) * ramp(np.abs(correlation), *_CONVINCING)
+        step_mm = blurred(own_slopes * misfit[..., None], _STEP_BLUR_CELLS) * gain[..., None]
+        values += step_mm / np.maximum(lengths(step_mm) / (0.4 * field.cell_mm), 1)[..., None]
+
+
+def agreement_at(points_mm: np.ndarray, field: Field, evidence: Evidence) -> np.ndarray:
+    """How well the images agree through the field around each point (n, 3): a correlation's size, from 0 to 1."""
+    steps = np.moveaxis(np.indices([2 * _PATCH_VOXELS + 1] * 3), 0, -1) - _PATCH_VOXELS
+    found = []
+    for point_mm in points_mm:
+        patch_mm = point_mm + steps * evidence.voxel_mm
+        both = []
+        for image, places_mm in ((evidence.fixed, patch_mm), (evidence.moving, field.mapped(patch_mm))):
+            part = _smoothed(image, places_mm, evidence.voxel_mm)
+            both.append(_evened(sample(*part, places_mm)).ravel() if part else np.zeros(steps[..., 0].size))
+        found.append(abs(both[0] @ both[1]) / (np.linalg.norm(both[0]) * np.linalg.norm(both[1]) + 1e-9))
+    return np.array(found)
+
+
+def _smoothed(image: sitk.Image, points_mm: np.ndarray, cell_mm: float) -> tuple[np.ndarray, Grid] | None:
+    """The part of an image around the points, averaged down to about that cell size. None if they miss it."""
+    if (part := crop(image, points_mm.reshape(-1, 3), 5 * cell_mm)) is None:
+        return None
+    factors = np.clip(cell_mm / np.array(part.GetSpacing()) / 1.3, 1, np.array(part.GetSize()) // 2).astype(int)
+    part = sitk.BinShrink(part, factors.tolist()) if factors.max() > 1 else part
+    grid, values = Grid.of(part), np.nan_to_num(sitk.GetArrayViewFromImage(part).astype(np.float32), posinf=0, neginf=0)
+    return blurred(values, 0.4 * cell_mm / float(grid.spacing_mm.max())), grid
+
+
+def _evened(values: np.ndarray) -> np.ndarray:
+    """With mean 0 and deviation 1 in every window, but for faint noise."""
+    detail = values - blurred(values, _WINDOW_CELLS)
+    power = blurred(detail * detail, _WINDOW_CELLS)
+    return detail / np.sqrt(power + 0.01 * power.mean() + 1e-20)
