@@ -28,6 +28,7 @@ class INRRegistrationLogic(RegistrationLogic):
                 (segmentation, segment). The same for moving.
             fixed_landmarks, fixed_labels: Markups and masks that only measure the result. The same for moving.
             structures: Segments on the moving volume, each of which gets its own figures.
+            fixed_guides, fixed_guide_structures, fixed_rigid: Markups and masks that steer it. The same for moving.
             initial: A transform node that roughly aligns the two.
             preset, seed, device, ...: The fields of `neuralreg.Settings`.
             outputs: Any of "transform", "warped", "uncertainty" and "landmarks". By default, all.

@@ -88,10 +88,10 @@ def test_the_stored_banner_loses_the_empty_model_that_could_not_be_saved(view, l
 
 
 def test_a_stored_review_outlives_a_new_kind_of_input(logic, pair, monkeypatch):
-    guides = Input("fixed_guides", Kind.POINTS, "guides", "Points that steer.")
-    monkeypatch.setattr(roles, "SHARED_INPUTS", (*roles.SHARED_INPUTS, guides))
+    pins = Input("fixed_pins", Kind.POINTS, "pins", "Points that pin.")
+    monkeypatch.setattr(roles, "SHARED_INPUTS", (*roles.SHARED_INPUTS, pins))
     assert not logic.review(pair).stale
-    pair.set("fixed_guides", scenes.add_points())
+    pair.set("fixed_pins", scenes.add_points())
     assert logic.review(pair).stale, "the new input counts once it is given"
 
 

@@ -37,6 +37,31 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
 
         return [result for result in PairResult.in_scene() if result.module_name == self.moduleName]
 
+    def refine(self, result: Any, *, name: str = "", show: bool = True, **guides: Any) -> PairResult:
+        """Mend a result by guides, without fitting again, and return that as a new run. The earlier run is kept.
+
+        Args:
+            result: The run to go on from.
+            name, show: As for `register`.
+            guides: fixed_guides, fixed_guide_structures and fixed_rigid, and the same for moving, as for `register`.
+                By default, those that go with the result. None leaves one out.
+        """
+        from neuralreg_slicer.results.roles import GUIDE_ROLES
+        from neuralreg_slicer.running.refining import refine
+
+        roles = {result.engine.keyword(role): role for role in GUIDE_ROLES}
+        if unknown := sorted(guides.keys() - roles.keys()):
+            raise TypeError(f"got an unexpected keyword argument {unknown[0]!r}")
+        by_role = {roles[keyword]: value for keyword, value in guides.items()}
+        return refine(result, by_role, name, show, self._choose, self.moduleName)
+
+    def undo_refine(self, result: Any) -> PairResult:
+        """Delete the refined `result`, and return the run that it went on from. The guides stay in the scene."""
+        from neuralreg_slicer.running.refining import undo_refine
+
+        self._choose(earlier := undo_refine(result))
+        return earlier
+
     def follow(
         self, result: PairResult, nodes: Iterable[Node], onto: str = "fixed", allow_failed: bool = False
     ) -> list[Followed]:
@@ -129,7 +154,8 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
 
     def _choose(self, result: Any) -> None:
         """Select a new result in the panel."""
-        from neuralreg_slicer.review.landmark_editing import editing_in
+        from neuralreg_slicer.review.landmark_editing import GUIDES, LANDMARKS, editing_in
 
-        editing_in(self.moduleName).watch(result)
+        for kind in (LANDMARKS, GUIDES):
+            editing_in(self.moduleName, kind).watch(result)
         self.getParameterNode().SetNodeReferenceID(RESULT_ROLE, result.node.GetID())

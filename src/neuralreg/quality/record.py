@@ -6,7 +6,7 @@ memory, and None once it has been through JSON.
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, NotRequired, Required, TypedDict, TypeVar
 
@@ -215,6 +215,16 @@ def without_list_names(labels: Iterable[str]) -> dict[str, str]:
         return "…" if number == 1 else f"…({number})"
 
     return {label: _LIST_NAME.sub(hide, label) for label in labels}
+
+
+def name_guide_structures(record: Record, names: Sequence[str]) -> None:
+    """Give the guide structures 1, 2, ... of the `record` these `names`, in place."""
+    guides, qc = record["guides"], record["qc"]
+    for row in guides["structures"]:
+        row["name"] = names[int(row["name"]) - 1]
+    guides["earlier_structures"] = [name for name in guides["earlier_structures"] if name not in names]
+    number = re.compile(r"(?<=guide structure )\d+")
+    qc["reasons"] = [number.sub(lambda match: names[int(match[0]) - 1], reason) for reason in qc["reasons"]]
 
 
 def changed_keys(

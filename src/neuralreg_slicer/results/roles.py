@@ -18,15 +18,24 @@ _CLASSES = {
     Kind.RESULT: (STORE_CLASS,),
 }
 KINDS = {each.role: each.kind for engine in ENGINES for each in engine.inputs}
-NODE_CLASSES = {role: _CLASSES[kind] for role, kind in KINDS.items() if kind in _CLASSES and role != "earlier_us"}
+REFINED_ROLE = "refine"
+"""The run that a refined one went on from."""
+GUIDE_ROLES = [each.role for each in SHARED_INPUTS if each.mends]
+NODE_CLASSES = {
+    role: _CLASSES[kind]
+    for role, kind in KINDS.items()
+    if kind in _CLASSES and role not in ("earlier_us", REFINED_ROLE)
+}
 """Every node that can go into the registration of a pair. An earlier result knows its own sweep."""
 PATH_ROLES = [role for role, kind in KINDS.items() if kind is Kind.FILE and role != "landmarks"]
 """Every file that can. A file of landmarks is loaded into point lists first."""
 
 
 def shared_roles() -> list[str]:
-    """The nodes that every engine takes."""
-    return [each.role for each in SHARED_INPUTS if each.kind in _CLASSES]
+    """The nodes that every engine takes, but for guides: a record holds those, and their nodes serve the next run."""
+    return [
+        each.role for each in SHARED_INPUTS if each.kind in _CLASSES and not each.mends and each.role != REFINED_ROLE
+    ]
 
 
 def side_of(role: str) -> str:

@@ -1,4 +1,4 @@
-"""Placing and dragging landmarks during a review.
+"""Placing and dragging landmarks and guides during a review.
 
 A point that the user puts on the aligned image is already corrected. Its list is therefore made to follow the result,
 so that Slicer stores the point in the uncorrected image's space and shows the other points on their anatomy too. On the
@@ -10,6 +10,7 @@ from itertools import count
 
 import slicer
 import vtk
+from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
 from neuralreg.errors import InputError
@@ -23,24 +24,30 @@ from neuralreg_slicer.review.own_view import layer_nodes
 from neuralreg_slicer.scene import Node
 
 BEFORE_OTHER_OBSERVERS = 10.0
+LANDMARKS, GUIDES = "landmarks", "guides"
+GUIDE_RGB = {"fixed": (1.0, 0.85, 0.2), "moving": (0.2, 0.9, 1.0)}
 
 
-def start_placing(result: PairResult, side: str) -> None:
+def start_placing(result: PairResult, side: str, kind: str = LANDMARKS) -> None:
     """The next click in a view adds a point to that side's list, which is made if there is none."""
-    role = f"{side}_landmarks"
+    role = f"{side}_{kind}"
     if result.get(role) is None:
-        name = slicer.mrmlScene.GenerateUniqueName(result.engine.side_names[side])
-        result.set(role, add_markups(None, name, side))
+        name = result.engine.side_names[side]
+        name = _("{image} guides").format(image=name) if kind == GUIDES else name
+        result.set(role, add_markups(None, slicer.mrmlScene.GenerateUniqueName(name), side))
+        if kind == GUIDES:
+            result.get(role).GetDisplayNode().SetSelectedColor(*GUIDE_RGB[side])
     result.get(role).SetDisplayVisibility(True)
     slicer.modules.markups.logic().SetActiveList(result.get(role))
     slicer.modules.markups.logic().StartPlaceMode(False)
 
 
 class LandmarkEditing(VTKObservationMixin):
-    """Watches a result's two lists."""
+    """Watches a result's two lists of one `kind`."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind: str) -> None:
         super().__init__()
+        self._kind = kind
         self.refusal = ""
         """Why the list could not be put on the image that it was last edited on."""
         self._lists: list[Node | None] = [None, None]
@@ -49,7 +56,7 @@ class LandmarkEditing(VTKObservationMixin):
 
     def watch(self, result: PairResult | None) -> None:
         self._moving = result.get("moving") if result else None
-        lists = [result.get(f"{side}_landmarks") if result else None for side in ("fixed", "moving")]
+        lists = [result.get(f"{side}_{self._kind}") if result else None for side in ("fixed", "moving")]
         if lists == self._lists:
             return
         self.removeObservers()
@@ -119,9 +126,9 @@ class LandmarkEditing(VTKObservationMixin):
 
 
 @cache
-def editing_in(module_name: str) -> LandmarkEditing:
+def editing_in(module_name: str, kind: str) -> LandmarkEditing:
     """The module's own watcher. It exists without a panel too, because a run from the console also shows its result."""
-    return LandmarkEditing()
+    return LandmarkEditing(kind)
 
 
 def _labels(markups: Node | None) -> list[str]:

@@ -6,7 +6,8 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
-from neuralreg.geometry.landmarks import LandmarkErrors, Landmarks, pair_landmarks
+from neuralreg.geometry.landmarks import LandmarkErrors, LandmarkPairs, Landmarks, pair_landmarks
+from neuralreg.mending.guides import without_guides
 from neuralreg.quality.record import LandmarkSummary, describe_landmarks
 from neuralreg_slicer.conversion.markups import landmarks_from_markups
 from neuralreg_slicer.conversion.tables import fill_table
@@ -34,6 +35,7 @@ def measure(result: PairResult) -> Measured:
         fixed, moving = (_landmarks(result, side) for side in Onto)
         names = result.engine.side_names["fixed"], result.engine.side_names["moving"]
         pairs = pair_landmarks(fixed, moving, result.grid("fixed"), result.grid("moving"), names=names)
+        pairs = _without_guides(result, pairs)
         errors = pairs.errors(delivered_transform(result))
     except InputError as error:
         kept = result.recall(KEY)
@@ -54,6 +56,13 @@ def keep(result: PairResult, errors: LandmarkErrors | None, summary: LandmarkSum
 def column_titles() -> dict[str, str]:
     """The columns are named as in `landmarks.csv`, and titled in the user's language."""
     return {"label": _("Landmark"), "before_mm": _("Before (mm)"), "after_mm": _("After (mm)")}
+
+
+def _without_guides(result: PairResult, pairs: LandmarkPairs) -> LandmarkPairs:
+    guides = result.record.get("guides")
+    if (left := without_guides(pairs, guides["points"] if guides else [], result.grid())) is None:
+        raise InputError(_("Every landmark is also a guide, so none measures the result."))
+    return left
 
 
 def _landmarks(result: PairResult, side: str) -> Landmarks:

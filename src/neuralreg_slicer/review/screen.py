@@ -46,7 +46,7 @@ def shown() -> Shown | None:
     return Shown(PairResult(node), View(memory.GetParameter("view")), memory.GetParameter("before") == "True")
 
 
-def show(result: PairResult, view: View, before: bool = False) -> None:
+def show(result: PairResult, view: View, before: bool = False, reframe: bool = True) -> None:
     """Raises `InputError`, and changes nothing, if the view cannot be made."""
     wanted = Shown(result, view, before and view in COMPARISONS and view is not View.SIDE_BY_SIDE)
     sides = (True, False) if view is View.SIDE_BY_SIDE else (wanted.before,)
@@ -74,6 +74,7 @@ def show(result: PairResult, view: View, before: bool = False) -> None:
         slicer.app.processEvents(qt.QEventLoop.ExcludeUserInputEvents)  # lets the views take their new shape
     if previous is not result.node:
         scratch.discard(keep=result)
+    if previous is not result.node and reframe:
         framing.frame(_registered_region(result))
     elif has_new_layout:
         framing.zoom(_registered_region(result))

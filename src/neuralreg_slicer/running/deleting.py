@@ -9,7 +9,7 @@ from neuralreg_slicer.following.follow import release_all
 from neuralreg_slicer.results.applied import REVERSE_ROLE
 from neuralreg_slicer.results.folders import remove_empty_folders
 from neuralreg_slicer.results.pair import PairResult
-from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
+from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, REFINED_ROLE, Output
 from neuralreg_slicer.results.series import CHART_ROLE, INPUT_ROLE, SeriesResult
 from neuralreg_slicer.results.stored import SceneResult
 from neuralreg_slicer.review import screen
@@ -62,7 +62,7 @@ def _own_nodes(result: SceneResult) -> list[Node]:
 def _users_of(node: Node) -> list[Node]:
     def refers_to_it(user: Node) -> bool:
         roles = map(user.GetNthNodeReferenceRole, range(user.GetNumberOfNodeReferenceRoles()))
-        return any(node in references(user, role) for role in roles)
+        return any(node in references(user, role) for role in roles if role != REFINED_ROLE)
 
     return list(filter(refers_to_it, slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")))
 

@@ -60,6 +60,12 @@ class PairInputs(BaseInputs):
             raise InputError(_("Choose two different landmark lists."))
         if ("fixed_labels" in nodes) != ("moving_labels" in nodes):
             raise InputError(_("Choose labels on both images, or on neither."))
+        if ("fixed_guides" in nodes) != ("moving_guides" in nodes):
+            raise InputError(_("Choose guides on both images, or on neither."))
+        if "fixed_guides" in nodes and nodes["fixed_guides"] is nodes["moving_guides"]:
+            raise InputError(_("Choose two different lists of guides."))
+        if ("fixed_guide_structures" in nodes) != ("moving_guide_structures" in nodes):
+            raise InputError(_("Choose guide structures on both images, or on neither."))
         if "earlier_result" in nodes and PairResult(nodes["earlier_result"]).get("fixed") is nodes["fixed"]:
             raise InputError(_("The earlier result is for this very sweep. Choose the later sweep, or no earlier one."))
 
@@ -77,14 +83,21 @@ class PairInputs(BaseInputs):
         fixed, moving = (self.given[role] for role in VOLUMES)
         return {"fixed": Space.for_run(fixed), "moving": Space.for_run(moving, self.engine.restarts)}
 
-    def write(self, folder: Path) -> dict[str, Any]:
-        """Write everything as it lies in the world now. Returns the worker's inputs, by role."""
+    def write(self, folder: Path | None) -> dict[str, Any]:
+        """Write everything as it lies in the world now. Returns the worker's inputs, by role.
+
+        Without a `folder`, which an earlier result and a transform need, the images themselves are returned.
+        """
+
+        def put(image: sitk.Image, stem: str) -> str | sitk.Image:
+            return write_for_worker(image, folder, stem) if folder else image
+
         spaces, grids = self.spaces(), {}
         written: dict[str, Any] = {
             role: str(Path(path).absolute()) for role in PATH_ROLES if (path := self.given.get(role))
         }
         for role, node in self.nodes().items():
-            if KINDS[role] is Kind.RESULT:
+            if KINDS[role] is Kind.RESULT and folder:
                 written["earlier_us"] = write_for_worker(registered_image(PairResult(node), "fixed"), folder, role)
                 written[role] = pack_result(backend_result(PairResult(node)), folder)
                 continue
@@ -92,30 +105,30 @@ class PairInputs(BaseInputs):
             match KINDS[role]:
                 case Kind.IMAGE:
                     image = image_from_volume(node, place)
-                    written[role], grids[role] = write_for_worker(image, folder, role), Grid.of(image)
+                    written[role], grids[role] = put(image, role), Grid.of(image)
                 case Kind.MASK | Kind.EXCLUSION:
-                    written[role] = write_for_worker(image_from_mask(self.given[role], place), folder, role)
+                    written[role] = put(image_from_mask(self.given[role], place), role)
                 case Kind.LABELS:
-                    written[role] = write_for_worker(self._label_image(role, place, grids[side_of(role)]), folder, role)
+                    written[role] = put(self._label_image(role, place, grids[side_of(role)]), role)
                 case Kind.STRUCTURES:
                     written[role] = {
-                        name: write_for_worker(image_from_mask(mask, place), folder, f"{role}-{number}")
+                        name: put(image_from_mask(mask, place), f"{role}-{number}")
                         for number, (name, mask) in enumerate(named_structures(self.given[role]))
                     }
                 case Kind.POINTS:
                     points = landmarks_from_markups(node, place)
                     written[role] = {"points_mm": points.points_mm.tolist(), "labels": points.labels}
                 # A transform that the moving volume already lies under has had its effect, and must not have it twice.
-                case Kind.TRANSFORM if node not in spaces["moving"].followed:
+                case Kind.TRANSFORM if folder and node not in spaces["moving"].followed:
                     written[role] = f"{role}.h5"
                     sitk.WriteTransform(transform_from_node(node, grids["fixed"]), folder / written[role])
         return written
 
-    def label_names(self) -> list[str]:
+    def label_names(self, kind: str = "labels") -> list[str]:
         """The segments that both images have, as labels 1, 2, ... Empty for label maps, which pair by value."""
-        if "fixed_labels" not in self.nodes():
+        if f"fixed_{kind}" not in self.nodes():
             return []
-        fixed, moving = (list(chosen_segments(self.given[f"{side}_labels"]).values()) for side in VOLUMES)
+        fixed, moving = (list(chosen_segments(self.given[f"{side}_{kind}"]).values()) for side in VOLUMES)
         if len(fixed) == len(moving) == 1:
             return fixed
         shared = [name for name in fixed if fixed.count(name) == moving.count(name) == 1]
@@ -125,7 +138,7 @@ class PairInputs(BaseInputs):
 
     def _label_image(self, role: str, place: Any, grid: Grid) -> sitk.Image:
         """Labels on their image's grid. A segmentation's own grid is cropped, which would hide a mismatch."""
-        labels, names = self.given[role], self.label_names()
+        labels, names = self.given[role], self.label_names(role.partition("_")[2])
         segments = chosen_segments(labels)
         if len(segments) > 1:
             ids = {name: segment_id for segment_id, name in segments.items()}

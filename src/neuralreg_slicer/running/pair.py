@@ -8,7 +8,9 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
+from neuralreg.quality.record import name_guide_structures
 from neuralreg.results.result import Result
+from neuralreg_slicer.conversion.masks import split_mask
 from neuralreg_slicer.conversion.tables import add_table
 from neuralreg_slicer.conversion.transforms import add_transform
 from neuralreg_slicer.conversion.volumes import add_volume
@@ -44,15 +46,21 @@ class PairRun(BaseRun[PairInputs]):
     def note_inputs(self) -> None:
         """Note where the inputs lie and what they hold now, which is what the result will be valid for."""
         self._spaces, self._label_names = self.inputs.spaces(), self.inputs.label_names()
+        self._outline_names = self.inputs.label_names("guide_structures")
         self._snapshots = {
             role: Snapshot.take(space.volume, space.to_world(space.volume)) for role, space in self._spaces.items()
         }
 
     def collect(self, folder: Path, value: None) -> PairResult:
-        delivery = Result.of(folder / OUTPUT_FOLDER)
+        return self.add(self.named(Result.of(folder / OUTPUT_FOLDER)))
+
+    def named(self, delivery: Result) -> Result:
+        """Put the segments' names in the record, in place of the numbers that the backend knew them by."""
         for row in (self._label_names and delivery.record["qc"]["labels"]) or ():
             row["label"] = self._label_names[int(row["label"]) - 1]
-        return self.add(delivery)
+        if self._outline_names:
+            name_guide_structures(delivery.record, self._outline_names)
+        return delivery
 
     def add(self, delivery: Result) -> PairResult:
         names = {side: self.inputs.given[side].GetName() for side in VOLUMES}
@@ -62,6 +70,8 @@ class PairRun(BaseRun[PairInputs]):
         result.node.SetAttribute(RUN_ATTRIBUTE, number)
         for role, node in self.inputs.nodes().items():
             result.set(role, node)
+            if segment := split_mask(self.inputs.given[role])[1]:
+                result.remember(f"{role}_segment", segment)
         for role in VOLUMES:
             self._spaces[role].store(result, role)
             self._snapshots[role].store(result, role)

@@ -79,9 +79,11 @@ class RegistrationPanel(Form):
 
     def _add_optional_inputs(self, form: Widget) -> None:
         guiding, measured = (
-            [each for each in self._inputs if each.kind in kinds] for kinds in (GUIDING_KINDS, MEASURED_KINDS)
+            [each for each in self._inputs if each.kind in kinds and not each.mends]
+            for kinds in (GUIDING_KINDS, MEASURED_KINDS)
         )
         self._add_section(form, _("Masks and starting point"), guiding)
+        self._add_section(form, _("Guides"), [each for each in self._inputs if each.mends])
         self._measured_form = self._add_section(form, _("Landmarks, labels and structures"), measured)
 
     def _add_section(self, form: Widget, title: str, inputs: list) -> Widget:

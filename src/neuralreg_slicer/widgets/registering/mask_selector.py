@@ -1,19 +1,23 @@
 """Choosing a label map, a segmentation, or one of its segments."""
 
+from collections.abc import Callable
+
 import slicer
 from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
-from neuralreg_slicer.conversion.masks import Mask, segment_names
+from neuralreg_slicer.conversion.masks import Mask, segment_names, split_mask
 from neuralreg_slicer.scene import Node
 from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.parameters import Parameters
 
 
 class MaskSelector(VTKObservationMixin):
-    def __init__(self, name: str, parameters: Parameters) -> None:
+    """The choice is kept in the `parameters`. Without any, `on_choice` is told of it."""
+
+    def __init__(self, name: str, parameters: Parameters | None, on_choice: Callable[[], None] = lambda: None) -> None:
         super().__init__()
-        self._parameters = parameters
+        self._on_choice = parameters.save if parameters else on_choice
         self._node: Node | None = None
         self._segment_id = ""
         self.nodes = controls.node_selector(["vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode"])
@@ -23,14 +27,24 @@ class MaskSelector(VTKObservationMixin):
 
         self.nodes.connect("currentNodeChanged(vtkMRMLNode*)", self._on_node_changed)
         self.segments.connect("currentIndexChanged(int)", self._on_segment_chosen)
-        parameters.bind_selector(name, self.nodes)
-        parameters.bind_value(f"{name}_segment", lambda: self._segment_id, self._set_segment_id, "")
+        if parameters:
+            parameters.bind_selector(name, self.nodes)
+            parameters.bind_value(f"{name}_segment", lambda: self._segment_id, self._set_segment_id, "")
+        else:
+            self.nodes.connect("nodeActivated(vtkMRMLNode*)", lambda: on_choice())
         self._list_segments()
 
     @property
     def mask(self) -> Mask | None:
         node = self.nodes.currentNode()
         return (node, self._segment_id) if node and self._segment_id else node
+
+    def choose(self, mask: Mask | None) -> None:
+        node, segment = split_mask(mask)
+        self.nodes.setCurrentNode(node)
+        if segment != self._segment_id:
+            ids = {name: key for key, name in segment_names(node).items()} if self._has_segments() else {}
+            self._set_segment_id(segment if segment in ids.values() else ids.get(segment, segment))
 
     def _on_node_changed(self) -> None:
         if self.nodes.currentNode() is self._node:  # it was only renamed, or moved in the list
@@ -45,7 +59,7 @@ class MaskSelector(VTKObservationMixin):
 
     def _on_segment_chosen(self) -> None:
         self._segment_id = self.segments.currentData
-        self._parameters.save()
+        self._on_choice()
 
     def _set_segment_id(self, segment_id: str) -> None:
         self._segment_id = segment_id

@@ -33,6 +33,15 @@ def shared_words(nouns: dict[str, str]) -> dict[str, Words]:
                 "by value. They never steer the result."
             ),
         ),
+        "guides": (
+            _("Guides on the {image}:"),
+            _("The same points in both images, which steer the result. Three give a start from any position."),
+        ),
+        "guide_structures": (
+            _("Outlines on the {image}:"),
+            _("Structures drawn on both images, which are brought onto each other. They pair as labels do."),
+        ),
+        "rigid": (_("Rigid in the {image}:"), _("Each separate piece of this, such as an implant, is not deformed.")),
     }
     initial = _("Roughly puts the {moving} on the {fixed}. Not needed if the {moving} already lies under it.")
     structures = _("Segments on the {moving}, such as a tumour. Each gets its own error bound and volume change.")

@@ -11,7 +11,7 @@ from neuralreg.quality import wording
 from neuralreg.report.charts import Chart, Line
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review import screen
-from neuralreg_slicer.review.landmark_editing import editing_in, start_placing
+from neuralreg_slicer.review.landmark_editing import LANDMARKS, editing_in, start_placing
 from neuralreg_slicer.review.landmark_lines import LandmarkLines
 from neuralreg_slicer.review.landmarks import Measured, column_titles
 from neuralreg_slicer.review.views import COMPARISONS, View
@@ -49,7 +49,7 @@ class LandmarkBox:
         self.lines_box.connect("clicked()", on_change)
         layouts.add_wide(form, self.summary_label, self.refusal_label, self.table, self.plot, self.lines_box)
         controls.name("landmarks", summary=self.summary_label, table=self.table, lines=self.lines_box)
-        self._lines, self._editing = LandmarkLines(), editing_in(module_name)
+        self._lines, self._editing = LandmarkLines(), editing_in(module_name, LANDMARKS)
 
     def set_result(self, result: PairResult | None, measured: Measured) -> None:
         if result != self._result:

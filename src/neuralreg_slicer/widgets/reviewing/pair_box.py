@@ -12,10 +12,13 @@ from neuralreg_slicer.widgets import controls, layouts
 from neuralreg_slicer.widgets.controls import Widget
 from neuralreg_slicer.widgets.reviewing.decision_box import DecisionBox
 from neuralreg_slicer.widgets.reviewing.follow_box import FollowBox
+from neuralreg_slicer.widgets.reviewing.guide_box import GuideBox
 from neuralreg_slicer.widgets.reviewing.landmark_box import LandmarkBox
 from neuralreg_slicer.widgets.reviewing.review_box import ReviewBox
 from neuralreg_slicer.widgets.reviewing.view_box import ViewBox
 from neuralreg_slicer.widgets.steps import Steps
+
+MEND_TAB = 2
 
 
 class PairBox(ReviewBox):
@@ -24,18 +27,19 @@ class PairBox(ReviewBox):
     def __init__(self, layout: Widget, steps: Steps, logic: RegistrationLogic, nouns: dict[str, str]) -> None:
         super().__init__(layout, steps, logic, PairResult, logic.moduleName, RESULT_ROLE)
         self._take_views, self.tabs = screen.show_first, qt.QTabWidget()
-        titles = _("Summary"), _("Maps"), _("Landmarks"), _("Measurements")
-        summary, maps, points, measurements = (layouts.tab(self.tabs, title) for title in titles)
+        titles = _("Summary"), _("Maps"), _("Mend"), _("Landmarks"), _("Measurements")
+        summary, maps, mend, points, measurements = (layouts.tab(self.tabs, title) for title in titles)
         layouts.add_wide(summary, self.details_label)
         self.view_box = ViewBox(self._review, summary, maps, self._show_summary)
         self._review.addWidget(self.tabs, 1)
         self.landmark_box = LandmarkBox(points, logic.moduleName, nouns, self.view_box, self.refresh)
+        self.guide_box = GuideBox(mend, logic, nouns, self.view_box, self.refresh)
         self.measurements_label = controls.plain_label()
         layouts.add_wide(measurements, self.measurements_label)
         self.decision_box = DecisionBox(self._review, self._use, self.PREFIX, self.refresh)
         self.follow_box = FollowBox(self._use, nouns)
         controls.name(self.PREFIX, tabs=self.tabs, measurements=self.measurements_label)
-        self.selector.connect("currentNodeChanged(vtkMRMLNode*)", self._show_summary)  # for the verdict's reasons
+        self.selector.connect("currentNodeChanged(vtkMRMLNode*)", self._on_other_run)
         screen.listeners.append(self.refresh)
         self.refresh()
 
@@ -45,9 +49,15 @@ class PairBox(ReviewBox):
             screen.listeners.remove(self.refresh)
         self.view_box.flicker_timer.stop()
         self.landmark_box.cleanup()
+        self.guide_box.cleanup()
 
     def _show_summary(self) -> None:
         self.tabs.currentIndex = 0
+
+    def _on_other_run(self) -> None:
+        """Turn to the verdict's reasons, unless the user is mending."""
+        if self.tabs.currentIndex != MEND_TAB:
+            self._show_summary()
 
     def _show(self, result: PairResult | None) -> None:
         measured = landmarks.measure(result) if result else landmarks.Measured(None, None)
@@ -67,6 +77,7 @@ class PairBox(ReviewBox):
         screen.update_banners()
         self.view_box.set_result(result)
         self.landmark_box.set_result(result, measured)
+        self.guide_box.set_result(result)
         self.decision_box.set_result(result, review)
         self.follow_box.set_result(result)
 
@@ -75,6 +86,7 @@ def _findings(result: PairResult, measured: landmarks.Measured) -> list[str]:
     """The verdict's reasons, and the figures that a clinician asks for first."""
     qc = result.record["qc"]
     lines = [f"• {reason}" for reason in result.reasons] + result.engine.findings(qc)
+    lines += filter(None, [wording.describe_guides(result.record)])
     if measured.summary and not measured.problem:
         before, after = f"{measured.summary['mean_before_mm']:.1f}", f"{measured.summary['mean_after_mm']:.1f}"
         lines.append(_("Landmark error: {before} mm before, {after} mm after.").format(before=before, after=after))

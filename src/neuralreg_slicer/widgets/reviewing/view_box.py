@@ -123,6 +123,10 @@ class ViewBox:
         if not (self.shown and self.shown.view in COMPARISONS):
             self._show(View.FUSION)
 
+    def show_image(self, view: View) -> None:
+        """Show the fixed or the aligned image alone, to click on."""
+        self._try_to_show(view, before=False)
+
     def _regions(self) -> list[UncertainRegion]:
         return (self._result.record["qc"].get("uncertain_regions") or []) if self._result else []
 
