@@ -101,7 +101,7 @@ def test_the_keys_work_in_the_review_but_not_while_typing(panel, reviewed, view)
 def test_a_view_that_cannot_be_made_says_so_whichever_tab_was_open(panel, reviewed):
     box = panel.result_box
     slicer.mrmlScene.RemoveNode(reviewed.uncertaintyVolume)
-    box.tabs.currentIndex = 2
+    box.tabs.currentIndex = 3
     box.view_box.buttons[View.UNCERTAINTY].click()
     label = box.view_box.explanation_label
     assert label.visible and str(VERDICT_RGB["failed"]) in label.styleSheet

@@ -9,7 +9,7 @@ from neuralreg.mending.arrays import blurred, box_around
 from neuralreg.mending.evidence import BOUND_PER_DEVIATION, Evidence
 from neuralreg.mending.points import Certainty
 
-_BOUND_PER_CHANGE = 0.9
+_BOUND_PER_CHANGE = 1.1
 _KEPT_UNDER_BRIDGE = 0.4
 """The share of the squared bound that stays where the field it spoke of was replaced."""
 _FLOOR_CLICKS = 1.5

@@ -16,10 +16,12 @@ STRIDE = 2
 """The process is evaluated at every second voxel of the field."""
 _NEAR_VOXELS = 8
 """How far an ordinary error reaches."""
-_PATTERN_EXTENTS, _ODD_EXTENTS = 0.5, 0.1
+_PATTERN_EXTENTS, _ODD_EXTENTS = 0.5, 0.14
 _SUSPECT_BOUNDS = 0.4, 1.5
 """A guide casts doubt on its surroundings from the first of these multiples of the usual bound, fully at the second."""
 _SUSPECT_EXTENTS = 0.3
+_SUSPECT_DEVIATION = 0.7
+"""A further error where the guides cast doubt, in usual bounds."""
 _ODD_DEVIATION = 0.5
 """The error of the bridge, as a share of its distance from the field."""
 _BUMP_PER_PULL = 1.5
@@ -52,9 +54,14 @@ class Pull:
         self._lung = ramp(blurred(evidence.air_on(grid), 0.6), 0.3, 0.7) * np.isfinite(bound_mm)
         self._usual_mm, self._pulls_mm = float(np.nanmedian(bound_mm)), wanted_mm - field.at(points_mm)
         cells_per_extent = evidence.scale.extent_mm / (STRIDE * field.cell_mm)
-        self._bridge, self._odd = bridged(values, bound_mm, self._lung, self._suspect(), cells_per_extent)
+        suspect = self._suspect()
+        self._bridge, self._odd = bridged(values, bound_mm, self._lung, suspect, cells_per_extent)
+        self._odd = np.maximum(self._odd, suspect)
         self._deviation_mm = blurred(np.nan_to_num(bound_mm, nan=self._usual_mm), 1) / BOUND_PER_DEVIATION
-        self._odd_mm = _ODD_DEVIATION * blurred(self._odd * lengths(self._bridge - values), 1)
+        self._odd_mm = (
+            _ODD_DEVIATION * blurred(self._odd * lengths(self._bridge - values), 1)
+            + _SUSPECT_DEVIATION * self._usual_mm * suspect**2
+        )
         self._pattern_mm = self._at(self._odd)[:, None] * (self._at(self._bridge) - field.at(points_mm))
         self._share = np.zeros_like(self._odd)
         self._bump_mm, self._bump_width_mm = np.zeros(len(points_mm)), np.ones(len(points_mm))
@@ -68,7 +75,7 @@ class Pull:
             pattern, plain = kernels(number)
             share += pattern * np.float32(self._pattern_mm[number] @ weight)
             smooth_mm += plain[..., None] * weight
-        self._share = share = share.clip(0, 1.2) * self._odd
+        self._share = share = share.clip(0, 2) * self._odd
         values = field.values[::STRIDE, ::STRIDE, ::STRIDE]
         size = lengths(share[..., None] * (self._bridge - values)) + lengths(smooth_mm)
         gate = ramp(size / click_mm, *_NEGLIGIBLE_CLICKS)

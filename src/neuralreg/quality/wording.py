@@ -114,7 +114,6 @@ def measurement_rows(record: Record) -> list[tuple[str, str]]:
     for when in ("before", "after"):
         template = "{mean_@_mm:.2f} ± {sd_@_mm:.2f} mm (mean ± SD, n = {count}), {max_@_mm:.2f} mm at most"
         rows.append((f"Landmark error {when}", filled(template.replace("@", when), record["landmarks"] or {})))
-    rows += guide_rows(record)
     own = _SWEEP_MEASUREMENTS if "pose_lead" in qc else _NETWORK_MEASUREMENTS
     rows += [(name, filled(template, values)) for name, template in _MEASUREMENTS + own]
     rows += [(f"Label {each['label']}", _describe_label(each)) for each in qc.get("labels") or ()]

@@ -70,6 +70,7 @@ class PairBox(ReviewBox):
             }
             self._show_verdict(result, result.verdict, verdicts[result.verdict], _findings(result, measured))
             rows = wording.measurement_rows({**result.record, "landmarks": measured.summary})
+            rows += wording.guide_rows(result.record)
             measurements = "\n".join(f"• {name}: {value}" for name, value in rows)
         else:
             controls.show_text(self.verdict_label, "")
