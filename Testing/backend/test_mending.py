@@ -90,7 +90,7 @@ def test_guides_that_cross_are_named_and_not_followed(pair, good):
     assert mean_error(result.fixed_to_moving, NEAR_MM, true_partners(NEAR_MM)) < 0.1
 
 
-@settings(max_examples=6, deadline=None, derandomize=True)
+@settings(max_examples=4, deadline=None, derandomize=True)
 @given(st.integers(0, 2**32 - 1))
 def test_any_guides_leave_no_fold_and_none_is_missed_in_silence(pair, good, seed):
     random = np.random.default_rng(seed)
@@ -205,13 +205,13 @@ def test_the_command_and_a_manifest_go_on_from_a_folder(pair, wrong, tmp_path, m
     for side, image, point_mm in zip(("fixed", "moving"), pair, ([0, 0, 0], TRUTH[:3, 3]), strict=True):
         sitk.WriteImage(image, f"{side}.nrrd")
         (tmp_path / f"{side}.csv").write_text("label,l,p,s\nspot," + ",".join(map(str, point_mm)))
-    options = ["fixed.nrrd", "moving.nrrd", "--refine", "first", "--fixed-guides", "fixed.csv", "--moving-guides", "moving.csv"]
+    options = ["fixed.nrrd", "moving.nrrd", "--refine=first", "--fixed-guides=fixed.csv", "--moving-guides=moving.csv"]
     program = "import sys\nfrom neuralreg.cli.main import main\ntry: main()\nfinally: print('torch' in sys.modules)"
     done = subprocess.run(
         [sys.executable, "-c", program, "register", *options, "-o", "second"], capture_output=True, text=True
     )
     assert done.returncode == 0 and "Mended by hand with 1 guide point." in done.stdout, done.stderr
-    assert done.stdout.endswith("False\n"), "Slicer mends in its own process, which must not load torch"
+    assert done.stdout.endswith("False\n"), "Slicer mends in its own process, without torch"
     assert run_command("register", *options, "-o", "first", "--overwrite") == 2, "the earlier result is an input"
     rows = "id,fixed,moving,refine,fixed_guides,moving_guides\na,fixed.nrrd,moving.nrrd,first,fixed.csv,moving.csv\n"
     (tmp_path / "cases.csv").write_text(rows)

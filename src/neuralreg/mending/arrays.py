@@ -24,11 +24,12 @@ def sample(values: np.ndarray, grid: Grid, points_mm: np.ndarray) -> np.ndarray:
     return np.stack(found, -1).reshape(points_mm.shape[:-1] + values.shape[3:])
 
 
-def blurred(values: np.ndarray, sigma_cells: float) -> np.ndarray:
-    """A Gaussian blur, by matrix products, whose cost does not grow with its width."""
+def blurred(values: np.ndarray, sigma_cells: float, stride: int = 1) -> np.ndarray:
+    """A Gaussian blur at every n-th voxel. It is made of matrix products, so its cost does not grow with its width."""
     kernels = []
     for length in values.shape[:3]:
-        distances = np.subtract.outer(*[np.arange(length, dtype=np.float32)] * 2) / np.float32(sigma_cells)
+        positions = np.arange(length, dtype=np.float32)
+        distances = (positions[::stride, None] - positions) / np.float32(sigma_cells)
         weights = np.exp(-0.5 * np.minimum(distances**2, 16)) * (np.abs(distances) < 4)
         kernels.append(weights / weights.sum(1, keepdims=True))
     return _along_axes(values, kernels)

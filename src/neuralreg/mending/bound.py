@@ -22,7 +22,7 @@ def mended_bound(evidence: Evidence, grid: Grid, change_mm: np.ndarray, certaint
     added = (1 - explained) * (_BOUND_PER_CHANGE * np.maximum(change_mm, blurred(change_mm, 1))) ** 2
     whole, coarse = (
         Grid.of(evidence.error_bound_mm),
-        occupied_box((lost > 0.01) | (added > 0.01 * evidence.click_mm**2), 1),
+        occupied_box((lost > 0.02) | (added > 0.2 * evidence.click_mm**2), 1),
     )
     if coarse is None or (box := box_around(grid.part(coarse).corners_mm(), whole, 0)) is None:
         return evidence.error_bound_mm

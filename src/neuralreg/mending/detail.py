@@ -4,12 +4,12 @@ import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.geometry.grid import Grid, apply_affine
-from neuralreg.geometry.resampling import crop, occupied_box
-from neuralreg.mending.arrays import blurred, centres, lengths, ramp, sample, slopes
+from neuralreg.geometry.resampling import occupied_box
+from neuralreg.mending.arrays import blurred, box_around, centres, lengths, ramp, sample, slopes, spread
 from neuralreg.mending.evidence import Evidence
 from neuralreg.mending.field import Field
 
-_STEPS = 6
+_STEPS, _RATE, _DAMPING = 4, 2.5, 0.3
 _WINDOW_CELLS, _STEP_BLUR_CELLS = 1.5, 2.0
 _CONVINCING = 0.55, 0.8
 """The local correlations from which the images begin to count, and count fully."""
@@ -18,8 +18,8 @@ _PATCH_VOXELS = 5
 
 def add_detail(field: Field, earlier: Field, evidence: Evidence) -> None:
     """Take smoothed Gauss-Newton steps wherever the field has left the `earlier` one and the images then agree."""
-    moved = ramp(lengths(field.values - earlier.values), evidence.tolerance_mm / 2, 1.5 * evidence.tolerance_mm)
-    if (box := occupied_box(moved, 3)) is None:
+    moved = ramp(lengths(field.values - earlier.values), 0.7 * evidence.tolerance_mm, 1.6 * evidence.tolerance_mm)
+    if (box := occupied_box(moved, 2)) is None:
         return
     grid = field.grid.part(box)
     points_mm, values = centres(grid), field.values[box]
@@ -28,17 +28,21 @@ def add_detail(field: Field, earlier: Field, evidence: Evidence) -> None:
     if fixed is None or moving is None:
         return
     own, moving_grid = _evened(sample(*fixed, points_mm)), moving[1].moved(np.linalg.inv(field.linear))
-    weights = moved[box] * np.isfinite(evidence.bound_on(grid))
-    own_slopes = slopes(own, grid)
-    strength = blurred(lengths(own_slopes) ** 2, _STEP_BLUR_CELLS)
-    gain = 2.5 * weights / (strength + 0.3 * np.average(strength, weights=weights + 1e-9) + 1e-9)
+    weights, whole = moved[box] * np.isfinite(evidence.bound_on(grid)), tuple(slice(0, n) for n in grid.shape)
+    own_slopes, free = slopes(own, grid), weights > 0
+    strength = blurred(lengths(own_slopes) ** 2, _STEP_BLUR_CELLS, 2)
+    gain = _RATE / (strength + _DAMPING * np.average(strength, weights=weights[::2, ::2, ::2] + 1e-9) + 1e-9)
+    warped = sample(moving[0], moving_grid, points_mm + values)
     for _ in range(_STEPS):
-        seen = _evened(sample(moving[0], moving_grid, points_mm + values))
-        correlation = blurred(own * seen, _STEP_BLUR_CELLS + 0.5)
+        seen = _evened(warped)
+        correlation = blurred(own * seen, _STEP_BLUR_CELLS + 0.5, 2)
         # Two modalities may show one edge with opposite signs.
-        misfit = (own - np.sign(correlation) * seen) * ramp(np.abs(correlation), *_CONVINCING)
-        step_mm = blurred(own_slopes * misfit[..., None], _STEP_BLUR_CELLS) * gain[..., None]
-        values += step_mm / np.maximum(lengths(step_mm) / (0.4 * field.cell_mm), 1)[..., None]
+        trust = spread(np.sign(correlation) * ramp(np.abs(correlation), *_CONVINCING), 2, whole)
+        misfit = own * np.abs(trust) - seen * trust
+        step_mm = blurred(own_slopes * misfit[..., None], _STEP_BLUR_CELLS, 2) * gain[..., None]
+        step_mm /= np.maximum(lengths(step_mm) / (0.4 * field.cell_mm), 1)[..., None]
+        values += spread(step_mm, 2, whole) * weights[..., None]
+        warped[free] = sample(moving[0], moving_grid, points_mm[free] + values[free])
 
 
 def agreement_at(points_mm: np.ndarray, field: Field, evidence: Evidence) -> np.ndarray:
@@ -57,11 +61,14 @@ def agreement_at(points_mm: np.ndarray, field: Field, evidence: Evidence) -> np.
 
 def _smoothed(image: sitk.Image, points_mm: np.ndarray, cell_mm: float) -> tuple[np.ndarray, Grid] | None:
     """The part of an image around the points, averaged down to about that cell size. None if they miss it."""
-    if (part := crop(image, points_mm.reshape(-1, 3), 5 * cell_mm)) is None:
+    if (box := box_around(points_mm.reshape(-1, 3), Grid.of(image), 3 * cell_mm)) is None:
         return None
-    factors = np.clip(cell_mm / np.array(part.GetSpacing()) / 1.3, 1, np.array(part.GetSize()) // 2).astype(int)
-    part = sitk.BinShrink(part, factors.tolist()) if factors.max() > 1 else part
-    grid, values = Grid.of(part), np.nan_to_num(sitk.GetArrayViewFromImage(part).astype(np.float32), posinf=0, neginf=0)
+    grid, values = Grid.of(image).part(box), sitk.GetArrayViewFromImage(image)[box].astype(np.float32)
+    values = np.nan_to_num(values, copy=False, posinf=0, neginf=0)
+    factors = np.clip(cell_mm / grid.spacing_mm / 1.3, 1, np.array(grid.size) // 2).astype(int)
+    if factors.max() > 1:
+        small = sitk.BinShrink(grid.image(values), factors.tolist())
+        grid, values = Grid.of(small), sitk.GetArrayFromImage(small)
     return blurred(values, 0.4 * cell_mm / float(grid.spacing_mm.max())), grid
 
 

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 from neuralreg.geometry.grid import Grid, apply_affine
 from neuralreg.geometry.transforms import map_points
-from neuralreg.mending.arrays import lengths, sample
+from neuralreg.mending.arrays import Box, lengths
 from neuralreg.mending.evidence import Evidence
 from neuralreg.mending.field import Field
 from neuralreg.quality import thresholds
@@ -21,19 +21,21 @@ _OF_THE_EARLIER_TRANSFORM = "edge_agreement_after", "mismatched_share", "inverse
 
 
 def remeasured(
-    outcome: Outcome, field: Field, inverse: sitk.Transform | None, evidence: Evidence
+    outcome: Outcome, field: Field, changed: Box | None, inverse: sitk.Transform | None, evidence: Evidence
 ) -> tuple[Measurements, list[Check]]:
-    """The outcome's measurements for the `field`, and their checks."""
+    """The outcome's measurements for the `field`, which is `changed` only in that box, and their checks."""
     found: Any = {key: value for key, value in outcome.measurements.items() if key not in _OF_THE_EARLIER_TRANSFORM}
     points_mm = samples_mm(evidence.is_estimated, Grid.of(evidence.estimated))
     mapped_mm = field.mapped(points_mm)
-    determinants = field.determinants(tuple(slice(0, length) for length in field.grid.shape))
-    local = sample(determinants, field.grid, points_mm) * abs(np.linalg.det(field.linear))
+    steps_mm = field.cell_mm / 2 * np.eye(3)
+    edges = field.mapped(points_mm[:, None] + steps_mm) - field.mapped(points_mm[:, None] - steps_mm)
+    local = np.linalg.det(edges / field.cell_mm) * np.sign(np.linalg.det(field.linear))
+    folded = np.count_nonzero(field.determinants(changed) <= 0) if changed else 0
     found |= {
         "mean_motion_mm": float(lengths(mapped_mm - points_mm).mean()),
         "min_jacobian": float(local.min()),
         "max_jacobian": float(local.max()),
-        "folded_share": float((determinants <= 0).mean()),
+        "folded_share": max(found.get("folded_share") or 0.0, folded / field.values[..., 0].size),
     }
     checks = [thresholds.FOLDED.check(found["folded_share"])]
     if inverse is not None:

@@ -26,7 +26,7 @@ _ODD_DEVIATION = 0.5
 """The error of the bridge, as a share of its distance from the field."""
 _BUMP_PER_PULL = 1.5
 """A Gaussian this many times as wide as it is high leaves 60% of a cell's volume."""
-_NEGLIGIBLE_CLICKS = 0.15, 0.6
+_NEGLIGIBLE_CLICKS = 0.6, 1.8
 
 
 @dataclass(frozen=True)

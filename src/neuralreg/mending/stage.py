@@ -66,7 +66,7 @@ def mend(outcome: Outcome, guides: Guides, evidence: Evidence, report: Reporter,
         steering.points, steering.outlines, steering.rigid, float(change_mm.max()), known, mended, evidence
     )
     box = occupied_box(changed, 2)
-    measurements, checks = remeasured(outcome, mended, transforms[1] if invert else None, evidence)
+    measurements, checks = remeasured(outcome, mended, box, transforms[1] if invert else None, evidence)
     outcome = replace(
         outcome,
         fixed_to_moving=transforms[0],

@@ -37,7 +37,8 @@ class Steering:
         self.rigid: list[RigidPiece] = []
         self._earlier, self._guides, self._evidence, self._known = earlier, guides, evidence, known
         pairs, nowhere = guides.points, np.empty((0, 3))
-        self._fixed_mm, self._moving_mm = (pairs.fixed_mm, pairs.moving_mm) if pairs else (nowhere, nowhere)
+        self._fixed_mm: np.ndarray = pairs.fixed_mm if pairs else nowhere
+        self._moving_mm: np.ndarray = pairs.moving_mm if pairs else nowhere
         self._wanted_mm = earlier.wanted(self._fixed_mm, self._moving_mm)
         pulls_mm = self._wanted_mm - earlier.at(self._fixed_mm)
         self._used = ~crossing(self._fixed_mm, self._wanted_mm, pulls_mm, evidence)
@@ -57,9 +58,11 @@ class Steering:
         for outline in self._guides.outlines:
             report(0.5)
             structures.match_outline(field, outline)
-        for _ in range(2):  # smoothing a fold away can move a guide
+        for _ in range(2):
             hold(field, *held, evidence.tolerance_mm)
             self._unfold()
+            if np.all(lengths(field.at(held[0]) - held[1]) <= evidence.tolerance_mm):
+                break  # or else smoothing a fold away has moved a guide
         for side, mask in self._guides.rigid:
             if not (pieces := structures.rigid_pieces(field, side, mask)):
                 raise InputError(

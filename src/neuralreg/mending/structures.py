@@ -46,7 +46,7 @@ def dice(field: Field, outline: Outline) -> float:
     both_mm = np.r_[mask_corners_mm(outline.fixed), _carried_back(field, moving_mm)]
     grid = _extended(Grid.of(outline.fixed), both_mm, 2 * field.cell_mm)
     own, other = resample_mask(outline.fixed, grid), resample_mask(outline.moving, grid, field.fixed_to_moving())
-    return 2 * np.count_nonzero(own & other) / max(np.count_nonzero(own) + np.count_nonzero(other), 1)
+    return float(2 * (own & other).sum() / (own.sum() + other.sum()))
 
 
 def rigid_pieces(field: Field, side: str, mask: sitk.Image) -> list[np.ndarray]:
@@ -142,7 +142,7 @@ def _distances_at(distances: tuple[np.ndarray, Grid], points_mm: np.ndarray) -> 
 def _signed_distances(mask: sitk.Image, margin_mm: float) -> tuple[np.ndarray, Grid]:
     """The distance from a mask's surface in mm, negative inside, on a grid of bounded size around it."""
     grid = _extended(Grid.of(mask), mask_corners_mm(mask), margin_mm)
-    cell_mm = (np.prod(grid.size * grid.spacing_mm) / _MOST_DISTANCE_VOXELS) ** (1 / 3)
+    cell_mm = float(np.prod(grid.size * grid.spacing_mm) / _MOST_DISTANCE_VOXELS) ** (1 / 3)
     grid = grid.with_size(np.minimum(np.ceil(grid.size * grid.spacing_mm / cell_mm), grid.size).astype(int))
     inside, spacing_mm = resample_mask(mask, grid), grid.spacing_mm[::-1]
     out_mm, in_mm = (ndimage.distance_transform_edt(each, spacing_mm) for each in (~inside, inside))

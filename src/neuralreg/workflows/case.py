@@ -138,7 +138,8 @@ def _role(wanted: Input, names: Mapping[str, str]) -> str:
 
 
 def _guides(loaded: Mapping[str, Any], names: tuple[str, str], note: Callable[[str], None]) -> Guides:
-    points, outlines = None, []
+    points = None
+    outlines: list[Outline] = []
     if "fixed_guides" in loaded:
         lists, grids = [loaded[f"{side}_guides"] for side in SIDES], [Grid.of(loaded[side]) for side in SIDES]
         points = pair_landmarks(lists[0], lists[1], grids[0], grids[1], names=names, noun="guides", may_be_turned=True)

@@ -54,7 +54,7 @@ def conclude(
             for each in (outcome.uncertainty_mm, outcome.error_bound_mm)
         )
     result = measured(case, outcome, timings, warped, uncertainty, error_bound)
-    result.record.update(settings=asdict(settings), seed=settings.seed, device=report.device)
+    result.record.update({"settings": asdict(settings), "seed": settings.seed, "device": report.device})
     report(1)
     return result
 

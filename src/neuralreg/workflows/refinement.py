@@ -79,12 +79,14 @@ def refine(
     result = measured(case, coarse, timings, warped, *maps)
     record = earlier.record
     result.record.update(
-        settings=record["settings"],
-        seed=record["seed"],
-        device=record["device"],
-        inputs=record["inputs"] | case.description,
-        notes=list(dict.fromkeys([*record.get("notes", ()), *result.record["notes"]])),
-        versions=record["versions"] | result.record["versions"],
+        {
+            "settings": record["settings"],
+            "seed": record["seed"],
+            "device": record["device"],
+            "inputs": record["inputs"] | case.description,
+            "notes": list(dict.fromkeys([*record.get("notes", ()), *result.record["notes"]])),
+            "versions": record["versions"] | result.record["versions"],
+        }
     )
     if not earlier.has("moving_to_fixed"):
         del result.moving_to_fixed
@@ -130,11 +132,15 @@ def _outcome_of(result: Result, case: Case) -> Outcome:
         "tolerance_mm": 3 * qc["voxel_mm"],
         "doubts": [(qc["verdict"], reason) for reason in qc["reasons"]],
     }
-    maps = result.uncertainty, result.error_bound
+    uncertainty, error_bound = (
+        each if Grid.of(each).matches(grid) else resample(each, grid, fill=np.nan, nearest=True)
+        for each in (result.uncertainty, result.error_bound)
+    )
     return Outcome(
         transform,
         result.moving_to_fixed if result.has("moving_to_fixed") else _rough_inverse(transform, case),
-        *(each if Grid.of(each).matches(grid) else resample(each, grid, fill=np.nan, nearest=True) for each in maps),
+        uncertainty,
+        error_bound,
         fit["tolerance_mm"],
         cast(Measurements, {key: qc[key] for key in Measurements.__annotations__ if key in qc}),
         [Check(Verdict(verdict), reason) for verdict, reason in fit["doubts"]],

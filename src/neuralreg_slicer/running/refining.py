@@ -1,10 +1,11 @@
 """Mending a result by its guides. It needs no torch and takes about a second, so it runs in Slicer's own process."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+import slicer
 from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
@@ -87,15 +88,16 @@ def refine(
         for role, value in inputs.write(None).items()
     }
     delivery = ENTRY_POINTS[engine.name](**keywords, refine=base)
-    with all_or_nothing():
-        result = run.add(run.named(with_whole_head(delivery) if engine.fixed_is_sweep else delivery))
-        result.set(REFINED_ROLE, earlier.node)
-        for role in shared_roles():
-            result.set(role, earlier.get(role))
-        for role, value in guides.items():
-            set_guide(result, role, value)
-    _hand_over(earlier, result, shown, show)
-    on_added(result)
+    with _drawn_once():
+        with all_or_nothing():
+            result = run.add(run.named(with_whole_head(delivery) if engine.fixed_is_sweep else delivery))
+            result.set(REFINED_ROLE, earlier.node)
+            for role in shared_roles():
+                result.set(role, earlier.get(role))
+            for role, value in guides.items():
+                set_guide(result, role, value)
+        _hand_over(earlier, result, shown, show)
+        on_added(result)
     return result
 
 
@@ -112,6 +114,15 @@ def undo_refine(result: PairResult) -> PairResult:
     _hand_over(result, earlier, shown, bool(shown and shown.result == result))
     delete_result(result)
     return earlier
+
+
+@contextmanager
+def _drawn_once() -> Iterator[None]:
+    slicer.app.applicationLogic().PauseRender()
+    try:
+        yield
+    finally:
+        slicer.app.applicationLogic().ResumeRender()
 
 
 def _subject(earlier: PairResult) -> str:

@@ -178,7 +178,7 @@ class GuideBox(VTKObservationMixin):
         _stop_placing()
         for markups, count in zip(self._lists, (fixed, moving), strict=True):
             row = markups.GetControlPointIndexByLabel(chosen[0]) if markups and chosen else count - 1
-            if row >= 0 and (chosen or count == max(fixed, moving)):
+            if markups and row >= 0 and (chosen or count == max(fixed, moving)):
                 markups.RemoveNthControlPoint(row)
         self.table.clearSelection()
 
