@@ -9,7 +9,7 @@ from neuralreg.mending.arrays import blurred, box_around, centres, lengths, ramp
 from neuralreg.mending.evidence import Evidence
 from neuralreg.mending.field import Field
 
-_STEPS, _RATE, _DAMPING = 4, 2.5, 0.3
+_STEPS, _RATE, _DAMPING = 8, 4.0, 0.3
 _WINDOW_CELLS, _STEP_BLUR_CELLS = 1.5, 2.0
 _CONVINCING = 0.55, 0.8
 """The local correlations from which the images begin to count, and count fully."""
@@ -19,6 +19,7 @@ _PATCH_VOXELS = 5
 def add_detail(field: Field, earlier: Field, evidence: Evidence) -> None:
     """Take smoothed Gauss-Newton steps wherever the field has left the `earlier` one and the images then agree."""
     moved = ramp(lengths(field.values - earlier.values), 0.7 * evidence.tolerance_mm, 1.6 * evidence.tolerance_mm)
+    moved = ramp(blurred(moved, _STEP_BLUR_CELLS), 0.03, 0.3)  # the error often reaches further than the pull
     if (box := occupied_box(moved, 2)) is None:
         return
     grid = field.grid.part(box)
@@ -38,7 +39,8 @@ def add_detail(field: Field, earlier: Field, evidence: Evidence) -> None:
         correlation = blurred(own * seen, _STEP_BLUR_CELLS + 0.5, 2)
         # Two modalities may show one edge with opposite signs.
         trust = spread(np.sign(correlation) * ramp(np.abs(correlation), *_CONVINCING), 2, whole)
-        misfit = own * np.abs(trust) - seen * trust
+        # Weighted too, or what may not move would push its neighbours ever further.
+        misfit = (own * np.abs(trust) - seen * trust) * weights
         step_mm = blurred(own_slopes * misfit[..., None], _STEP_BLUR_CELLS, 2) * gain[..., None]
         step_mm /= np.maximum(lengths(step_mm) / (0.4 * field.cell_mm), 1)[..., None]
         values += spread(step_mm, 2, whole) * weights[..., None]

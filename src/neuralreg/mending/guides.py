@@ -73,7 +73,7 @@ def start_from(points: LandmarkPairs | None, initial: sitk.Transform | None, far
 
 def same_point_mm(fixed_grid: Grid) -> float:
     """Two clicks this near to each other mean one point. It is less in an image too small to be of a person."""
-    return min(_SAME_POINT_MM, _SAME_POINT_SHARE * float((fixed_grid.size * fixed_grid.spacing_mm).max()))
+    return min(_SAME_POINT_MM, _SAME_POINT_SHARE * float(max(fixed_grid.spacing_mm * fixed_grid.size)))
 
 
 def are_guides(pairs: LandmarkPairs, guides: Sequence[GuidePoint], fixed_grid: Grid) -> np.ndarray:

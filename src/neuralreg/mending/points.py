@@ -96,7 +96,7 @@ class Pull:
         """After `apply`. Only the guides at which `counted` (n,) is true add to it."""
         evidence, shared = self._evidence, self._evidence.shared_error
         nearest = np.zeros(self._grid.shape, np.float32)
-        for number in np.flatnonzero(counted):
+        for number in np.flatnonzero(counted).tolist():
             nearest = np.maximum(nearest, self._on_grid(number, self._near_mm / 2**0.5))
         count = int(counted.sum())
         noise = 1 - shared + (BOUND_PER_DEVIATION * evidence.click_mm / self._usual_mm) ** 2
