@@ -3,12 +3,10 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from neuralreg.inputs import BRAIN_SHIFT_INPUTS, SHARED_INPUTS, SIDES, Input
 from neuralreg.settings import BrainShiftSettings, Settings
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +41,7 @@ class Engine:
             raise TypeError(f"got an unexpected keyword argument {unknown[0]!r}")
         return {self.keywords[keyword].role: value for keyword, value in keywords.items() if value is not None}
 
-    def entry_point(self, function: _Function) -> _Function:
+    def entry_point[Function: Callable[..., Any]](self, function: Function) -> Function:
         """Spell out the `**inputs` of the `function` in its signature and docstring, for `help` and completion."""
         signature = inspect.signature(function)
         *own, _ = signature.parameters.values()

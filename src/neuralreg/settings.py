@@ -4,11 +4,9 @@ import re
 from dataclasses import Field, dataclass, field, fields
 from enum import StrEnum
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 from neuralreg.errors import InputError
-
-_Choice = TypeVar("_Choice", bound=StrEnum)
 
 
 class Preset(StrEnum):
@@ -44,7 +42,7 @@ class Activation(StrEnum):
     RELU = "relu"
 
 
-def parse_choice(name: str, value: object, choices: type[_Choice]) -> _Choice:
+def parse_choice[Choice: StrEnum](name: str, value: object, choices: type[Choice]) -> Choice:
     if str(value).lower() not in list(choices):
         raise InputError(f"{name}: {value!r} is unknown; choose one of {', '.join(choices)}")
     return choices(str(value).lower())

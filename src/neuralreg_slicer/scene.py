@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import slicer
 import vtk
 
-Node: TypeAlias = Any
+type Node = Any
 """A MRML node. Slicer ships no type information."""
 STORE_CLASS = "vtkMRMLScriptedModuleNode"
 """A node of this class, a "store", holds nothing but named texts and references, and is saved with the scene."""

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 import SimpleITK as sitk
 
@@ -21,7 +20,7 @@ from neuralreg.io.volumes.nrrd_sequence import nrrd_volumes
 from neuralreg.io.volumes.stored_volumes import StoredVolume, image_volumes
 from neuralreg.io.volumes.voxel_limits import check_frame_count, count_frames
 
-FramesSource: TypeAlias = ImageSource | Sequence[ImageSource]
+type FramesSource = ImageSource | Sequence[ImageSource]
 
 _READERS: dict[str, Callable[[Path], list[StoredVolume]]] = {
     **dict.fromkeys([".nii", ".nii.gz"], nifti_volumes),

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias, TypeVar
 
 import numpy as np
 import SimpleITK as sitk
@@ -23,8 +22,7 @@ from neuralreg.io.volumes.nrrd import read_nrrd
 from neuralreg.io.volumes.segmentation import segmentation_of
 from neuralreg.io.volumes.voxel_limits import SERIES_HINT, check_size
 
-ImageSource: TypeAlias = sitk.Image | str | os.PathLike[str]
-_Reader = TypeVar("_Reader")
+type ImageSource = sitk.Image | str | os.PathLike[str]
 
 _READERS: dict[str, Callable[[Path], sitk.Image]] = {
     ".nii": read_nifti,
@@ -87,7 +85,7 @@ def grid_of(structures: StructureSet) -> Grid:
     return grid
 
 
-def reader_for(path: Path, readers: dict[str, _Reader]) -> _Reader:
+def reader_for[Reader](path: Path, readers: dict[str, Reader]) -> Reader:
     """Pick the reader for `path` from `readers`, which are keyed by suffix."""
     if path.stat().st_size == 0:
         raise InputError("the file is empty; copy or export it again")

@@ -8,14 +8,13 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
-from typing import Any, NotRequired, Required, TypedDict, TypeVar
+from typing import Any, NotRequired, Required, TypedDict
 
 from neuralreg.errors import QUOTED
 from neuralreg.geometry.content_hash import InputDescription
 from neuralreg.geometry.landmarks import LandmarkErrors, LandmarkPairs
 from neuralreg.settings import BrainShiftSettings, Settings
 
-_Json = TypeVar("_Json", bound=Mapping[str, Any])
 _LIST_NAME = re.compile(r"^.{3,}(?=-\d+$)")
 
 
@@ -239,6 +238,6 @@ def changed_keys(
     return [key for key in keys if stored.get(key, defaults.get(key)) != wanted.get(key)]
 
 
-def as_plain_json(record: _Json) -> _Json:
+def as_plain_json[Json: Mapping[str, Any]](record: Json) -> Json:
     """Copy `record` into JSON's own types, with None for NaN and infinity, which JSON lacks."""
     return json.loads(json.dumps(record, default=lambda number: number.tolist()), parse_constant=lambda _: None)

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.content_hash import described_grid, file_sha256
@@ -12,7 +11,6 @@ from neuralreg.io.refusals import naming_input
 from neuralreg.quality.record import Record
 from neuralreg.quality.verdict import Verdict
 
-_Content = TypeVar("_Content")
 FORMAT_VERSION = 1
 TRANSFORM = "transform.h5"
 INVERSE = "inverse.h5"
@@ -57,9 +55,9 @@ def read_record(folder: str | os.PathLike[str]) -> Record:
     return read_versioned(folder, RECORD, FORMAT_VERSION, _check_layout)
 
 
-def read_versioned(
-    folder: str | os.PathLike[str], name: str, newest: int, check_layout: Callable[[_Content], None]
-) -> _Content:
+def read_versioned[Content](
+    folder: str | os.PathLike[str], name: str, newest: int, check_layout: Callable[[Content], None]
+) -> Content:
     """Read a JSON file whose `format_version` is at most `newest`, or raise `InputError`.
 
     `check_layout` must raise a `ValueError`, `LookupError` or `TypeError` if the content is damaged.

@@ -5,11 +5,10 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import Event
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from neuralreg.runtime.progress import Reporter
 
-T = TypeVar("T")
 _ITEMS_AHEAD = 3
 _SHARING_CORES = ContextVar("sharing_cores", default=False)
 
@@ -31,7 +30,7 @@ def torch_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(earlier)
 
 
-def made_ahead(items: Iterable[T]) -> Iterator[T]:
+def made_ahead[T](items: Iterable[T]) -> Iterator[T]:
     """The same items, none of which may be None. While one is in use, another thread makes the next few."""
     remaining, pool = iter(items), ThreadPoolExecutor(1)
     coming = [pool.submit(next, remaining, None) for _ in range(_ITEMS_AHEAD)]
@@ -50,12 +49,12 @@ def has_spare_thread() -> bool:
     return _SHARING_CORES.get() or torch.get_num_threads() > 1
 
 
-def in_turn(tasks: Sequence[Callable[[Reporter], T]], report: Reporter) -> list[T]:
+def in_turn[T](tasks: Sequence[Callable[[Reporter], T]], report: Reporter) -> list[T]:
     """Each task's result. Each gets an equal share of the progress."""
     return [task(report.begin(report.stage, n / len(tasks), (n + 1) / len(tasks))) for n, task in enumerate(tasks)]
 
 
-def side_by_side(tasks: Sequence[Callable[[Reporter], T]], report: Reporter) -> list[T]:
+def side_by_side[T](tasks: Sequence[Callable[[Reporter], T]], report: Reporter) -> list[T]:
     """Like `in_turn`, with a thread each. Only the last and longest reports, because callbacks may touch a GUI."""
     *others, last = tasks
     if not others or report.device != "cpu" or not has_spare_thread():
@@ -93,7 +92,7 @@ class Helper:
         with self._pool:
             self.finish()
 
-    def start(self, task: Callable[[], T], then: Callable[[T], None] | None = None) -> Future[T]:
+    def start[T](self, task: Callable[[], T], then: Callable[[T], None] | None = None) -> Future[T]:
         """Without `then`, an error of the task is left in its future."""
         future = self._pool.submit(task)
         self._tasks.append((future, then))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 import SimpleITK as sitk
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
 
     from neuralreg.io.dicom_export.scan import Scan
 
-_Value = TypeVar("_Value")
 _FROM_BEST = Verdict.OK, Verdict.REVIEW, Verdict.FAILED
 
 
@@ -156,7 +155,7 @@ def accumulate_dose(
     return AccumulatedDose(target.image(total), target.image(spread), verdict, list(dict.fromkeys(notes)))
 
 
-def for_each(count: int, values: Sequence[_Value], name: str, of: str) -> list[_Value]:
+def for_each[Value](count: int, values: Sequence[Value], name: str, of: str) -> list[Value]:
     """One of the `values` for each of `count` things, or the only one for all. `name` and `of` are for the refusal."""
     if len(values) not in (1, count):
         raise InputError(f"{name}: got {len(values)} for {count} {of}; give one for each, or one for all")

@@ -1,7 +1,6 @@
 """Masks, from label maps and segmentations."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import SimpleITK as sitk
 import slicer
@@ -13,7 +12,7 @@ from neuralreg_slicer.conversion.coordinates import to_world
 from neuralreg_slicer.conversion.volumes import add_volume, image_from_segment_voxels, image_from_volume
 from neuralreg_slicer.scene import Node, add_node
 
-Mask: TypeAlias = Node | tuple[Node, str]
+type Mask = Node | tuple[Node, str]
 """A label map, a segmentation (all its segments), or a segmentation with one segment's ID or name."""
 
 BINARY_LABEL_MAP = "Binary labelmap"

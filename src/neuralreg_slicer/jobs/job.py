@@ -10,7 +10,7 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import qt
 import slicer
@@ -29,7 +29,6 @@ SILENCE_LIMIT_S = 300  # the first import of torch can take minutes behind a vir
 LOCKED_FILES_DELAY_MS = 2000
 MIN_FRACTION_FOR_ESTIMATE = 0.05
 
-T = TypeVar("T")
 logger = logging.getLogger(__name__)
 _running: set["WorkerJob"] = set()
 
@@ -39,7 +38,7 @@ class JobProgress(Progress):
     seconds_left: float | None
 
 
-class WorkerJob(Generic[T]):
+class WorkerJob[T]:
     """A task in the worker process. It starts at once. However it ends, it leaves no process, file or stray node.
 
     `task` is "module:function", run in the worker. `prepare(folder)` writes its files and returns its keyword

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import SimpleITK as sitk
 import slicer
@@ -43,11 +43,8 @@ class BaseInputs:
         return chosen
 
 
-InputsType = TypeVar("InputsType", bound=BaseInputs)
-
-
 @dataclass(eq=False)
-class BaseRun(Generic[InputsType]):
+class BaseRun[InputsType: BaseInputs]:
     """A subclass has the `prepare`, `collect` and `collect_part` that a `WorkerJob` takes."""
 
     TASK: ClassVar[str]

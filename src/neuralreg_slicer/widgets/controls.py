@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import ctk
 import qt
@@ -16,7 +16,7 @@ from neuralreg_slicer.errors import SetupError, WorkerError
 from neuralreg_slicer.review.colours import VERDICT_RGB
 from neuralreg_slicer.scene import STORE_CLASS
 
-Widget: TypeAlias = Any
+type Widget = Any
 """A PythonQt widget or layout."""
 ROW_HEIGHT = 22
 ROWS_IN_SIGHT = 5

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -81,9 +81,6 @@ _NAMES = {
 _COMPONENTS = "magnitude", "phase", "real", "imaginary"
 _GE_COMPONENT = 0x0043102F
 """GE's private index into `_COMPONENTS`."""
-
-_Item = TypeVar("_Item")
-_Key = TypeVar("_Key", bound=Hashable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,8 +192,8 @@ def is_damaged_neighbour(path: Path, sound: Slice) -> bool:
     return True
 
 
-def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    groups: dict[_Key, list[_Item]] = {}
+def grouped[Item, Key: Hashable](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
     for each in items:
         groups.setdefault(key(each), []).append(each)
     return groups

@@ -6,13 +6,12 @@ from collections.abc import Callable
 from datetime import date
 from functools import partial
 from statistics import median
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from neuralreg.errors import InputError
 from neuralreg.io.dicom.phases import Phase, stated_phase
 from neuralreg.io.dicom.slices import Slice, by_tag, grouped
 
-_Order = TypeVar("_Order", Phase, float)
 _Reader = Callable[[Slice], float | None]
 
 
@@ -105,7 +104,9 @@ def _trigger_labels(volumes: list[list[Slice]]) -> list[str]:
     return [f"{round(time, 1):g} ms" for time in times] if rising else []
 
 
-def _sorted_by(stacks: list[list[Slice]], value: Callable[[Slice], _Order | None]) -> list[tuple[_Order, list[Slice]]]:
+def _sorted_by[Order: (Phase, float)](
+    stacks: list[list[Slice]], value: Callable[[Slice], Order | None]
+) -> list[tuple[Order, list[Slice]]]:
     """Make a volume for each value, if there are as many values as the fullest position has slices."""
     parts = grouped(itertools.chain(*stacks), value)
     known = {key: part for key, part in parts.items() if key is not None}

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -23,7 +22,7 @@ from neuralreg.io.transforms.displacement_field import FIELD_SUFFIXES, read_fiel
 from neuralreg.io.transforms.mni_xfm import parse_xfm
 from neuralreg.io.transforms.splines import read_splines
 
-TransformSource: TypeAlias = sitk.Transform | str | os.PathLike[str]
+type TransformSource = sitk.Transform | str | os.PathLike[str]
 _HEADER_BYTES = 2**19
 _HDF5_IN_USE = threading.Lock()
 """Only one thread may use HDF5 at a time, because ITK builds it without thread safety."""

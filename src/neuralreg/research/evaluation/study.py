@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 from neuralreg.errors import InputError, shareable
 from neuralreg.research.evaluation import tables
@@ -13,8 +12,6 @@ from neuralreg.results import folder as result_folder
 from neuralreg.results.destination import check_destination, check_outputs
 from neuralreg.results.result import Result
 from neuralreg.version import __version__
-
-_Measured = TypeVar("_Measured")
 
 
 @dataclass
@@ -28,12 +25,12 @@ class Study:
     _reports: dict[str, str] = field(default_factory=dict, init=False)
     _coverage: list[str] = field(default_factory=list, init=False)
 
-    def measure(
+    def measure[Measured](
         self,
         names: Mapping[str, FilePattern],
         numbers: Collection[int],
-        measure_case: Callable[[int, dict[str, Path]], _Measured],
-    ) -> dict[int, _Measured]:
+        measure_case: Callable[[int, dict[str, Path]], Measured],
+    ) -> dict[int, Measured]:
         """Call `measure_case` with the number and files of each case found. A refused one does not stop the rest."""
         cases = find_cases(self.data_folder.absolute(), names, numbers)
         if absent := set(self.only_cases) - cases.keys():

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import SimpleITK as sitk
@@ -28,7 +27,6 @@ from neuralreg.research.training.plan import Plan
 from neuralreg.settings import BrainShiftSettings
 from neuralreg.workflows.brain_shift import correct_brain_shift
 
-_Patient = TypeVar("_Patient")
 _HELD_OUT_SHARE = 0.15
 _REAL_MR_SHARE = 0.2
 _IMAGE_NAME = re.compile(r"(.+)\.(nii\.gz|nii|nrrd|nhdr|mha|mhd|mnc)", re.IGNORECASE)
@@ -76,7 +74,7 @@ def load_datasets(plan: Plan, device: str, say: Callable[[str], None]) -> tuple[
     return datasets[0], datasets[1]
 
 
-def split(patients: Sequence[_Patient]) -> tuple[list[_Patient], list[_Patient]]:
+def split[Patient](patients: Sequence[Patient]) -> tuple[list[Patient], list[Patient]]:
     """Split the `patients` for training and validation. The last are held out: at least one of two or more."""
     kept = len(patients) - max(round(_HELD_OUT_SHARE * len(patients)), len(patients) > 1)
     return list(patients[:kept]), list(patients[kept:])
