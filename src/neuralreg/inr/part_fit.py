@@ -8,7 +8,7 @@ import torch
 from neuralreg.errors import InputError
 from neuralreg.fields.contrast import ScanTensors
 from neuralreg.fields.linear import freedom
-from neuralreg.fields.linear.search import LinearSearch
+from neuralreg.fields.linear.polish import polished_each_way
 from neuralreg.fields.modality import contrast_agreement
 from neuralreg.fields.volume import Volume
 from neuralreg.inr.batches import Batches
@@ -92,7 +92,8 @@ def _linear_map(
     chosen = linear_starts(scans, scale, changes, gain, seed, report)[: recipe.linear_rank + 1][-1]
     if not recipe.grids or chosen.score < _EXACT_ABOVE or chosen.changes > freedom.RIGID:
         return chosen.matrix
-    return LinearSearch(*scans, scale, torch.Generator().manual_seed(seed)).polished(chosen.matrix, chosen.changes)
+    both_ways = polished_each_way(scans, scale, chosen.matrix, chosen.changes, seed, report.begin(report.stage, 1, 1))
+    return freedom.mean_map(both_ways, chosen.changes, scans[0].region.points_where_set())
 
 
 def _shared_regions(fixed: ScanTensors, moving: ScanTensors, scale: Scale) -> tuple[ScanTensors, ScanTensors]:

@@ -1,5 +1,9 @@
 """The small changes that a linear map may make, as rows of 12 numbers: a flattened 3 × 4 matrix."""
 
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -7,6 +11,7 @@ RIGID, SCALED, AFFINE = 6, 7, 12
 """How many of the changes are allowed: shifts and turns, then one size, then stretch and shear."""
 
 
+@cache
 def changes() -> Tensor:
     """(12, 12), orthonormal, in the order that `RIGID`, `SCALED` and `AFFINE` count them."""
     rows = torch.zeros(12, 3, 4, dtype=torch.float64)
@@ -30,3 +35,18 @@ def changed(maps: Tensor, amounts: Tensor) -> Tensor:
     """Maps (map, 4, 4) that first make these amounts (map, n) of the first n `changes`."""
     generators = (amounts @ changes()[: amounts.shape[1]]).view(-1, 3, 4)
     return maps @ torch.linalg.matrix_exp(torch.nn.functional.pad(generators, (0, 0, 0, 1)))
+
+
+def nearest_rigid(maps: Tensor, centre_mm: Tensor) -> Tensor:
+    """Maps (map, 4, 4) without their stretch and shear, which take the centre where they did."""
+    left, _, right = torch.linalg.svd(maps[:, :3, :3])
+    rigid = maps.clone()
+    rigid[:, :3, :3] = left @ right
+    rigid[:, :3, 3] += (maps - rigid)[:, :3, :3] @ centre_mm.cpu().double()
+    return rigid
+
+
+def mean_map(matrices: Sequence[np.ndarray], changes: int, points_mm: Tensor) -> np.ndarray:
+    """The mean of 4 × 4 maps that are much alike. If `changes` is `RIGID`, the rigid map nearest it at the points."""
+    mean = np.mean(matrices, 0)
+    return nearest_rigid(torch.from_numpy(mean)[None], points_mm.mean(0))[0].numpy() if changes == RIGID else mean

@@ -1,8 +1,10 @@
 """Matching patches of one scan in another, under many linear maps at once.
 
-Each patch has a gain and an offset of its own, so the scans may differ in modality and shading.
+Each patch has a gain and an offset of its own, so the scans may differ in modality and shading. That alone drifts
+where layers of tissue are bright in one scan and dark in the other, so the patches' mutual information counts too.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +12,7 @@ import torch
 from torch import Tensor
 
 from neuralreg.fields.linear import freedom
-from neuralreg.fields.similarity import normalised_mutual_information
+from neuralreg.fields.linear.information import mutual_information
 from neuralreg.fields.volume import Volume
 
 _SAMPLES = 16
@@ -20,6 +22,8 @@ _NOISE_FLOOR = 0.03
 _CHANCE = 0.15
 """About the squared correlation of two unrelated patches."""
 _MOMENTUM = 0.5
+_SHARED_SLOPE = 0.6
+"""About the share of one scan's edges that the other has too. Only those curve the mutual information."""
 
 
 class Seen(NamedTuple):
@@ -44,13 +48,22 @@ class Patches:
     slopes: Tensor
     """(sample × patch, 12): how each value answers each of the `freedom.changes`."""
     curvatures: Tensor
-    """(patch, 144): the Gauss-Newton matrix of each patch."""
+    """(2 × patch, 144): each patch's Gauss-Newton matrix for correlation, and then each one's for information."""
     blur: float
     """In those coordinates."""
+    bins: int
+    """Of each scan, for mutual information."""
 
     @classmethod
     def of(
-        cls, own: Seen, other: Seen, region_mm: Tensor, blur_mm: float, count: int, generator: torch.Generator
+        cls,
+        own: Seen,
+        other: Seen,
+        region_mm: Tensor,
+        blur_mm: float,
+        count: int,
+        bins: int,
+        generator: torch.Generator,
     ) -> "Patches":
         """Draw `count` patches around the points `region_mm` (n, 3)."""
         device, centre_mm = region_mm.device, region_mm.mean(0)
@@ -70,24 +83,36 @@ class Patches:
         own_slopes = (own_slopes - shape * (own_slopes * shape).sum(-2, keepdim=True)).permute(2, 0, 1)
         frame = torch.eye(4, dtype=torch.float64)
         frame[:3, :3], frame[:3, 3] = radius_mm * frame[:3, :3], centre_mm.cpu()
-        curvatures = (own_slopes @ own_slopes.mT).flatten(1)
+        curvatures = torch.cat([(each @ each.mT).flatten(1) for each in (own_slopes, slopes.permute(1, 2, 0))])
         flat = points.flatten(0, 1).T.contiguous()
-        return cls(other, frame, flat, values, usable, slopes.flatten(0, 1), curvatures, blur_mm / radius_mm)
+        return cls(other, frame, flat, values, usable, slopes.flatten(0, 1), curvatures, blur_mm / radius_mm, bins)
 
-    def improved(self, maps: Tensor, changes: int, steps: int, restraint: float = 0) -> Tensor:
-        """Gauss-Newton steps on the sum of squared correlations, in the first so many `freedom.changes`.
+    def improved(self, maps: Tensor, changes: int, steps: int, restraint: float = 0) -> tuple[Tensor, Tensor]:
+        """For each map, the best on its `path`, and the score of that."""
+        visited, scores = map(torch.stack, zip(*self.path(maps, changes, steps, restraint), strict=True))
+        best_scores, best = scores.max(0)
+        return visited[best, torch.arange(len(maps))], best_scores
+
+    def scores(self, maps: Tensor) -> Tensor:
+        """From 0 to 1, by how far the patches correlate, the scans agree on which tissue is which, and they overlap."""
+        return self._compared(maps @ self.frame, 1)[0]
+
+    def path(
+        self, maps: Tensor, changes: int, steps: int, restraint: float, local_weight: float = 1
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """The maps and their scores, at first and after each Gauss-Newton step in so many `freedom.changes`.
 
         `restraint` holds stretch and shear back, and size a little, as a share of the images' own hold on them.
+        `local_weight` is how much correlation pulls, beside mutual information.
         """
         maps, step = maps @ self.frame, torch.zeros(len(maps), changes, dtype=torch.float64)
-        held = restraint * torch.tensor([0] * 6 + [0.1] + [1] * 5, dtype=torch.float64)[:changes]
-        for _ in range(steps):
-            found, usable = self._looked_up(maps)
-            (own, gain), (other, _) = _normalised(self.values, usable), _normalised(found, usable)
-            correlation = (own * other).sum(-2, keepdim=True)
-            misfit = other * own.square().sum(-2, keepdim=True) - correlation * own
-            pull = ((misfit * (correlation * gain)).flatten(1) @ self.slopes).cpu().double()[:, :changes]
-            weights = correlation[:, 0].square() * usable.mean(-2)
+        held, to_frame = restraint * torch.tensor([0] * 6 + [0.1] + [1] * 5).to(step)[:changes], self.frame.inverse()
+        for done in range(steps + 1):
+            scores, pulls, weights = self._compared(maps, local_weight)
+            yield maps @ to_frame, scores
+            if done == steps:
+                return
+            pull = (pulls @ self.slopes).cpu().double()[:, :changes]
             curvature = (weights @ self.curvatures).cpu().double().view(-1, 12, 12)[:, :changes, :changes]
             hold = curvature.diagonal(dim1=1, dim2=2)[:, :3].mean(1, keepdim=True) + 1e-9
             if changes > freedom.RIGID:
@@ -95,16 +120,21 @@ class Patches:
             step = _MOMENTUM * step - torch.linalg.solve(curvature + torch.diag_embed(hold * (held + 0.01)), pull)
             step *= (2 * self.blur / step.norm(dim=1, keepdim=True)).clamp(max=1)
             maps = freedom.changed(maps, step)
-        return maps @ self.frame.inverse()
 
-    def scores(self, maps: Tensor) -> Tensor:
-        """From 0 to 1, by how far the patches correlate, the scans agree on which tissue is which, and they overlap."""
-        found, usable = self._looked_up(maps @ self.frame)
-        (own, _), (other, _) = _normalised(self.values, usable), _normalised(found, usable)
-        shares, beyond_chance = usable.mean(-2), (own * other).sum(-2).square() - _CHANCE * own.square().sum(-2)
-        local = (beyond_chance * shares.square()).sum(-1) / (self.usable.mean(0).sum() + 1e-6)
-        information = normalised_mutual_information(self.values.flatten(), found.flatten(1), usable.flatten(1))
-        return (local.clamp(min=0) * information.clamp(min=0)).sqrt().cpu()
+    def _compared(self, maps: Tensor, local_weight: float) -> tuple[Tensor, Tensor, Tensor]:
+        """The scores, their logarithms' slopes by each value (map, sample × patch), and weights of the `curvatures`."""
+        found, usable = self._looked_up(maps)
+        (own, gain), (other, _) = _normalised(self.values, usable), _normalised(found, usable)
+        correlation, power = (own * other).sum(-2, keepdim=True), own.square().sum(-2, keepdim=True)
+        shares, squared = usable.mean(-2), correlation[:, 0].square()
+        local = ((squared - _CHANCE * power[:, 0]) * shares.square()).sum(-1) / (self.usable.mean(0).sum() + 1e-6)
+        information = mutual_information(self.values.flatten(), found.flatten(1), usable.flatten(1), self.bins)
+
+        weight = 2 * local_weight / ((squared * shares).sum(1, keepdim=True) + 1)
+        pulls = ((other * power - correlation * own) * (correlation * gain * weight[:, None])).flatten(1)
+        weights = weight * squared * shares, _SHARED_SLOPE * information.steepness.view_as(found).mean(-2)
+        scores = (local.clamp(min=0) * information.share.clamp(min=0)).sqrt().cpu()
+        return scores, pulls.add_(information.slopes), torch.cat(weights, 1)
 
     def _looked_up(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         """The other scan's values (map, sample, patch), and where both scans are usable."""

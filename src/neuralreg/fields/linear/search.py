@@ -1,6 +1,8 @@
 """The linear maps under which two scans match best, from any start."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +12,15 @@ from torch import Tensor
 from neuralreg.fields.contrast import ScanTensors
 from neuralreg.fields.linear import freedom
 from neuralreg.fields.linear.patches import Patches, Seen
-from neuralreg.fields.linear.starts import turned_starts, upright_starts
+from neuralreg.fields.linear.starts import mirrors, turned_starts, upright_starts
 from neuralreg.preparation.scans import Scale
 from neuralreg.runtime.progress import Reporter
 
-_UPRIGHT_KEPT, _TURNED_KEPT, _FINALISTS = 10, 6, 4
+_PATCHES, _BINS = (64, 256, 1024), (16, 25, 40)
+_BLURS_PER_EXTENT, _SHARPER_BLURS_PER_EXTENT = (24, 40, 80), (36, 48, 80)
+_WEAK_SCORE = 0.07
+"""Below this the search is made again with less blur, under which two contrasts have more in common."""
+_UPRIGHT_KEPT, _TURNED_KEPT, _FINALISTS = 10, 12, 4
 _DISTINCT_PER_EXTENT = 0.04
 _TURNED_PRIOR = 0.8
 """Headers seldom lie, and a trunk turned over looks much like itself, so a far turn's score counts this much."""
@@ -40,62 +46,93 @@ class LinearSearch:
     moving: ScanTensors
     scale: Scale
     generator: torch.Generator
+    blurs_per_extent: tuple[int, int, int] = _BLURS_PER_EXTENT
 
-    def candidates(self, changes: int, report: Reporter) -> tuple[Candidate, list[Candidate]]:
+    def candidates(self, changes: int, report: Reporter, *, is_wide: bool = True) -> tuple[Candidate, list[Candidate]]:
         """The start as it is, and the distinct maps that were found. The first of those is the start's own descendant.
 
-        `changes` is `freedom.RIGID` or `freedom.AFFINE`.
+        `changes` is `freedom.RIGID` or `freedom.AFFINE`. Unless the search `is_wide`, it finds only that first one.
         """
-        if self._is_better_reversed:
-            given, backwards = self.reversed().candidates(changes, report)
-            return given, [each._replace(matrix=np.linalg.inv(each.matrix)) for each in backwards]
-        own_mm, other_mm, extent_mm = _points(self.fixed), _points(self.moving), self.scale.extent_mm
+        if self._reversed:
+            given, found = self._reversed.candidates(changes, report, is_wide=is_wide)
+            return given, [each._replace(matrix=np.linalg.inv(each.matrix)) for each in found]
+        first = self._found(changes, report, is_wide)
+        if not is_wide or _best_score(first) >= _WEAK_SCORE:
+            return first
+        sharper = replace(self, blurs_per_extent=_SHARPER_BLURS_PER_EXTENT)
+        return max(first, sharper._found(changes, report.begin(report.stage, 1, 1), is_wide), key=_best_score)
+
+    def _found(self, changes: int, report: Reporter, is_wide: bool) -> tuple[Candidate, list[Candidate]]:
+        own_mm, extent_mm, (_, middle, fine) = self._own_mm, self.scale.extent_mm, self._levels
         start = torch.eye(4, dtype=torch.float64)[None]
-        coarse, maps = self.patches(extent_mm / 24, 64), [start]
-        for starts, kept in (
-            (torch.cat([start, upright_starts(own_mm, other_mm, may_scale=changes > freedom.RIGID)]), _UPRIGHT_KEPT),
-            (turned_starts(own_mm, other_mm), _TURNED_KEPT),
-        ):
-            report(len(maps) / 5)
-            moved = coarse.improved(starts, freedom.RIGID, 5)
-            maps.append(_distinct(moved[coarse.scores(moved).argsort(descending=True)], own_mm, extent_mm, kept))
+        moved = torch.cat([start, *(self._promising(changes, report) if is_wide else ())])
 
         report(0.7)
-        middle = self.patches(extent_mm / 40, 256)
-        moved = middle.improved(torch.cat(maps), min(changes, freedom.SCALED), 6, _RESTRAINT)
-        moved = middle.improved(moved, changes, 8, _RESTRAINT)
-        order = 1 + (middle.scores(moved) * _priors(moved))[1:].argsort(descending=True)
-        moved = _distinct(torch.cat([moved[:1], moved[order]]), own_mm, extent_mm, _FINALISTS)
-
-        fine = self.patches(extent_mm / 80, 1024)
-        moved = fine.improved(moved, changes, 10, _RESTRAINT / 2)
-        moved = _distinct(moved, own_mm, extent_mm, _FINALISTS)
+        for patches, own_changes, steps, restraint, kept in (
+            (middle, min(changes, freedom.SCALED), 5, _RESTRAINT, 2 * _FINALISTS),
+            (middle, changes, 9, _RESTRAINT, _FINALISTS),
+            (fine, changes, 9, _RESTRAINT / 2, _FINALISTS),
+        ):
+            moved, scores = patches.improved(moved, own_changes, steps, restraint)
+            order = 1 + (scores * _priors(moved))[1:].argsort(descending=True)
+            moved = _distinct(torch.cat([moved[:1], moved[order]]), own_mm, extent_mm, kept)
         kinds = torch.full((len(moved),), changes)
         if changes > freedom.RIGID:
-            rigid = fine.improved(_nearest_rigid(moved, own_mm.mean(0)), freedom.RIGID, 6)
-            unstretched = fine.scores(moved) < _AFFINE_GAIN * fine.scores(rigid)
+            rigid, scores = fine.improved(freedom.nearest_rigid(moved, own_mm.mean(0)), freedom.RIGID, 6)
+            unstretched = fine.scores(moved) < _AFFINE_GAIN * scores
             moved[unstretched], kinds[unstretched] = rigid[unstretched], freedom.RIGID
         priors = _priors(moved)
         found = map(Candidate, moved.numpy(), *(each.tolist() for each in (fine.scores(moved) * priors, kinds, priors)))
         return Candidate(np.eye(4), float(fine.scores(start))), list(found)
 
-    def polished(self, matrix: np.ndarray, changes: int) -> np.ndarray:
-        """A 4 × 4 map that is right to a voxel or two, made as exact as the images allow."""
-        maps = torch.from_numpy(matrix)[None]
-        blur_mm = max(self.scale.extent_mm / 200, 0.7 * self.scale.voxel_mm)
-        return self.patches(blur_mm, 6000).improved(maps, changes, 10)[0].numpy()
+    def rivalry(self, matrix: np.ndarray, changes: int, others: list[np.ndarray]) -> tuple[float, float]:
+        """As shares of this 4 × 4 map's score: the best of the `others` that differ from it, and its mirror image."""
+        if self._reversed:
+            return self._reversed.rivalry(np.linalg.inv(matrix), changes, list(np.linalg.inv(others)))
+        maps = torch.from_numpy(np.stack([matrix, *others]))
+        mirrored = mirrors(_points(self.moving), self.moving.region.grid.perpendicular_axes) @ maps[0]
+        coarse, middle, fine = self._levels
+        mirrored, scores = middle.improved(coarse.improved(mirrored, freedom.RIGID, 8)[0], freedom.RIGID, 8)
+        _, mirrored_score = fine.improved(mirrored[scores.argmax()][None], changes, 10, _RESTRAINT / 2)
+        own, *rivals = fine.scores(_distinct(maps, self._own_mm, self.scale.extent_mm, len(maps))).tolist()
+        return max(rivals, default=0) / (own + 1e-6), float(mirrored_score) / (own + 1e-6)
 
-    @property
-    def _is_better_reversed(self) -> bool:
-        """Whether most of the fixed scan's patches would miss the moving one."""
-        return _volume_mm3(self.fixed) > 1.5 * _volume_mm3(self.moving)
+    def _promising(self, changes: int, report: Reporter) -> Iterator[Tensor]:
+        """The best few upright maps, and then the best few turned ones, after a few coarse steps from each start."""
+        own_mm, other_mm, (coarse, middle, _) = self._own_mm, _points(self.moving), self._levels
+        upright = upright_starts(own_mm, other_mm, may_scale=changes > freedom.RIGID)
+        for done, starts, kept in (
+            (0.2, torch.cat([torch.eye(4).to(upright)[None], upright]), _UPRIGHT_KEPT),
+            (0.4, turned_starts(own_mm, other_mm), _TURNED_KEPT),
+        ):
+            report(done)
+            moved, _ = coarse.improved(starts, freedom.RIGID, 4)
+            scores = middle.scores(moved)  # coarse patches see little but the outline, which a head has at any turn
+            yield _distinct(moved[scores.argsort(descending=True)], own_mm, self.scale.extent_mm, kept)
 
-    def reversed(self) -> "LinearSearch":
-        return LinearSearch(self.moving, self.fixed, self.scale, self.generator)
+    @cached_property
+    def _reversed(self) -> "LinearSearch | None":
+        """The search from the other side, if most of the fixed scan's patches would miss the moving one."""
+        is_larger = _volume_mm3(self.fixed) > 1.5 * _volume_mm3(self.moving)
+        return LinearSearch(self.moving, self.fixed, self.scale, self.generator) if is_larger else None
 
-    def patches(self, blur_mm: float, count: int) -> Patches:
-        own, other = (Seen(scan.global_contrast(blur_mm), scan.usable) for scan in (self.fixed, self.moving))
-        return Patches.of(own, other, self.fixed.region.points_where_set(), blur_mm, count, self.generator)
+    @cached_property
+    def _own_mm(self) -> Tensor:
+        return _points(self.fixed)
+
+    @cached_property
+    def _levels(self) -> list[Patches]:
+        """Coarse, middle and fine."""
+        levels = []
+        for blurs_per_extent, count, bins in zip(self.blurs_per_extent, _PATCHES, _BINS, strict=True):
+            blur_mm = self.scale.extent_mm / blurs_per_extent
+            own, other = (Seen(scan.global_contrast(blur_mm), scan.usable) for scan in (self.fixed, self.moving))
+            levels.append(Patches.of(own, other, self._own_mm, blur_mm, count, bins, self.generator))
+        return levels
+
+
+def _best_score(candidates: tuple[Candidate, list[Candidate]]) -> float:
+    return max(each.score for each in candidates[1])
 
 
 def _priors(maps: Tensor) -> Tensor:
@@ -114,14 +151,6 @@ def _distinct(maps: Tensor, points_mm: Tensor, extent_mm: float, most: int) -> T
         if (mapped[kept] - mapped[index]).norm(dim=1).mean(1).min() > _DISTINCT_PER_EXTENT * extent_mm:
             kept.append(index)
     return maps[kept]
-
-
-def _nearest_rigid(maps: Tensor, centre_mm: Tensor) -> Tensor:
-    left, _, right = torch.linalg.svd(maps[:, :3, :3])
-    rigid = maps.clone()
-    rigid[:, :3, :3] = left @ right
-    rigid[:, :3, 3] += (maps - rigid)[:, :3, :3] @ centre_mm.cpu().double()
-    return rigid
 
 
 def _points(scan: ScanTensors) -> Tensor:

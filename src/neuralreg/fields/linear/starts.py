@@ -29,13 +29,18 @@ def turned_starts(own_mm: Tensor, other_mm: Tensor) -> Tensor:
     return _placed(poses, own_mm)
 
 
+def mirrors(points_mm: Tensor, axes: np.ndarray) -> Tensor:
+    """The three maps that mirror points (n, 3) about their centre, each along one column of `axes`."""
+    centre_mm = points_mm.mean(0).cpu().numpy()
+    return _placed([(np.eye(3) - 2 * np.outer(axis, axis), centre_mm) for axis in axes.T], points_mm)
+
+
 def _shifts(own_mm: Tensor, other_mm: Tensor) -> np.ndarray:
     """Places (n, 3) for the first region's centre: the other's centre, along the roomiest axis, and all around."""
     own, other = (points.cpu().double().numpy() for points in (own_mm, other_mm))
     spare = np.sqrt(np.maximum(other.var(0) - own.var(0), 0))
-    roomiest = int(
-        (spare + np.array([0, 0, 0.5 * other[:, 2].std()])).argmax()
-    )  # scans are mostly cut from head to foot
+    lengthwise = np.array([0, 0, 0.5 * other[:, 2].std()])  # scans are mostly cut from head to foot
+    roomiest = int((spare + lengthwise).argmax())
     axes = np.roll(np.diag(other.std(0)), -roomiest, 0)
     slides = [np.zeros(3), *(slide * axis for axis in axes for slide in _SLIDES)]
     corners = np.array(list(itertools.product((-1.1, 0, 1.1), repeat=3))) * spare
