@@ -23,14 +23,14 @@ class INRRegistrationLogic(RegistrationLogic):
         """Align two volumes, and return the result.
 
         Args:
-            fixed, moving: The volume that stays where it is, and the one to deform.
+            fixed, moving: The volume that stays where it is, and the one to move.
             fixed_mask, fixed_exclude: What to match and what to ignore: a label map, a segmentation, or
                 (segmentation, segment). The same for moving.
             fixed_landmarks, fixed_labels: Markups and masks that only measure the result. The same for moving.
             structures: Segments on the moving volume, each of which gets its own figures.
             fixed_guides, fixed_guide_structures, fixed_rigid: Markups and masks that steer it. The same for moving.
             initial: A transform node that roughly aligns the two.
-            preset, seed, device, ...: The fields of `neuralreg.Settings`.
+            model, preset, seed, ...: The fields of `neuralreg.Settings`.
             outputs: Any of "transform", "warped", "uncertainty" and "landmarks". By default, all.
             name: Begins the names of the new nodes.
             show: False leaves the slice views alone.

@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 
 from INRRegistrationLib.logic import MODE, PAIR_MODE, SERIES_MODE, SERIES_RESULT_ROLE, INRRegistrationLogic
 from neuralreg.inputs import Input, Kind
-from neuralreg.settings import Preset, Region, Similarity
+from neuralreg.settings import Model, Preset, Region, Similarity
 from neuralreg.workflows.series.run import MOST_SEEDS
 from neuralreg_slicer.conversion.sequences import SEQUENCE_CLASS, shown_item
 from neuralreg_slicer.jobs.job import WorkerJob
@@ -44,7 +44,8 @@ class Panel(RegistrationPanel):
         pair, series = (self._only_in(mode, layouts.part(form)) for mode in modes)
         self._add_main_inputs(pair)
         self._add_series_inputs(series)
-        self._add_setting(form, self._settings.pop("preset"))
+        for name in ("model", "preset"):
+            self._add_setting(form, self._settings.pop(name))
         layouts.align_titles(form, pair, series)
         self._add_optional_inputs(self._only_in(PAIR_MODE, layouts.part(form)))
         self._add_series_options(self._only_in(SERIES_MODE, layouts.part(form)))
@@ -127,6 +128,11 @@ class Panel(RegistrationPanel):
 
 
 def _words() -> dict[str, Words]:
+    models: dict[str, str] = {
+        Model.DEFORMABLE: _("Deformable"),
+        Model.AFFINE: _("Affine (also stretches)"),
+        Model.RIGID: _("Rigid (only turns and shifts)"),
+    }
     presets: dict[str, str] = {
         Preset.FAST: _("Fast"),
         Preset.DEFAULT: _("Default"),
@@ -150,9 +156,10 @@ def _words() -> dict[str, Words]:
     prealign = _("Line the images up as a whole before deforming. Needed for scans from different sessions.")
     return {
         "fixed": Words(_("Fixed volume:"), _("The image that stays where it is. The result lies on its voxels.")),
-        "moving": Words(_("Moving volume:"), _("The image to deform until it matches the fixed one.")),
+        "moving": Words(_("Moving volume:"), _("The image to move until it matches the fixed one.")),
         "mask": Words(_("Mask:"), _("Match only what lies inside this, on the reference frame.")),
         "exclude": Words(_("Leave out:"), _("Ignore what lies inside this, on the reference frame.")),
+        "model": Words(_("Model:"), _("Rigid suits one person's head or bones, and keeps every volume."), models),
         "preset": Words(_("Preset:"), _("Trades waiting time for accuracy."), presets),
         "similarity": Words(_("Similarity:"), similarity, similarities),
         "region": Words(_("Region:"), region, regions),

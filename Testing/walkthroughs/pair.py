@@ -14,7 +14,10 @@ def run(user):
 
     user.load_sample("BreathingPhantom")
     user.open_module("INRRegistration")
-    assert user.sees("fixed", "moving", "preset", "job_apply") and user.control("fixed_mask").currentNode() is None
+    assert (
+        user.sees("fixed", "moving", "model", "preset", "job_apply")
+        and user.control("fixed_mask").currentNode() is None
+    )
     user.choose("preset", "fast")
     user.apply()
     [result] = user.logic.results()
@@ -24,6 +27,13 @@ def run(user):
     errors = result.record["landmarks"]
     assert errors["mean_after_mm"] < errors["mean_before_mm"] / 3, errors
     assert folder_name(result.transformNode) == folder_name(result.warpedVolume) == result.name
+
+    user.go_to("Register")
+    user.choose("model", "rigid")
+    user.apply()
+    rigid = user.logic.results()[-1]
+    assert rigid.transformNode.IsA("vtkMRMLLinearTransformNode") and user.sees_an_image()
+    assert rigid.verdict == "review" and "rigid model cannot follow" in user.read("pair_verdict"), rigid.reasons
 
     user.go_to("Register")
     slicer.mrmlScene.RemoveNode(user.control("moving").currentNode())

@@ -9,6 +9,12 @@ from typing import Any
 from neuralreg.errors import InputError
 
 
+class Model(StrEnum):
+    DEFORMABLE = "deformable"
+    AFFINE = "affine"
+    RIGID = "rigid"
+
+
 class Preset(StrEnum):
     FAST = "fast"
     DEFAULT = "default"
@@ -90,6 +96,7 @@ class Settings(_ValidatedSettings):
         cycle_consistent: If false, the networks are fitted independently and the fixed-to-moving one gives the result.
         activation: `sine` or `relu`.
         inversion_order: The order of the Taylor inverse in the consensus (Eq. 8). With 0, one network gives the result.
+        model: `deformable`, or `affine` or `rigid` for a plain linear transform, which needs no networks or steps.
     """
 
     preset: Preset = _setting(Preset.DEFAULT, "Speed against accuracy.")
@@ -105,6 +112,13 @@ class Settings(_ValidatedSettings):
     cycle_consistent: bool = True
     activation: Activation = Activation.SINE
     inversion_order: int = _setting(2, limits=(0, 2))
+
+    model: Model = _setting(Model.DEFORMABLE, "rigid only turns and shifts; affine also stretches and shears.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.preset is Preset.PAPER and self.model is not Model.DEFORMABLE:
+            raise InputError(f"preset: paper is a deformable fit; choose another preset for the {self.model} model")
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ _EXIT_STATUSES = {
 }
 
 
-@options.with_settings(Settings, "preset", "seed", "device")
+@options.with_settings(Settings, "model", "preset", "seed", "device")
 def run(
     manifest: Annotated[Path, typer.Argument(help="A CSV file with the columns id, fixed, moving or id, mr, us.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="Gets a result folder a case, and the summary.")],
@@ -38,6 +38,7 @@ def run(
     cases = run_batch(
         manifest,
         output,
+        model=settings.model,
         preset=settings.preset,
         seed=settings.seed,
         device=settings.device,

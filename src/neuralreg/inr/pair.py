@@ -9,9 +9,11 @@ import SimpleITK as sitk
 from neuralreg.errors import InputError
 from neuralreg.fields.deformation import Deformation
 from neuralreg.geometry.grid import Grid
-from neuralreg.geometry.transforms import chain, fit_affine
+from neuralreg.geometry.transforms import chain
 from neuralreg.inr.assessment import assess
 from neuralreg.inr.engine import PartEstimate, estimate
+from neuralreg.inr.initial import initial_matrix
+from neuralreg.inr.linear_fit import fit_linear
 from neuralreg.inr.recipes import Recipe, more_robust, recipe_for
 from neuralreg.inr.warm_start import WarmStart, from_arrays
 from neuralreg.preparation.parts import Part, PreparedPair
@@ -19,12 +21,14 @@ from neuralreg.preparation.scans import Scale
 from neuralreg.quality.measuring import sample_points
 from neuralreg.quality.outcome import Outcome, retried_if_failed
 from neuralreg.runtime.progress import Reporter
-from neuralreg.settings import Settings
+from neuralreg.settings import Model, Settings
 
 
 def fit_pair(
     pair: PreparedPair, fixed_grid: Grid, initial: sitk.Transform | None, settings: Settings, report: Reporter
 ) -> Outcome:
+    if settings.model is not Model.DEFORMABLE:
+        return fit_linear(pair.parts[0], fixed_grid, initial, settings, report)
     recipe = recipe_for(settings)
     first = _attempt(pair, fixed_grid, initial, settings, recipe, report.begin("Preparing", 0, 0.95))
     if recipe.as_published:
@@ -64,9 +68,7 @@ def _attempt(
     recipe: Recipe,
     report: Reporter,
 ) -> Outcome:
-    linear = np.eye(4) if initial is None else fit_affine(initial, fixed_grid)
-    if not 1e-3 < abs(np.linalg.det(linear)) < 1e3:
-        raise InputError("initial transform: it flattens or blows up the image; check that it belongs to this pair")
+    linear = initial_matrix(initial, fixed_grid)
     if initial is None or initial.IsLinear():
         deformation, fitted = estimate(pair.parts, [linear] * len(pair.parts), settings, recipe, report)
         return assess(deformation, fitted, pair, linear)

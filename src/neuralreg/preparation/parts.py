@@ -37,8 +37,12 @@ def prepare_pair(
     most_voxels: int,
     *,
     as_published: bool,
+    may_slide: bool = True,
 ) -> PreparedPair:
-    """`as_published` keeps the raw intensities, and of a chest only the lungs, as the paper does."""
+    """`as_published` keeps the raw intensities, and of a chest only the lungs, as the paper does.
+
+    Unless its lungs `may_slide`, a chest is one part.
+    """
     sides = list(zip(sources, surveys, strict=True))
 
     def part(region: Region, profile: Profile, sides: list[tuple[Source, Survey]]) -> Part:
@@ -50,6 +54,8 @@ def prepare_pair(
     if region is Region.AUTO:
         region = _automatic_region(sides, masks_are_lung, as_published)
     if region is Region.CHEST and not any(masks_are_lung):
+        if not may_slide:
+            return PreparedPair((part(Region.CHEST, GENERAL, sides),))
         lungs = part(Region.LUNGS, LUNGS, [(_without_mask(source), survey) for source, survey in sides])
         body = part(Region.CHEST, AROUND_LUNGS, sides)
         around = Part(

@@ -28,6 +28,8 @@ class Outcome:
     """The networks that an INR fit can hand to the next frame of a series."""
     guide_checks: list[Check] = field(default_factory=list)
     """Those of a mending, which the next mending makes anew."""
+    notes: tuple[str, ...] = ()
+    """What the fit did to an input."""
 
     @property
     def verdict(self) -> Verdict:

@@ -24,6 +24,10 @@ class Measurements(TypedDict, total=False):
     voxel_mm: float
     overlap: float
     network_cycle_error_mm: float
+    rival_share: float
+    mirror_share: float
+    structure_agreement: float
+    left_out_motion_mm: float
     pose_lead: float
     feature_agreement: float
     mean_shift_mm: float

@@ -70,3 +70,17 @@ GUIDE_FINDINGS = {
 }
 GUIDE_DICE = Threshold(0.9, -inf, "The outlines of guide structure {name} overlap with a Dice of only {value:.2f}.")
 NOT_RIGID = Threshold(0.25, inf, "A structure that should be rigid is bent by up to {mm:.1f} mm.")  # in voxels
+
+# The rigid and affine models, set between real heads, breathing chests, mirrored scans and unrelated pairs.
+# `Testing/benchmarks/linear_starts.py` checks that no wrong pose is `ok`.
+MIRRORED = Threshold(1.08, 1.2, "The images match better if one is mirrored: check left and right in their headers.")
+STRUCTURE_AGREEMENT = Threshold(0.6, 0.4, "The images show little of the same anatomy in this position.")
+LOST = Threshold(0.55, 0.6, "No position lines the images up.")  # the rival's share times the mismatched share
+RIVAL = Threshold(0.8, inf, "Another position fits almost as well.")
+LEFT_OUT_MOTION = Threshold(  # in tolerances
+    1, inf, "Parts of the anatomy differ by {mm:.2g} mm or more, which the {model} model cannot follow."
+)
+LINEAR_MISMATCH = Threshold(0.3, inf, _MISMATCH)
+LINEAR_UNCERTAINTY = Threshold(0.7, inf, _DISAGREE)  # in resolutions
+LINEAR_OVERLAP = Threshold(0.35, 0.1, "The images share only {value:.0%} of the smaller one's region.")
+LINEAR_TOLERANCE_VOXELS = 1.5

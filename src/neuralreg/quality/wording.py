@@ -54,6 +54,12 @@ _NETWORK_MEASUREMENTS = (
     ("Region whose edges do not line up", "{mismatched_share:.0%}"),
 )
 GUIDE_FINDINGS = {"contradicts": "contradicts the images", "folds": "would fold tissue", "missed": "not reached"}
+_LINEAR_MEASUREMENTS = (
+    ("Motion that a linear map cannot follow", "{left_out_motion_mm:.2f} mm or more, in 5% of the region"),
+    ("Likeness of the images' structure (1 at best)", "{structure_agreement:.2f}"),
+    ("Match of the next best position (1 is a tie)", "{rival_share:.2f}"),
+    ("Match of the mirror image (1 is a tie)", "{mirror_share:.2f}"),
+)
 _SWEEP_MEASUREMENTS = (
     ("Lead of the best position over the next (1 is a tie)", "{pose_lead:.2f}"),
     ("Likeness of ultrasound and MR features (1 at best)", "{feature_agreement:.2f}"),
@@ -114,7 +120,13 @@ def measurement_rows(record: Record) -> list[tuple[str, str]]:
     for when in ("before", "after"):
         template = "{mean_@_mm:.2f} ± {sd_@_mm:.2f} mm (mean ± SD, n = {count}), {max_@_mm:.2f} mm at most"
         rows.append((f"Landmark error {when}", filled(template.replace("@", when), record["landmarks"] or {})))
-    own = _SWEEP_MEASUREMENTS if "pose_lead" in qc else _NETWORK_MEASUREMENTS
+    own = (
+        _SWEEP_MEASUREMENTS
+        if "pose_lead" in qc
+        else _LINEAR_MEASUREMENTS
+        if "rival_share" in qc
+        else _NETWORK_MEASUREMENTS
+    )
     rows += [(name, filled(template, values)) for name, template in _MEASUREMENTS + own]
     rows += [(f"Label {each['label']}", _describe_label(each)) for each in qc.get("labels") or ()]
     if not qc.get("labels"):

@@ -68,7 +68,7 @@ def measured(
     error_bound: sitk.Image,
 ) -> Result:
     """A result with these images, whose record still lacks the settings, the seed and the device."""
-    transform, landmarks, notes = outcome.fixed_to_moving, case.landmarks, list(case.notes)
+    transform, landmarks, notes = outcome.fixed_to_moving, case.landmarks, [*case.notes, *outcome.notes]
     with timings.of("measuring"):
         if landmarks and (guides := outcome.details.get("guides")):
             landmarks = without_guides(landmarks, guides["points"], case.fixed_grid)

@@ -14,7 +14,7 @@ from neuralreg.preparation.survey import Survey
 from neuralreg.results.result import Result
 from neuralreg.runtime.devices import choose_device
 from neuralreg.runtime.progress import Progress, Reporter
-from neuralreg.settings import Settings
+from neuralreg.settings import Model, Settings
 from neuralreg.workflows.case import load_case
 from neuralreg.workflows.conclusion import Timings, conclude
 from neuralreg.workflows.refinement import guided, refine, with_guided_start
@@ -67,4 +67,5 @@ def prepare(
     """A series surveys its fixed image only once."""
     with timings.of("preparing"):
         recipe, surveys = recipe_for(settings), (fixed_survey or Survey(sources[0].image), Survey(sources[1].image))
-        return prepare_pair(sources, surveys, settings.region, recipe.working_voxels, as_published=recipe.as_published)
+        choices = {"as_published": recipe.as_published, "may_slide": settings.model is Model.DEFORMABLE}
+        return prepare_pair(sources, surveys, settings.region, recipe.working_voxels, **choices)

@@ -19,9 +19,14 @@ SAMPLING_MARGIN_MM = 30.0
 MAX_SAMPLES = 2_000_000
 
 
-def add_transform(fixed_to_moving: sitk.Transform, name: str) -> Node:
-    """A new node for a transform made of linear parts and displacement fields."""
-    node = add_node("vtkMRMLTransformNode", name)
+def transform_class(*, is_linear: bool) -> str:
+    """Some modules' selectors offer only nodes of the linear class."""
+    return "vtkMRMLLinearTransformNode" if is_linear else "vtkMRMLTransformNode"
+
+
+def add_transform(fixed_to_moving: sitk.Transform, name: str, node_class: str = "") -> Node:
+    """A new node for a transform made of linear parts and displacement fields, by default of the class that fits it."""
+    node = add_node(node_class or transform_class(is_linear=fixed_to_moving.IsLinear()), name)
     node.SetAndObserveTransformFromParent(merged_if_linear(_vtk_from_itk(fixed_to_moving)))
     return node
 

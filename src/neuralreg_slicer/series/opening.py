@@ -47,7 +47,8 @@ def open_series(folder: str | os.PathLike[str], sequence: Node, **choices: Any) 
         for node in carry:
             node.SetDisplayVisibility(False)  # they would stand still beside their moving copies
         inputs = replace(inputs, reference=reference.index, carry=carry, seeds=stored.record["seeds"])
-        run = SeriesRun(inputs, subject=Path(folder).resolve().name, **choices)
+        model = {key: value for key, value in stored.record["settings"].items() if key == "model"}
+        run = SeriesRun(inputs, model, subject=Path(folder).resolve().name, **choices)
         run.note_inputs()
         for each in run.carried:
             if isinstance(each, CarriedSegments):

@@ -11,6 +11,7 @@ from slicer.i18n import tr as _
 
 from neuralreg.geometry.resampling import shrink_to
 from neuralreg.results import folder as result_folder
+from neuralreg.settings import Model, Settings
 from neuralreg_slicer.conversion.sequences import (
     add_browser,
     add_indexed_like,
@@ -21,7 +22,7 @@ from neuralreg_slicer.conversion.sequences import (
     put,
 )
 from neuralreg_slicer.conversion.tables import add_table
-from neuralreg_slicer.conversion.transforms import add_transform
+from neuralreg_slicer.conversion.transforms import add_transform, transform_class
 from neuralreg_slicer.conversion.volumes import add_volume
 from neuralreg_slicer.jobs.series_task import OUTPUT_FOLDER
 from neuralreg_slicer.results.itvs import remember_figures
@@ -62,6 +63,8 @@ class SeriesRun(BaseRun[SeriesInputs]):
             for node in dict.fromkeys(inputs.carry)
         ]
         self._points = [each for each in self.carried if isinstance(each, CarriedMarkups)]
+        # A sequence holds one class of node, and the reference frame's transform is linear under any model.
+        self._transform_class = transform_class(is_linear=Settings(**self.settings).model is not Model.DEFORMABLE)
         self._result: SeriesResult | None = None
         self._sequences: dict[CarriedMarkups | CarriedSegments, Node] = {}
         self._proxies: dict[Node, Node] = {}
@@ -127,7 +130,7 @@ class SeriesRun(BaseRun[SeriesInputs]):
             return added
 
         if Output.TRANSFORM in self._outputs:
-            result.set(Output.TRANSFORM, add_sequence(add_node("vtkMRMLTransformNode", ""), _("transform")))
+            result.set(Output.TRANSFORM, add_sequence(add_node(self._transform_class, ""), _("transform")))
             # Slicer would choose a format by the items so far, and its others cannot hold a field with a linear part.
             storage = add_node("vtkMRMLSequenceStorageNode", "")
             result.get(Output.TRANSFORM).SetAndObserveStorageNodeID(storage.GetID())
@@ -163,7 +166,7 @@ class SeriesRun(BaseRun[SeriesInputs]):
         for role, file_name in FILES.items():
             if sequence := result.get(role):
                 if role is Output.TRANSFORM:
-                    item = add_transform(sitk.ReadTransform(folder / file_name), "transform")
+                    item = add_transform(sitk.ReadTransform(folder / file_name), "transform", self._transform_class)
                 else:
                     image = sitk.ReadImage(folder / file_name)
                     item = add_volume(image if role is Output.WARPED else shrink_to(image, MAP_VOXELS), role)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from neuralreg.errors import InputError
-from neuralreg.settings import Preset, Settings, parse_choice
+from neuralreg.settings import Model, Preset, Settings, parse_choice
 from neuralreg.workflows.cohort.cases import CohortCase
 from neuralreg.workflows.cohort.folder import CohortFolder
 from neuralreg.workflows.cohort.job import CaseJob
@@ -22,6 +22,7 @@ def run_batch(
     manifest: str | os.PathLike[str],
     output: str | os.PathLike[str],
     *,
+    model: Model | str = Settings.model,
     preset: Preset | str = Settings.preset,
     seed: int = Settings.seed,
     device: str = Settings.device,
@@ -41,7 +42,8 @@ def run_batch(
     Args:
         manifest: A CSV file with a row for each case.
         output: The cohort's folder. Cases that are finished there are skipped.
-        preset: The preset for rows that leave this cell empty.
+        model: `deformable`, `affine` or `rigid`, for rows that leave this cell empty.
+        preset: The preset for such rows.
         seed: The seed for such rows.
         device: The device for such rows.
         landmark_space: lps, ras, voxel0 or voxel1, for such rows whose point files do not state their own.
@@ -56,8 +58,9 @@ def run_batch(
     own_rows = _parse_shard(shard)
     if threads is not None and threads < 1:
         raise InputError(f"threads: got {threads!r}; give a whole number from 1")
-    checked = Settings(preset=parse_choice("preset", preset, Preset), seed=seed, device=device)
-    defaults = {"preset": checked.preset, "seed": checked.seed, "device": checked.device}
+    model, preset = parse_choice("model", model, Model), parse_choice("preset", preset, Preset)
+    checked = Settings(model=model, preset=preset, seed=seed, device=device)
+    defaults = {name: getattr(checked, name) for name in ("model", "preset", "seed", "device")}
     table = read_manifest(Path(manifest), defaults | ({"landmark_space": landmark_space} if landmark_space else {}))
     folder = CohortFolder(Path(output).absolute())
     folder.create(Path(manifest))
