@@ -62,6 +62,7 @@ class Result:
 
     @cached_property
     def moving_to_fixed(self) -> sitk.Transform:
+        """Its inverse, which carries points from the moving image to the fixed one."""
         return load_transform(self._file(result_folder.INVERSE), "result")
 
     @cached_property
@@ -81,6 +82,7 @@ class Result:
 
     @cached_property
     def landmark_errors(self) -> LandmarkErrors | None:
+        """The error of each pair of landmarks, or None if none were given."""
         return read_landmark_errors(self._file(result_folder.LANDMARKS)) if self.record["landmarks"] else None
 
     def grid(self, side: str) -> Grid:
@@ -108,6 +110,7 @@ class Result:
 
     @property
     def reasons(self) -> tuple[str, ...]:
+        """A sentence for each check that objected, worst first."""
         return tuple(self.record["qc"]["reasons"])
 
     def uncertainty_at(self, fixed_points_mm: ArrayLike) -> np.ndarray:

@@ -57,6 +57,8 @@ class DoseTerm:
 
 @dataclass(frozen=True)
 class AccumulatedDose:
+    """What `accumulate_dose` returns."""
+
     dose: sitk.Image
     """The weighted sum in Gy."""
     uncertainty: sitk.Image

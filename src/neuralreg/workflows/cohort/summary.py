@@ -47,7 +47,7 @@ class CaseSummary:
     """The path of its report, relative to the output folder."""
     mean_dice_before: float | None = None
     mean_dice_after: float | None = None
-    """These two are means over the case's labels."""
+    """Like the one before, a mean over the case's labels."""
 
     @property
     def outcome(self) -> str:

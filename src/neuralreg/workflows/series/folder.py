@@ -54,6 +54,8 @@ class SeriesRecord(TypedDict):
 
 @dataclass(frozen=True)
 class FrameSummary:
+    """One frame of a `Series`."""
+
     index: int
     label: str
     """Its phase or time where the input gives one, and otherwise its index."""
@@ -65,7 +67,7 @@ class FrameSummary:
     mean_motion_mm: float | None = None
     mean_uncertainty_mm: float | None = None
     mean_error_bound_mm: float | None = None
-    """These three are means over the registered region."""
+    """Like the other two means, over the registered region."""
 
     @property
     def is_usable(self) -> bool:
@@ -74,6 +76,8 @@ class FrameSummary:
 
 @dataclass(frozen=True, eq=False)
 class Series:
+    """What `register_series` and `load_series` return."""
+
     folder: Path
     reference: int
     frames: tuple[FrameSummary, ...]

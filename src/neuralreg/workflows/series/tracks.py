@@ -24,7 +24,7 @@ class Tracks:
 
     @property
     def points_mm(self) -> np.ndarray:
-        """(frame, point, 3)"""
+        """(frame, point, 3). A `failed` frame's points are there too, so check its verdict."""
         return self.seed_points_mm[0]
 
     @property
