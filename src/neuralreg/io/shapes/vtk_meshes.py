@@ -46,7 +46,7 @@ def read_vtk_mesh(path: Path, space: str | None) -> Shape:
     mesh = reader.GetOutput()
     if mesh is not None and not mesh.IsA("vtkPointSet"):
         raise InputError("it holds an image and no mesh; save it as NRRD or NIfTI")
-    if complaints.GetOutput() or mesh is None or not mesh.GetNumberOfPoints():
+    if complaints.GetOutput() or mesh is None or not mesh.GetNumberOfPoints() or _is_cut_text(path):
         raise InputError(f"VTK reads no whole mesh from it; if it should hold one, {DAMAGED}")
     space = _stated_space(path, mesh) or space
     points = vtk_to_numpy(mesh.GetPoints().GetData()) * (RAS_TO_LPS if space == "ras" else np.ones(3))
@@ -56,12 +56,27 @@ def read_vtk_mesh(path: Path, space: str | None) -> Shape:
     return Shape(name, points, partial(_save, mesh, space or "lps"), states_space=space is not None)
 
 
+def _is_cut_text(path: Path) -> bool:
+    """VTK 9.7 makes up the numbers that the end of a text file lacks, but complains of a word in their place."""
+    if path.suffix.lower() != ".vtk" or not re.search(r"^ASCII\s*$", _header(path), re.IGNORECASE | re.MULTILINE):
+        return False
+    reader = vtkIOLegacy.vtkDataSetReader()
+    reader.ReadFromInputStringOn()
+    reader.SetInputString(path.read_text("ascii", "replace") + "\n\nFIELD empty 0\n")
+    with _complaints() as complaints:
+        reader.Update()
+    return bool(complaints.GetOutput())
+
+
 def _stated_space(path: Path, mesh: Any) -> str | None:
     field = mesh.GetFieldData().GetAbstractArray("SPACE")
-    with path.open("rb") as file:
-        text = f"SPACE={field.GetValue(0)}" if field else file.read(_HEADER_BYTES).decode("latin-1")
-    found = re.search("SPACE=(LPS|RAS)", text)
+    found = re.search("SPACE=(LPS|RAS)", f"SPACE={field.GetValue(0)}" if field else _header(path))
     return found[1].lower() if found else None
+
+
+def _header(path: Path) -> str:
+    with path.open("rb") as file:
+        return file.read(_HEADER_BYTES).decode("latin-1")
 
 
 def _save(mesh: Any, space: str, moved: MovedPoints, path: Path) -> list[str]:
