@@ -138,9 +138,9 @@ SEGMENTS[:, [0, 2, 3, 5, 6, 8]] = False
 @pytest.mark.parametrize("kind", ["BINARY", "FRACTIONAL", "LABELMAP"])
 def test_a_segmentation_whose_empty_frames_are_left_out(tmp_path, kind):
     truth, planes = SEGMENTS.copy(), [7, 1, 4]
-    # Red in CIELab, scaled to 16 bits.
+    # Red in CIELab under D50, as DICOM defines it, scaled to 16 bits.
     items = [
-        item(SegmentNumber=1, SegmentLabel="A", RecommendedDisplayCIELabValue=[34891, 53480, 50167]),
+        item(SegmentNumber=1, SegmentLabel="A", RecommendedDisplayCIELabValue=[35579, 53664, 50858]),
         item(SegmentNumber=2, SegmentLabel="B"),
     ]
     if kind == "LABELMAP":
