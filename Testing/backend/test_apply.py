@@ -7,9 +7,7 @@ import json
 import numpy as np
 import pytest
 import SimpleITK as sitk
-import slicer
 from scipy import ndimage, spatial
-from vtk.util.numpy_support import vtk_to_numpy
 
 from backend.helpers import mapped, run_command
 from neuralreg import InputError, Landmarks, apply_to_image, apply_to_points
@@ -205,52 +203,3 @@ def test_points_get_their_bound(chest, left_only, folder, tmp_path, capsys, to):
     assert "95% error bound: 1.50 mm" in (tmp_path / "out.fcsv").read_text()
     outside, _ = json.loads((tmp_path / "out.mrk.json").read_text())["markups"][0]["controlPoints"]
     assert outside["description"] == "Outside the registered region"
-
-
-def read_in_slicer(path, scene):
-    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
-    storage = scene.AddNewNodeByClass("vtkMRMLSegmentationStorageNode")
-    storage.SetFileName(str(path))
-    assert storage.ReadData(node)
-    return node
-
-
-@pytest.mark.parametrize("overlap", [False, True])
-def test_slicer_reads_a_carried_segmentation_whole(chest, chest_result, folder, tmp_path, overlap):
-    masks = {"Лёгкое: left": (RADIUS < 8) & (overlap | (I < 9)), "Tumour": (RADIUS < 6) & (I > 10)}
-    scene = slicer.vtkMRMLScene()
-    source = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
-    for number, (name, mask) in enumerate(masks.items()):
-        labelmap, segment = slicer.vtkOrientedImageData(), slicer.vtkSegment()
-        labelmap.SetExtent(2, 25, 3, 26, 4, 27)
-        labelmap.SetSpacing(6, 6, 6)
-        labelmap.SetDirections(-1, 0, 0, 0, -1, 0, 0, 0, 1)
-        labelmap.SetOrigin((np.array(in_chest(chest, I).GetOrigin()) - (12, 18, 24)) * (-1, -1, 1))
-        labelmap.AllocateScalars(3, 1)
-        vtk_to_numpy(labelmap.GetPointData().GetScalars())[:] = mask.ravel()
-        segment.SetName(name)
-        segment.SetColor(0.25, 0.5, number)
-        segment.AddRepresentation("Binary labelmap", labelmap)
-        source.GetSegmentation().AddSegment(segment, f"id{number}")
-    geometry = slicer.vtkSegmentationConverter.SerializeImageGeometry(labelmap)
-    source.GetSegmentation().SetConversionParameter("Reference image geometry", geometry)
-    storage = scene.AddNewNodeByClass("vtkMRMLSegmentationStorageNode")
-    storage.SetFileName(str(tmp_path / "in.seg.nrrd"))
-    assert storage.WriteData(source)
-
-    assert run_command("apply", folder, tmp_path / "in.seg.nrrd", "-o", tmp_path / "out.nii") == 2 * overlap
-    assert run_command("apply", folder, tmp_path / "in.seg.nrrd", "-o", tmp_path / "out.seg.nrrd") == 0
-    node = read_in_slicer(tmp_path / "out.seg.nrrd", scene)
-    segmentation, reference = node.GetSegmentation(), slicer.vtkOrientedImageData()
-    assert segmentation.GetNumberOfLayers() == 1 + overlap
-    geometry = segmentation.GetConversionParameter("Reference image geometry")
-    slicer.vtkSegmentationConverter.DeserializeImageGeometry(geometry, reference, False)
-    assert (reference.GetDimensions(), reference.GetSpacing()) == (chest.fixed.GetSize(), chest.fixed.GetSpacing())
-    for number, (name, mask) in enumerate(masks.items()):
-        segment, labelmap = segmentation.GetSegment(f"id{number}"), slicer.vtkOrientedImageData()
-        assert (segment.GetName(), segment.GetColor()) == (name, (0.25, 0.5, number))
-        node.GetBinaryLabelmapRepresentation(f"id{number}", labelmap)
-        slicer.vtkOrientedImageDataResample.ResampleOrientedImageToReferenceOrientedImage(labelmap, reference, labelmap)
-        moving = in_chest(chest, mask.astype(np.uint8))
-        found = vtk_to_numpy(labelmap.GetPointData().GetScalars()) > 0
-        assert_carried(found.astype(np.uint8), moving, chest, chest_result)

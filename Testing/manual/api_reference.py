@@ -26,7 +26,16 @@ OPENING = """# Python API
 The functions and types are in `neuralreg`. Every input is a path or an object: a `SimpleITK.Image`, a
 `SimpleITK.Transform` or `Landmarks`. None is changed. Torch is imported only when the first fit starts.
 [Commands](commands.md#how-a-run-ends) lists the exceptions."""
-RETURNED_TYPES = FrameSummary, Tracks, StructureMotion, CaseSummary, AccumulatedDose, CarriedPoints, LandmarkErrors, Review
+RETURNED_TYPES = (
+    FrameSummary,
+    Tracks,
+    StructureMotion,
+    CaseSummary,
+    AccumulatedDose,
+    CarriedPoints,
+    LandmarkErrors,
+    Review,
+)
 INTERNAL_MEMBERS = {"files", "figures", "grid", "has", "with_parts"}
 
 
