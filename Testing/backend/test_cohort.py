@@ -277,7 +277,7 @@ def test_a_cluster_finishes_although_a_worker_is_killed(study, tmp_path):
     with distributed.LocalCluster(n_workers=0, processes=True, **loopback) as cluster, cluster.get_client() as client:
         address = cluster.scheduler_address
         command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--host=127.0.0.1", "--nthreads=1"]
-        manual = (Path(__file__).parents[2] / "docs/cohorts.md").read_text(encoding="utf-8")
+        manual = (Path(__file__).parents[2] / "docs/reference/batch.md").read_text(encoding="utf-8")
         command += re.search(r"^dask worker .*(--memory-limit \S+)", manual, re.MULTILINE)[1].split()
         command += ["--no-nanny", "--no-dashboard", "--dashboard-address=127.0.0.1:0", f"--local-directory={tmp_path}"]
         workers = [subprocess.Popen(command) for _ in range(2)]

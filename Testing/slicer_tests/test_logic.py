@@ -176,9 +176,9 @@ def test_the_self_test_passes(logic):
     ("page", "logic_name"),
     [
         ("README.md", "INRRegistrationLogic"),
-        ("docs/slicer-console.md", "INRRegistrationLogic"),
-        ("docs/slicer-series.md", "INRRegistrationLogic"),
-        ("docs/slicer-console.md", "MRUSBrainShiftLogic"),
+        ("docs/reference/slicer-console.md", "INRRegistrationLogic"),
+        ("docs/reference/slicer-series.md", "INRRegistrationLogic"),
+        ("docs/reference/slicer-console.md", "MRUSBrainShiftLogic"),
     ],
 )
 @pytest.mark.slow

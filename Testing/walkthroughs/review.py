@@ -1,4 +1,4 @@
-"""Every view of docs/slicer-review.md, before and after, its keys, and leaving the review."""
+"""Every view of docs/reference/slicer-review.md, before and after, its keys, and leaving the review."""
 
 import numpy as np
 import slicer

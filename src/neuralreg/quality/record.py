@@ -1,4 +1,4 @@
-"""The types of `result.json`, whose keys docs/results.md explains. Imports without torch.
+"""The types of `result.json`, whose keys docs/reference/results.md explains. Imports without torch.
 
 A record holds no file names or header text, which often name the patient. A measurement that is not finite is NaN in
 memory, and None once it has been through JSON.
