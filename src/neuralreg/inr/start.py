@@ -18,6 +18,8 @@ from neuralreg.runtime.threads import side_by_side
 _RIVAL_SHARE = 0.6
 _START_SHARE = 0.25
 """Between two people the body's outline can outvote the organs, so the given start gets a hearing at a lower score."""
+_STRETCH_PRIOR = 0.99
+"""A stretch that is in doubt is kept only if it still helps once the scans may deform."""
 _CELLS_PER_BREADTH = (28, 42)
 _TRIAL_CELLS_PER_BREADTH = 28
 _FEWEST_VOXELS_PER_CELL = 1.5
@@ -39,13 +41,12 @@ def linear_starts(
         return [start, *rivals]
     if rivals:
         rivals += [each for each in (found[0], start) if each.score > _START_SHARE * best]
-    if len(rivals) < 2:
-        return rivals or found[:1]
-    witness = Witness.of(scans[0], scale.voxel_mm)
-    trials = side_by_side(
-        [partial(_trial, witness, scans, each, scale) for each in rivals], report.begin(report.stage, 1, 1)
-    )
-    return [rivals[index] for index in np.argsort(trials)[::-1]]
+    first, *others = _by_trial(rivals or found[:1], scans, scale, report)
+    if first.rigid is None:
+        return [first, *others]
+    doubted = first._replace(prior=first.prior * _STRETCH_PRIOR)
+    better, worse = _by_trial([doubted, first.rigid], scans, scale, report)
+    return [better, *others, worse]
 
 
 def searched_fields(scans: tuple[ScanTensors, ScanTensors], scale: Scale, report: Reporter) -> list[Volume]:
@@ -59,6 +60,16 @@ def searched_fields(scans: tuple[ScanTensors, ScanTensors], scale: Scale, report
         return searched(own, other, second, field) if far else field
 
     return side_by_side([partial(one_way, *scans), partial(one_way, *scans[::-1])], report)
+
+
+def _by_trial(
+    candidates: list[Candidate], scans: tuple[ScanTensors, ScanTensors], scale: Scale, report: Reporter
+) -> list[Candidate]:
+    if len(candidates) < 2:
+        return candidates
+    witness = Witness.of(scans[0], scale.voxel_mm)
+    tasks = [partial(_trial, witness, scans, each, scale) for each in candidates]
+    return [candidates[index] for index in np.argsort(side_by_side(tasks, report.begin(report.stage, 1, 1)))[::-1]]
 
 
 def _trial(

@@ -26,6 +26,8 @@ _TURNED_PRIOR = 0.8
 """Headers seldom lie, and a trunk turned over looks much like itself, so a far turn's score counts this much."""
 _AFFINE_GAIN = 1.04
 """Stretching must raise the score this many times, or the scans are taken to be of one size."""
+_GAIN_PER_VOLUME = 0.5
+"""A stretch is in doubt if the score's logarithm gains less than this share of the volume's."""
 _RESTRAINT = 0.1
 
 
@@ -36,6 +38,11 @@ class Candidate(NamedTuple):
     """From 0 to 1, with the `prior` taken in."""
     changes: int = freedom.RIGID
     prior: float = 1.0
+    rigid: "Candidate | None" = None
+    """The same without its stretch, if that is in doubt: it may only stand in for a deformation."""
+
+    def inverted(self) -> "Candidate":
+        return self._replace(matrix=np.linalg.inv(self.matrix), rigid=self.rigid and self.rigid.inverted())
 
 
 @dataclass(frozen=True)
@@ -55,7 +62,7 @@ class LinearSearch:
         """
         if self._reversed:
             given, found = self._reversed.candidates(changes, report, is_wide=is_wide)
-            return given, [each._replace(matrix=np.linalg.inv(each.matrix)) for each in found]
+            return given, [each.inverted() for each in found]
         first = self._found(changes, report, is_wide)
         if not is_wide or _best_score(first) >= _WEAK_SCORE:
             return first
@@ -76,14 +83,15 @@ class LinearSearch:
             moved, scores = patches.improved(moved, own_changes, steps, restraint)
             order = 1 + (scores * _priors(moved))[1:].argsort(descending=True)
             moved = _distinct(torch.cat([moved[:1], moved[order]]), own_mm, extent_mm, kept)
-        kinds = torch.full((len(moved),), changes)
+        found = self._scored(moved, changes)
         if changes > freedom.RIGID:
-            rigid, scores = fine.improved(freedom.nearest_rigid(moved, own_mm.mean(0)), freedom.RIGID, 6)
-            unstretched = fine.scores(moved) < _AFFINE_GAIN * scores
-            moved[unstretched], kinds[unstretched] = rigid[unstretched], freedom.RIGID
-        priors = _priors(moved)
-        found = map(Candidate, moved.numpy(), *(each.tolist() for each in (fine.scores(moved) * priors, kinds, priors)))
-        return Candidate(np.eye(4), float(fine.scores(start))), list(found)
+            rigid, _ = fine.improved(freedom.nearest_rigid(moved, own_mm.mean(0)), freedom.RIGID, 6)
+            found = list(map(_stretched_if_needed, found, self._scored(rigid, freedom.RIGID)))
+        return Candidate(np.eye(4), float(fine.scores(start))), found
+
+    def _scored(self, maps: Tensor, changes: int) -> list[Candidate]:
+        each = zip(maps.numpy(), self._levels[-1].scores(maps).tolist(), _priors(maps).tolist(), strict=True)
+        return [Candidate(matrix, score * prior, changes, prior) for matrix, score, prior in each]
 
     def rivalry(self, matrix: np.ndarray, changes: int, others: list[np.ndarray]) -> tuple[float, float]:
         """As shares of this 4 × 4 map's score: the best of the `others` that differ from it, and its mirror image."""
@@ -129,6 +137,13 @@ class LinearSearch:
             own, other = (Seen(scan.global_contrast(blur_mm), scan.usable) for scan in (self.fixed, self.moving))
             levels.append(Patches.of(own, other, self._own_mm, blur_mm, count, bins, self.generator))
         return levels
+
+
+def _stretched_if_needed(affine: Candidate, rigid: Candidate) -> Candidate:
+    gain, volume = affine.score / (rigid.score + 1e-9), abs(np.linalg.det(affine.matrix))
+    if gain < _AFFINE_GAIN:
+        return rigid
+    return affine._replace(rigid=rigid) if gain < max(volume, 1 / volume) ** _GAIN_PER_VOLUME else affine
 
 
 def _best_score(candidates: tuple[Candidate, list[Candidate]]) -> float:
