@@ -30,7 +30,7 @@ class INRRegistrationLogic(RegistrationLogic):
             structures: Segments on the moving volume, each of which gets its own figures.
             fixed_guides, fixed_guide_structures, fixed_rigid: Markups and masks that steer it. The same for moving.
             initial: A transform node that roughly aligns the two.
-            model, preset, seed, ...: The fields of `neuralreg.Settings`.
+            model, preset, tolerance, different_subjects, seed, ...: The fields of `neuralreg.Settings`.
             outputs: Any of "transform", "warped", "uncertainty" and "landmarks". By default, all.
             name: Begins the names of the new nodes.
             show: False leaves the slice views alone.

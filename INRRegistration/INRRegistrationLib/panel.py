@@ -46,6 +46,7 @@ class Panel(RegistrationPanel):
         self._add_series_inputs(series)
         for name in ("model", "preset"):
             self._add_setting(form, self._settings.pop(name))
+        self._add_verdict_settings(form)
         layouts.align_titles(form, pair, series)
         self._add_optional_inputs(self._only_in(PAIR_MODE, layouts.part(form)))
         self._add_series_options(self._only_in(SERIES_MODE, layouts.part(form)))
@@ -153,6 +154,7 @@ def _words() -> dict[str, Words]:
     }
     similarity = _("How the images are compared. CT against MR, or T1 against T2, are different kinds.")
     region = _("What to match when no mask is chosen. Nothing is estimated outside it. Automatic takes a whole chest.")
+    subjects = _("The scans are meant to be of two people. Otherwise that asks for review, to catch a mix-up.")
     prealign = _("Line the images up as a whole before deforming. Needed for scans from different sessions.")
     return {
         "fixed": Words(_("Fixed volume:"), _("The image that stays where it is. The result lies on its voxels.")),
@@ -164,5 +166,6 @@ def _words() -> dict[str, Words]:
         "similarity": Words(_("Similarity:"), similarity, similarities),
         "region": Words(_("Region:"), region, regions),
         "prealign": Words(_("Align linearly first"), prealign),
+        "different_subjects": Words(_("Different subjects"), subjects),
         "steps": Words(_("Optimiser steps:"), _("Automatic takes as many as the preset does.")),
     }

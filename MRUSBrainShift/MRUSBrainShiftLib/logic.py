@@ -20,7 +20,7 @@ class MRUSBrainShiftLogic(RegistrationLogic):
             mr, us: The MR, which is taken without any earlier sweep's result that it follows, and the sweep.
             earlier_result: For a sweep during or after resection, the result of a sweep from before it.
             weights: The path of other weights than the shipped ones.
-            rigid_only, seed, device: The fields of `neuralreg.BrainShiftSettings`.
+            rigid_only, tolerance, seed, device: The fields of `neuralreg.BrainShiftSettings`.
             keywords: The rest is as for `INRRegistrationLogic.register`, with us_ for fixed_ and mr_ for moving_.
         """
         from neuralreg import InputError

@@ -35,7 +35,7 @@ def error_of(result, head):
 
 
 def test_recovers_the_shift_and_says_which_way(head, corrected):
-    assert error_of(corrected, head) < 1 and corrected.verdict == "ok"
+    assert error_of(corrected, head) < 1 and not corrected.record["qc"]["whole_run_in_doubt"]
     found = np.array(corrected.record["qc"]["shift_lps_mm"])
     assert found @ head.shift_mm > 0.95 * np.linalg.norm(found) * np.linalg.norm(head.shift_mm)
     assert corrected.record["qc"]["structures"][0]["outside_share"] < 0.2

@@ -41,7 +41,8 @@ def test_the_command_delivers_a_plain_rigid_transform_for_two_contrasts(tmp_path
 def test_only_the_affine_model_follows_a_stretch():
     stretch = np.diag([1.2, 0.9, 1.05, 1])
     moving = Grid.of(head_scan()).moved(stretch).image(sitk.GetArrayFromImage(head_scan(seed=1)))
-    affine, rigid = (register(head_scan(), moving, settings=Settings(model=model)) for model in ("affine", "rigid"))
+    affine = register(head_scan(), moving, settings=Settings(model="affine", different_subjects=True))
+    rigid = register(head_scan(), moving, settings=Settings(model="rigid"))
     assert affine.verdict == "ok" and error_voxels(affine, affine_transform(stretch)) < 0.15
     assert rigid.verdict != "ok" and is_rigid(far_field_matrix(rigid.fixed_to_moving))
 

@@ -64,7 +64,7 @@ def test_a_guide_mends_its_place_and_the_images_decide_the_detail(pair, wrong):
     assert np.allclose(sitk.GetArrayFromImage(result.warped)[middle], whole[middle], atol=1e-4)
     assert result.error_bound_at([0, 0, 0]) < wrong.error_bound_at([0, 0, 0]) / 2
     assert np.allclose(result.error_bound_at(FAR_MM), wrong.error_bound_at(FAR_MM), atol=0.02)
-    assert (result.verdict, findings(result)) == ("ok", {"1": None})
+    assert findings(result) == {"1": None}
 
     again = register(*pair, refine=result, **guides([[0, 0, 0]], (0, 1, 0)))
     assert again.error_bound_at([4, 4, 4]) > 0.97 * result.error_bound_at([4, 4, 4]), "a guide counts once"
@@ -140,7 +140,8 @@ def test_a_rigid_structure_keeps_its_distances(pair, wrong, side):
     before, after = (
         np.abs(pdist(mapped(each.fixed_to_moving, inside_mm)) - pdist(inside_mm)).max() for each in (wrong, result)
     )
-    assert after < 0.05 < 2 < before and least_jacobian(result) > 0 and result.verdict == "ok"
+    assert after < 0.05 < 2 < before and least_jacobian(result) > 0
+    assert not any("rigid" in reason for reason in result.reasons)
 
 
 def test_a_rigid_brain_shift_result_stays_rigid(pair):

@@ -8,9 +8,10 @@ import SimpleITK as sitk
 from backend.helpers import BAREST, QUICK, mapped, placed_by, with_voxels
 from neuralreg import InputError, Landmarks, register
 from neuralreg.geometry.grid import Grid
-from neuralreg.quality.anatomy import compare_labels, measure_structure
+from neuralreg.quality.anatomy import carry_structure, compare_labels
 from neuralreg.quality.checks import label_checks, landmark_checks
-from neuralreg.quality.maps import worst_regions
+from neuralreg.quality.judging import bound_within
+from neuralreg.quality.maps import values_at
 from neuralreg.quality.verdict import Threshold, judge
 
 GRID = Grid((40, 40, 30), np.array([1.0, 1, 2]), np.zeros(3), np.eye(3))
@@ -32,7 +33,7 @@ def test_the_worst_check_decides_and_comes_first():
 def test_landmarks_that_end_worse_than_they_began_are_never_ok():
     def verdict(before_mm, after_mm):
         errors = SimpleNamespace(before_mm=np.array(before_mm), after_mm=np.array(after_mm))
-        return judge(landmark_checks(errors, tolerance_mm=2))[0]
+        return judge(landmark_checks(errors, limit_mm=2))[0]
 
     assert verdict([0.5] * 9, [1.5] * 9) == "review"
     assert verdict([9] * 8 + [0.5] * 2, [0.5] * 8 + [6] * 2) == "review"  # the ribs, among the lungs' points
@@ -66,17 +67,10 @@ def test_a_structure_s_volume_change_and_share_outside():
     growth = sitk.Similarity3DTransform(1.1, (0, 0, 0, 1), (0, 0, 0), (19.5, 20, 30))
     bound = np.full(GRID.shape, 2.0)
     bound[:, :, 20:] = np.nan
-    found = measure_structure("ball", GRID.image(ball((19.5, 20, 30), 9).view(np.uint8)), growth, GRID.image(bound))
+    found, points_mm = carry_structure("ball", GRID.image(ball((19.5, 20, 30), 9).view(np.uint8)), growth)
+    found |= bound_within(values_at(GRID.image(bound), points_mm), 5, False)
     assert found["volume_change"] == pytest.approx(1.1**3 - 1)
     assert found["outside_share"] == pytest.approx(0.5, abs=0.03) and found["mean_error_bound_mm"] == 2
-
-
-def test_regions_are_separate_and_worst_first():
-    bound = 1.0 + 2 * ball((8, 8, 10), 3) + 4 * ball((30, 30, 44), 3)
-    regions = worst_regions(GRID.image(bound))
-    assert [each["error_bound_mm"] for each in regions] == [5, 3]
-    np.testing.assert_allclose([each["position_mm"] for each in regions], [(30, 30, 44), (8, 8, 10)], atol=3)
-    assert worst_regions(GRID.image(np.ones(GRID.shape))) == []
 
 
 def test_the_bound_covers_the_true_error(chest, chest_result):
@@ -87,12 +81,13 @@ def test_the_bound_covers_the_true_error(chest, chest_result):
 
 
 @pytest.mark.slow
-def test_a_lesion_in_one_image_raises_the_bound_and_is_listed(chest, chest_result):
+def test_a_lesion_in_one_image_raises_the_bound_and_is_listed(chest, chest_result, monkeypatch):
+    monkeypatch.setattr("neuralreg.quality.thresholds.PLACE_SHARE", 0.001)
     grid, lungs = Grid.of(chest.fixed), sitk.GetArrayFromImage(chest.fixed_mask) > 0
     depth = sitk.GetArrayFromImage(sitk.SignedMaurerDistanceMap(chest.fixed_mask, True))
     centre = grid.points_mm(depth == depth.max())[0]
     voxels = np.where(ball(centre, 22, grid) & lungs, 30, sitk.GetArrayFromImage(chest.fixed)).astype(np.int16)
-    result = register(grid.image(voxels), chest.moving, settings=QUICK)
+    result = register(grid.image(voxels), chest.moving, settings=replace(QUICK, tolerance=7))
     assert result.error_bound_at(centre)[0] > 1.3 * chest_result.error_bound_at(centre)[0]
     assert min(np.linalg.norm(each["position_mm"] - centre) for each in result.record["qc"]["uncertain_regions"]) < 22
 

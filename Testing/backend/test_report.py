@@ -45,7 +45,7 @@ def test_where_not_lists_the_places_and_the_structures_that_lie_outside(chest_re
     structure = dict.fromkeys(("volume_ml", "volume_change", "mean_error_bound_mm", "max_error_bound_mm"), 1)
     structures = [{**structure, "name": name, "outside_share": share} for name, share in (("GTV", 0), ("<Cord>", 0.4))]
     text, page = where_not(uncertain_regions=[place], structures=structures)
-    assert text.startswith("Place 1 , L 12, A 30, S 45 mm: bound 9.0 mm <Cord> : 40% lies outside")
+    assert text.startswith("Place 1 : 3.00 ml, with a bound of up to 9.0 mm. <Cord> : 40% lies outside")
     assert "GTV" not in text and "<Cord>" not in page and "not outlined" in page
 
 
@@ -56,7 +56,7 @@ def test_the_first_screen_says_how_it_was_registered_and_gives_dice(chest_result
     result = with_qc(chest_result.with_parts(record={**chest_result.record, "settings": settings}), labels=labels)
     text = words(report_of(result, tmp_path))
     assert f"How {word}" in text and "Mean Dice 0.30 before, 0.60 after" in text
-    assert "2 0.20 0.40 3.0 mm not measured 4 0.40 0.80" in text
+    assert re.search("2 0.20 0.40 3.0 mm not measured [a-z ]+ 4 0.40 0.80", text)
 
 
 def test_landmarks_that_got_worse_are_pointed_out(chest_result, tmp_path):

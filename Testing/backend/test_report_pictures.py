@@ -69,7 +69,7 @@ def with_ball(result, scale=1.0):
     place = {"position_mm": (scale * BALL_MM).tolist(), "error_bound_mm": 7 * scale, "volume_ml": scale**3}
     maps = {"uncertainty": estimate, "error_bound": estimate}
     result = result.with_parts(fixed_to_moving=shift, structures={"Ball": mask}, **maps, **images)
-    return with_qc(result, uncertain_regions=[place], structures=[entry], voxel_mm=2 * scale)
+    return with_qc(result, uncertain_regions=[place], structures=[entry], voxel_mm=2 * scale, tolerance_mm=5 * scale)
 
 
 @pytest.fixture(scope="module")
@@ -152,7 +152,7 @@ def test_a_mask_that_has_changed_is_not_outlined(ball_result, ball_page, tmp_pat
 
 def test_a_mouse_gets_its_own_digits_scale_bar_and_colours(chest_result, ball_page, tmp_path):
     page = report_of(with_ball(chest_result, 1 / 20), tmp_path)
-    for phrase in ("L 0.8, A 0.5, S 0.7 mm: bound 0.35 mm", "0.125 mm³", "0.05 mm", "≥ 1 mm", "Axial S 0.6 1 mm"):
+    for phrase in ("L 0.8, A 0.5, S 0.7 mm: 0.125 mm³", "up to 0.35 mm", "0.05 mm", "≥ 0.5 mm", "Axial S 0.6 1 mm"):
         assert phrase in words(page)
     assert "≥ 8 mm" in words(ball_page) and "20 mm" in words(ball_page)
 

@@ -111,7 +111,7 @@ def known_fits(troubles=None):
             moving_to_fixed=inverse,
             uncertainty_mm=uncertainty,
             error_bound_mm=2 * uncertainty,
-            measurements={"mean_motion_mm": 5.0 * abs(number - REFERENCE)},
+            measurements={**rests[0].measurements, "mean_motion_mm": 5.0 * abs(number - REFERENCE)},
             checks=[Check(Verdict(trouble or "ok"), "It is <b>odd</b>.")],
         )
 

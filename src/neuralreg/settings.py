@@ -1,12 +1,16 @@
 """What a user can choose. The command line, a manifest and Slicer all take their choices from these fields."""
 
+import math
 import re
 from dataclasses import Field, dataclass, field, fields
 from enum import StrEnum
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from neuralreg.errors import InputError
+
+VERDICT_SETTINGS = "tolerance", "different_subjects"
+"""They change only the verdict, never the fit."""
 
 
 class Model(StrEnum):
@@ -73,6 +77,10 @@ def _device() -> Any:
     return _setting("auto", "auto, cpu, cuda or cuda:N.")
 
 
+def _tolerance() -> Any:
+    return _setting(None, "The error in mm that your use allows. By default about 5 mm, less for a small animal.")
+
+
 @dataclass(frozen=True)
 class _ValidatedSettings:
     def __post_init__(self) -> None:
@@ -97,6 +105,8 @@ class Settings(_ValidatedSettings):
         activation: `sine` or `relu`.
         inversion_order: The order of the Taylor inverse in the consensus (Eq. 8). With 0, one network gives the result.
         model: `deformable`, or `affine` or `rigid` for a plain linear transform, which needs no networks or steps.
+        tolerance: The error in mm that the result's use allows. By default it follows the scan's resolution.
+        different_subjects: Whether the scans are meant to be of two people. It changes only the verdict.
     """
 
     preset: Preset = _setting(Preset.DEFAULT, "Speed against accuracy.")
@@ -114,6 +124,8 @@ class Settings(_ValidatedSettings):
     inversion_order: int = _setting(2, limits=(0, 2))
 
     model: Model = _setting(Model.DEFORMABLE, "rigid only turns and shifts; affine also stretches and shears.")
+    tolerance: float | None = _tolerance()
+    different_subjects: bool = _setting(False, "The scans are meant to be of two people. Only the verdict changes.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -129,11 +141,13 @@ class BrainShiftSettings(_ValidatedSettings):
         rigid_only: Whether to deliver the pose alone, as a plain linear transform.
         seed: The same seed on the same machine gives the same result.
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        tolerance: The error in mm that the result's use allows. By default it is 5 mm.
     """
 
     rigid_only: bool = _setting(False, "Deliver the pose alone, as a plain linear transform.")
     seed: int = _seed()
     device: str = _device()
+    tolerance: float | None = _tolerance()
 
 
 def _checked(setting: Field, value: Any) -> Any:
@@ -146,4 +160,8 @@ def _checked(setting: Field, value: Any) -> Any:
         if not isinstance(value, Integral) or not limits[0] <= int(value) <= limits[1]:
             raise InputError(f"{name}: got {value!r}; give a whole number from {limits[0]} to {limits[1]}")
         return int(value)
+    if name == "tolerance" and value is not None:
+        if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+            raise InputError(f"{name}: got {value!r}; give a number of mm above 0, such as 3 or 2.5")
+        return float(value)
     return parse_device(value) if name == "device" else value

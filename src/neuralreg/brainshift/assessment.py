@@ -89,6 +89,7 @@ def assess(
     shift_mm = shift["mean_shift_mm"]
     measurements: Measurements = {
         "voxel_mm": VOXEL_MM,
+        "resolution_mm": 2 * VOXEL_MM,
         "overlap": overlap,
         "pose_lead": found.lead,
         "feature_agreement": found.agreement,
@@ -102,7 +103,7 @@ def assess(
         thresholds.FEATURE_AGREEMENT.check(found.agreement),
         thresholds.SHIFT.check(shift_mm / SEARCH_REACH_MM, mm=shift_mm),
         thresholds.SWEEP_OVERLAP.check(overlap),
-        *transform_checks(measurements, 2 * VOXEL_MM),
+        *transform_checks(measurements, measurements["resolution_mm"]),
     ]
     # What a rigid result leaves out is part of its error.
     spread = (found.uncertainty_mm.values.square() + rigid_only * found.shift_mm.values.square().sum(0)).sqrt()

@@ -21,7 +21,7 @@ _EXIT_STATUSES = {
 }
 
 
-@options.with_settings(Settings, "model", "preset", "seed", "device")
+@options.with_settings(Settings, "model", "preset", "tolerance", "different_subjects", "seed", "device")
 def run(
     manifest: Annotated[Path, typer.Argument(help="A CSV file with the columns id, fixed, moving or id, mr, us.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="Gets a result folder a case, and the summary.")],
@@ -40,6 +40,8 @@ def run(
         output,
         model=settings.model,
         preset=settings.preset,
+        tolerance=settings.tolerance,
+        different_subjects=settings.different_subjects,
         seed=settings.seed,
         device=settings.device,
         landmark_space=landmark_space,

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 import typer
 
+from neuralreg.quality.bound_wording import describe_tolerance, place_lines, structure_lines
 from neuralreg.quality.verdict import Verdict
-from neuralreg.quality.wording import describe_guides, describe_shift, filled
+from neuralreg.quality.wording import describe_bound, describe_guides, describe_shift, filled_for
 from neuralreg.results.folder import RECORD
 from neuralreg.results.result import Result
 from neuralreg.runtime.progress import Progress
@@ -56,14 +57,20 @@ def print_outcome(result: Result) -> None:
     if "mean_shift_mm" in qc:
         typer.echo(f"Shift: {describe_shift(qc)}.")
     if landmarks := record["landmarks"]:
+        errors = filled_for(
+            "{mean_before_mm:.2f} mm before, {mean_after_mm:.2f} mm after", landmarks, qc.get("voxel_mm")
+        )
         typer.echo(
-            f"Landmark error: {landmarks['mean_before_mm']:.2f} mm before, {landmarks['mean_after_mm']:.2f} mm after "
-            f"(mean of {landmarks['count']} pairs, paired by {landmarks['paired_by']})."
+            f"Landmark error: {errors} (mean of {landmarks['count']} pairs, paired by {landmarks['paired_by']})."
         )
         for note in landmarks["notes"]:
             typer.echo(f"  {note}")
-    typer.echo(f"95% error bound, on average: {filled('{mean_error_bound_mm:.1f} mm', qc)}.")
-    typer.echo(f"Mean uncertainty, which is no error bar: {filled('{mean_uncertainty_mm:.2f} mm', qc)}.")
+    tolerance = describe_tolerance(qc)
+    typer.echo(f"95% error bound: {describe_bound(qc)}. Tolerance: {tolerance}.")
+    for line in (*structure_lines(qc), *place_lines(qc)):
+        typer.echo(f"  {line}")
+    uncertainty = filled_for("{mean_uncertainty_mm:.2f} mm", qc, qc.get("voxel_mm"))
+    typer.echo(f"Mean uncertainty, which is no error bar: {uncertainty}.")
     typer.echo(f"Verdict: {result.verdict}")
     for reason in result.reasons:
         typer.echo(f"  {reason}")

@@ -41,6 +41,7 @@ def assess(
     }
     measurements: Measurements = {
         "voxel_mm": finest.scale.voxel_mm,
+        "resolution_mm": min(fit.scale.resolution_mm for fit in fits),
         **means,
         **measure_transform(delivered, sample_points(region), finest.scale.voxel_mm),
         "error_bound_note": error_bound.NOTE,

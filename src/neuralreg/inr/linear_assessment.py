@@ -80,6 +80,7 @@ def assess_linear(fit: LinearFit, settings: Settings, report: Reporter) -> Outco
 
     measurements: Measurements = {
         "voxel_mm": scale.voxel_mm,
+        "resolution_mm": scale.resolution_mm,
         "overlap": overlap,
         "rival_share": fit.rival_share,
         "mirror_share": fit.mirror_share,
@@ -89,14 +90,13 @@ def assess_linear(fit: LinearFit, settings: Settings, report: Reporter) -> Outco
         **measure_transform(delivered, points_mm, scale.voxel_mm),
         "error_bound_note": _NOTE,
     }
-    gap_mm, motion_mm = float(uncertainty_mm.sample(points_mm).mean()), measurements["left_out_motion_mm"]
+    gap_mm = float(uncertainty_mm.sample(points_mm).mean())
     tolerance_mm = thresholds.LINEAR_TOLERANCE_VOXELS * scale.resolution_mm
     checks = [
         thresholds.MIRRORED.check(fit.mirror_share),
         thresholds.STRUCTURE_AGREEMENT.check(left_out.agreement),
         thresholds.LOST.check(fit.rival_share * edges["mismatched_share"]),
         thresholds.RIVAL.check(fit.rival_share),
-        thresholds.LEFT_OUT_MOTION.check(motion_mm / tolerance_mm, mm=motion_mm, model=settings.model),
         thresholds.LINEAR_MISMATCH.check(measurements["mismatched_share"], part="the region"),
         thresholds.LINEAR_UNCERTAINTY.check(gap_mm / scale.resolution_mm, mm=gap_mm, part="the region"),
         thresholds.LINEAR_OVERLAP.check(overlap),

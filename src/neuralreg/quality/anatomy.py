@@ -10,10 +10,7 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import map_points
 from neuralreg.preparation.warping import Content, content_of
-from neuralreg.quality.maps import values_at
 from neuralreg.quality.record import LabelOverlap, Structure
-from neuralreg.quality.thresholds import OUTSIDE
-from neuralreg.quality.verdict import Check
 
 _STRUCTURE_POINTS = 4000
 
@@ -78,33 +75,24 @@ def label_samples_mm(labels: sitk.Image, most_in_all: int = 1_000_000) -> dict[i
     return {int(voxels[own[0]]): _centres_mm(own[:: len(own) // most + 1], grid) for own in groups}
 
 
-def outside_check(name: str, error_bound_mm: sitk.Image, fixed_points_mm: np.ndarray) -> Check:
-    """Asks for review if most of the points (n, 3) of the thing called `name` lie where `error_bound_mm` is NaN."""
-    return OUTSIDE.check(float(np.isnan(values_at(error_bound_mm, fixed_points_mm)).mean()), name=name)
-
-
-def measure_structure(
-    name: str, mask: sitk.Image, moving_to_fixed: sitk.Transform, error_bound_mm: sitk.Image
-) -> Structure:
-    """Measure the volume, error bound and volume change of a moving `mask`. A change of 0.1 means 10% larger."""
+def carry_structure(name: str, mask: sitk.Image, moving_to_fixed: sitk.Transform) -> tuple[Structure, np.ndarray]:
+    """Measure a moving `mask`, and give points (n, 3) that fill it in the fixed image. 0.1 means 10% larger there."""
     grid = Grid.of(mask)
     inside = sitk.GetArrayViewFromImage(mask) > 0
     volume_ml = float(np.count_nonzero(inside) * grid.spacing_mm.prod() / 1000)
-    points = samples_mm(inside, grid)
+    points_mm = samples_mm(inside, grid)
+    change = volume_ratio(moving_to_fixed, points_mm, grid) - 1
+    return {"name": name, "volume_ml": volume_ml, "volume_change": change}, map_points(moving_to_fixed, points_mm)
+
+
+def volume_ratio(transform: sitk.Transform, points_mm: np.ndarray, grid: Grid) -> float:
+    """How many times as large a transform makes what the points (n, 3) fill, from steps of half a voxel of `grid`."""
+    step_mm = float(grid.spacing_mm.min()) / 2
     edges = [
-        map_points(moving_to_fixed, points + step) - map_points(moving_to_fixed, points - step)
-        for step in np.eye(3) / 2
+        map_points(transform, points_mm + step) - map_points(transform, points_mm - step)
+        for step in np.eye(3) * step_mm / 2
     ]
-    bounds = values_at(error_bound_mm, map_points(moving_to_fixed, points))
-    known = bounds[np.isfinite(bounds)]
-    return {
-        "name": name,
-        "volume_ml": volume_ml,
-        "volume_change": float(np.abs(np.linalg.det(np.stack(edges, -1))).mean() - 1),
-        "outside_share": 1 - len(known) / len(bounds),
-        "mean_error_bound_mm": float(known.mean()) if len(known) else None,
-        "max_error_bound_mm": float(known.max()) if len(known) else None,
-    }
+    return float(np.abs(np.linalg.det(np.stack(edges, -1) / step_mm)).mean())
 
 
 def _centres_mm(flat_indices: np.ndarray, grid: Grid) -> np.ndarray:

@@ -33,6 +33,7 @@ def measure_transform(deformation: Deformation, points_mm: Tensor, voxel_mm: flo
         "inverse_error_mm": float((returned - points_mm).norm(dim=1).mean()),
         "min_jacobian": float(local_determinants.min()),
         "max_jacobian": float(local_determinants.max()),
+        "resized_share": float(((local_determinants < 0.5) | (local_determinants > 2)).float().mean()),
         "folded_share": float((determinants <= 0).float().mean()),
         "repaired_share": float((deformation.repair_mm.sample(points_mm) > voxel_mm / 2).float().mean()),
     }

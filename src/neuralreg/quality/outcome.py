@@ -32,6 +32,11 @@ class Outcome:
     """What the fit did to an input."""
 
     @property
+    def resolution_mm(self) -> float:
+        """The finest detail that the fit works with. The default tolerance follows from it."""
+        return self.measurements.get("resolution_mm") or self.measurements["voxel_mm"]
+
+    @property
     def verdict(self) -> Verdict:
         return judge(self.checks)[0]
 

@@ -22,6 +22,7 @@ class Measurements(TypedDict, total=False):
     """What an engine measures on its own evidence."""
 
     voxel_mm: float
+    resolution_mm: float
     overlap: float
     network_cycle_error_mm: float
     rival_share: float
@@ -37,6 +38,7 @@ class Measurements(TypedDict, total=False):
     inverse_error_mm: float
     min_jacobian: float
     max_jacobian: float
+    resized_share: float
     folded_share: float
     repaired_share: float
     edge_agreement_before: float
@@ -49,23 +51,36 @@ class UncertainRegion(TypedDict):
     position_mm: list[float]
     error_bound_mm: float
     volume_ml: float
+    where: NotRequired[str]
+    structures: NotRequired[list[str]]
+    labels: NotRequired[list[int | str]]
+    """With `structures`, those that it touches."""
 
 
-class LabelOverlap(TypedDict):
+class BoundWithin(TypedDict, total=False):
+    """The error bound within a structure or a label."""
+
+    outside_share: float
+    mean_error_bound_mm: float | None
+    max_error_bound_mm: float | None
+    over_tolerance_share: float | None
+    within_tolerance: bool | None
+    """None if most of it lies outside the registered region, or if the run as a whole may be wrong."""
+
+
+class LabelOverlap(BoundWithin):
     label: int | str
     dice_before: float
     surface_distance_before_mm: float | None
     dice_after: float
     surface_distance_after_mm: float | None
+    volume_change: NotRequired[float]
 
 
-class Structure(TypedDict):
+class Structure(BoundWithin):
     name: str
     volume_ml: float
     volume_change: float
-    outside_share: float
-    mean_error_bound_mm: float | None
-    max_error_bound_mm: float | None
 
 
 class MapSummary(TypedDict, total=False):
@@ -82,6 +97,9 @@ class MapSummary(TypedDict, total=False):
 class QualityControl(MapSummary, Measurements, total=False):
     verdict: Required[str]
     reasons: Required[list[str]]
+    tolerance_mm: float
+    whole_run_in_doubt: bool
+    error_bound_raised_mm: float
     uncertain_regions: list[UncertainRegion]
     labels: list[LabelOverlap] | None
     structures: list[Structure]
@@ -139,8 +157,8 @@ class Fit(TypedDict):
     """What a later mending needs of the engine's own judgement."""
 
     tolerance_mm: float
-    doubts: list[tuple[str, str]]
-    """The verdict and the reason of each check that did not pass."""
+    doubts: list[tuple[str, str, str]]
+    """The verdict, the reason and the concern of each check that did not pass."""
 
 
 class Weights(TypedDict):
@@ -218,6 +236,17 @@ def without_list_names(labels: Iterable[str]) -> dict[str, str]:
         return "…" if number == 1 else f"…({number})"
 
     return {label: _LIST_NAME.sub(hide, label) for label in labels}
+
+
+def name_labels(record: Record, names: Sequence[str]) -> None:
+    """Give the labels 1, 2, ... of the `record` these `names`, in place."""
+    qc, by_number = record["qc"], {str(number): name for number, name in enumerate(names, 1)}
+    for row in qc.get("labels") or ():
+        row["label"] = by_number[str(row["label"])]
+    for place in qc.get("uncertain_regions") or ():
+        place["labels"] = [by_number[str(each)] for each in place.get("labels", ())]
+    number = re.compile(r"(?<=\b[Ll]abel )\d+")
+    qc["reasons"] = [number.sub(lambda match: by_number.get(match[0], match[0]), reason) for reason in qc["reasons"]]
 
 
 def name_guide_structures(record: Record, names: Sequence[str]) -> None:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from math import inf
 
 from neuralreg.preparation.profiles import AROUND_LUNGS, GENERAL, LUNGS
-from neuralreg.quality.verdict import Threshold
+from neuralreg.quality.verdict import Concern, Threshold, Verdict
 
+_PART, _TWO_PEOPLE = Concern.PART, Concern.TWO_PEOPLE
 _DISAGREE = "The two directions of the fit disagree by {mm:.1f} mm on average in {part}."
 _MISMATCH = "Structures do not line up in {value:.0%} of {part}."
 
@@ -26,15 +27,19 @@ class ProfileThresholds:
 
 # Set between the good and the wrong among the spoiled runs. A lung deforms smoothly and is full of detail. Elsewhere
 # organs slide, and even a good fit is less sure: the liver of one subject lies at these limits.
-_SLIDING_ORGANS = ProfileThresholds(Threshold(1.0, 3.0, _DISAGREE), Threshold(0.2, 0.6, _MISMATCH), 1.5)
+_SLIDING_ORGANS = ProfileThresholds(
+    Threshold(1.0, 3.0, _DISAGREE, _TWO_PEOPLE), Threshold(0.2, 0.6, _MISMATCH, _TWO_PEOPLE), 1.5
+)
 FOR_PROFILE = {
-    LUNGS: ProfileThresholds(Threshold(0.33, 0.8, _DISAGREE), Threshold(0.1, 0.45, _MISMATCH), 1.0),
+    LUNGS: ProfileThresholds(
+        Threshold(0.33, 0.8, _DISAGREE, _TWO_PEOPLE, 0.5), Threshold(0.1, 0.45, _MISMATCH, _TWO_PEOPLE, 0.25), 1.0
+    ),
     AROUND_LUNGS: _SLIDING_ORGANS,
     GENERAL: _SLIDING_ORGANS,
 }
 
 # Any INR fit.
-OVERLAP = Threshold(0.75, 0.25, "Only {value:.0%} of {part} lies within the moving image.")  # the spoiled runs
+OVERLAP = Threshold(0.75, 0.25, "Only {value:.0%} of {part} lies within the moving image.", _PART)  # the spoiled runs
 STEPS = Threshold(60, 0, "{value} steps are too few for the fit to settle.")  # the spoiled runs
 # A chest CT against a copy made to look like an MR passed every other check, with 3.8 mm left in the lungs.
 UNMATCHED_LUNGS = Threshold(0, inf, "Only one image shows lungs as a CT does, so they may not line up.")
@@ -43,33 +48,63 @@ UNMATCHED_LUNGS = Threshold(0, inf, "Only one image shows lungs as a CT does, so
 POSE_LEAD = Threshold(1.35, 1.12, "Another position of the sweep fits the MR almost as well.")
 FEATURE_AGREEMENT = Threshold(0.29, 0.15, "The sweep shows little that can be found in the MR.")
 SHIFT = Threshold(0.9, 2, "The sweep moved {mm:.0f} mm, to the edge of the search.")  # in reaches of the search
-SWEEP_OVERLAP = Threshold(0.5, 0.2, "Only {value:.0%} of the sweep lies within the MR.")
+SWEEP_OVERLAP = Threshold(0.5, 0.2, "Only {value:.0%} of the sweep lies within the MR.", _PART)
 EARLIER_VERDICT = Threshold(0, 2, "The earlier sweep's result, on which this builds, was not ok.")  # its severity
 SWEEP_TOLERANCE_MM = 3.0  # the benchmark pairs end at 1.3 to 2.8 mm
 
 # Any transform. The first was set on the spoiled runs; the others are what a result promises.
-REPAIRED = Threshold(0.03, 0.1, "The fit folded tissue, and was smoothed in {value:.0%} of the region.")
+REPAIRED = Threshold(0.03, 0.1, "The fit folded tissue, and was smoothed in {value:.0%} of the region.", _PART)
 FOLDED = Threshold(0, 1e-9, "The transform folds tissue onto itself.")
-INVERSE = Threshold(0.1, 0.5, "The inverse transform is off by {mm:.2g} mm on average.")  # in resolutions
+INVERSE = Threshold(0.1, 0.5, "The inverse transform is off by {mm:.2g} mm on average.", _PART)  # in resolutions
+
+# The error bound against the tolerance.
+TOLERANCE_RESOLUTIONS = 2.5
+"""The default tolerance, in units of `Scale.resolution_mm`: 5 mm for a chest or a sweep."""
+TWO_PEOPLE_TOLERANCES = 4.0
+"""Between two people, the default is this many times as wide."""
+PLACE_SHARE, PLACE_THICKNESS = 0.03, 0.03
+"""The least volume of a doubtful place, as a share of the region's, and its least thickness, in cube roots of that."""
+STRUCTURE_OVER = Threshold(
+    0.25, inf, "The error may exceed the tolerance of {mm:g} mm in {value:.0%} of {name}.", _PART
+)
+BOUND_RAISE = {Verdict.REVIEW: 5.0, Verdict.FAILED: 15.0}
+"""What is added to the whole bound when a check doubts the run as a whole, in units of `Scale.resolution_mm`."""
+
+# What tells two people from one, beside the other checks with that concern.
+SIZE_CHANGE = Threshold(0.15, inf, "The anatomy differs in size by {value:.0%} along one direction.", _TWO_PEOPLE)
+VOLUME_CHANGE = Threshold(0.15, inf, "{value:.0%} of the region is halved or doubled in volume, or more.", _TWO_PEOPLE)
+MAY_BE_TWO_PEOPLE = (
+    "These may be scans of two people: check that they belong together. "
+    "If two people are meant, give --different-subjects (in Slicer, Different subjects)."
+)
 
 # What the user gave to measure with. These are judgements, not fits to data. Distances are in tolerances.
-OUTSIDE = Threshold(0.5, inf, "{value:.0%} of {name} lies outside the region that was registered.")
-LANDMARK_ERROR = Threshold(1, 2, "The landmarks remain {mm:.1f} mm apart on average.")
-LANDMARK_LOSS = Threshold(0.25, inf, "The landmarks went from {before:.1f} mm apart on average to {after:.1f} mm.")
-LANDMARKS_SPOILED = Threshold(
-    0.1, inf, "{value:.0%} of the landmarks end over {mm:.0f} mm further apart than they began."
+OUTSIDE = Threshold(0.5, inf, "{value:.0%} of {name} lies outside the region that was registered.", _PART)
+LANDMARK_ERROR = Threshold(1, 2, "The landmarks remain {mm:.1f} mm apart on average.", _PART)
+LANDMARKS_OVER = Threshold(0, inf, "The mean landmark error exceeds the tolerance of {mm:g} mm.", _PART)
+LANDMARK_LOSS = Threshold(
+    0.25, inf, "The landmarks went from {before:.1f} mm apart on average to {after:.1f} mm.", _PART
 )
-MEAN_DICE_LOSS = Threshold(0.05, 0.3, "The labels overlap less than they did: Dice {before:.2f} fell to {after:.2f}.")
-DICE_LOSS = Threshold(0.1, inf, "Label {label} overlaps less than it did: Dice {before:.2f} fell to {after:.2f}.")
+LANDMARKS_SPOILED = Threshold(
+    0.1, inf, "{value:.0%} of the landmarks end over {mm:.0f} mm further apart than they began.", _PART
+)
+MEAN_DICE_LOSS = Threshold(
+    0.05, 0.3, "The labels overlap less than they did: Dice {before:.2f} fell to {after:.2f}.", _PART
+)
+DICE_LOSS = Threshold(
+    0.1, inf, "Label {label} overlaps less than it did: Dice {before:.2f} fell to {after:.2f}.", _PART
+)
 
 # What the user gave to steer with. These too are judgements. The first three count guides.
 GUIDE_FINDINGS = {
-    "contradicts": Threshold(0, inf, "The images lined up better before these guides were followed: {labels}."),
-    "folds": Threshold(0, inf, "These guides would fold tissue, and were not followed: {labels}."),
-    "missed": Threshold(0, inf, "The result could not be brought to these guides: {labels}."),
+    "contradicts": Threshold(0, inf, "The images lined up better before these guides were followed: {labels}.", _PART),
+    "folds": Threshold(0, inf, "These guides would fold tissue, and were not followed: {labels}.", _PART),
+    "missed": Threshold(0, inf, "The result could not be brought to these guides: {labels}.", _PART),
 }
-GUIDE_DICE = Threshold(0.9, -inf, "The outlines of guide structure {name} overlap with a Dice of only {value:.2f}.")
-NOT_RIGID = Threshold(0.25, inf, "A structure that should be rigid is bent by up to {mm:.1f} mm.")  # in voxels
+GUIDE_DICE = Threshold(
+    0.9, -inf, "The outlines of guide structure {name} overlap with a Dice of only {value:.2f}.", _PART
+)
+NOT_RIGID = Threshold(0.25, inf, "A structure that should be rigid is bent by up to {mm:.1f} mm.", _PART)  # in voxels
 
 # The rigid and affine models, set between real heads, breathing chests, mirrored scans and unrelated pairs.
 # `Testing/benchmarks/linear_starts.py` checks that no wrong pose is `ok`.
@@ -78,9 +113,9 @@ STRUCTURE_AGREEMENT = Threshold(0.6, 0.4, "The images show little of the same an
 LOST = Threshold(0.55, 0.6, "No position lines the images up.")  # the rival's share times the mismatched share
 RIVAL = Threshold(0.8, inf, "Another position fits almost as well.")
 LEFT_OUT_MOTION = Threshold(  # in tolerances
-    1, inf, "Parts of the anatomy differ by {mm:.2g} mm or more, which the {model} model cannot follow."
+    1, inf, "Parts of the anatomy differ by {mm:.2g} mm or more, which the {model} model cannot follow.", _PART
 )
-LINEAR_MISMATCH = Threshold(0.3, inf, _MISMATCH)
-LINEAR_UNCERTAINTY = Threshold(0.7, inf, _DISAGREE)  # in resolutions
-LINEAR_OVERLAP = Threshold(0.35, 0.1, "The images share only {value:.0%} of the smaller one's region.")
+LINEAR_MISMATCH = Threshold(0.3, inf, _MISMATCH, _TWO_PEOPLE)
+LINEAR_UNCERTAINTY = Threshold(0.7, inf, _DISAGREE, _TWO_PEOPLE)  # in resolutions
+LINEAR_OVERLAP = Threshold(0.35, 0.1, "The images share only {value:.0%} of the smaller one's region.", _PART)
 LINEAR_TOLERANCE_VOXELS = 1.5

@@ -14,11 +14,31 @@ class Verdict(StrEnum):
         return list(Verdict).index(self)
 
 
+class Concern(StrEnum):
+    """What a check speaks of when it asks for `review`. One that has `failed` always speaks of the whole."""
+
+    WHOLE = "whole"
+    """The run as a whole may be wrong, so its error bound cannot be trusted."""
+    TWO_PEOPLE = "two_people"
+    """The same, but scans of two people do this too. `different_subjects` lifts it."""
+    PART = "part"
+    """Something to look at, which leaves the error bound as good as it was."""
+
+
 @dataclass(frozen=True)
 class Check:
     verdict: Verdict
     reason: str
     """What to tell the user unless the verdict is `ok`."""
+    concern: Concern = Concern.WHOLE
+
+    @property
+    def doubts_the_whole(self) -> bool:
+        return self.verdict is Verdict.FAILED or (self.verdict is Verdict.REVIEW and self.concern is not Concern.PART)
+
+    @property
+    def only_suggests_two_people(self) -> bool:
+        return self.verdict is Verdict.REVIEW and self.concern is Concern.TWO_PEOPLE
 
 
 @dataclass(frozen=True)
@@ -28,13 +48,17 @@ class Threshold:
     """Above `review_at` if high values are bad, and below it if low ones are. Infinite if no value fails."""
     reason: str
     """A template, in which `value` is the value that was checked."""
+    concern: Concern = Concern.WHOLE
+    concern_at: float | None = None
+    """Short of this, a fault in one place can explain the value, so the concern is only `PART`."""
 
     def check(self, value: float, **facts: object) -> Check:
         """Judge a value, which fails if it is NaN. The `facts` fill the template of the reason."""
         sign = 1 if self.failed_at > self.review_at else -1
         is_ok, is_usable = sign * value <= sign * self.review_at, sign * value < sign * self.failed_at
         verdict = Verdict.OK if is_ok else Verdict.REVIEW if is_usable else Verdict.FAILED
-        return Check(verdict, self.reason.format(value=value, **facts))
+        is_mild = self.concern_at is not None and sign * value < sign * self.concern_at
+        return Check(verdict, self.reason.format(value=value, **facts), Concern.PART if is_mild else self.concern)
 
 
 def judge(checks: list[Check]) -> tuple[Verdict, tuple[str, ...]]:

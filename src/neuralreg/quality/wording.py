@@ -1,7 +1,8 @@
 """A result's record in plain words, for the report, the terminal and the Slicer panels. Imports without torch."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from string import Formatter
 from typing import Any
@@ -13,6 +14,7 @@ from neuralreg.engines import engine_named
 from neuralreg.quality.record import LabelOverlap, QualityControl, Record, Structure
 
 NOT_MEASURED = "not measured"
+FINEST_HUMAN_VOXEL_MM = 0.45
 
 VERDICT_SYMBOLS = {"ok": "✓", "review": "!", "failed": "✕"}
 VERDICT_MEANINGS = {
@@ -33,7 +35,6 @@ _NAMED_FROM_COSINE = 0.38
 """An axis is named when the vector leans towards it by over half of 45°."""
 
 _MEASUREMENTS = (
-    ("95% error bound", "{mean_error_bound_mm:.1f} mm on average, {max_error_bound_mm:.1f} mm at most"),
     (
         "Raw uncertainty (not an error bar)",
         "mean {mean_uncertainty_mm:.2f} mm, median {median_uncertainty_mm:.2f} mm, "
@@ -45,6 +46,7 @@ _MEASUREMENTS = (
     ),
     ("Region covered by both images", "{overlap:.0%}"),
     ("Local volume ratio (Jacobian; 1 is no change)", "{min_jacobian:.2f} to {max_jacobian:.2f}"),
+    ("Region halved or doubled in volume, or more", "{resized_share:.1%}"),
     ("Tissue folded onto itself", "{folded_percent:.2g}%"),
     ("Region smoothed to undo folds", "{repaired_share:.1%}"),
     ("Inverse consistency (error there and back)", "{inverse_error_mm:.2f} mm on average"),
@@ -73,6 +75,49 @@ def filled(template: str, values: Mapping[str, Any], otherwise: str = NOT_MEASUR
     return template.format_map(values) if known else otherwise
 
 
+def fineness(voxel_mm: float | None) -> float:
+    """How many times finer than a patient's the voxels are. It is 1 if they are not, or if that is unknown."""
+    return FINEST_HUMAN_VOXEL_MM / voxel_mm if voxel_mm and 1e-6 < voxel_mm < FINEST_HUMAN_VOXEL_MM else 1
+
+
+def extra_decimals(voxel_mm: float | None) -> int:
+    """A length gets a further decimal for each power of ten by which the voxels are finer than a patient's."""
+    return math.ceil(math.log10(fineness(voxel_mm)))
+
+
+def filled_for(template: str, values: Mapping[str, Any], voxel_mm: float | None, otherwise: str = NOT_MEASURED) -> str:
+    """As `filled`, with the `extra_decimals` in each field whose name ends in "mm"."""
+    extra = extra_decimals(voxel_mm)
+    return filled(re.sub(r"(mm:z?\.)(\d)", lambda at: f"{at[1]}{int(at[2]) + extra}", template), values, otherwise)
+
+
+def volume(ml: float | None) -> str:
+    """Write a volume to three digits or more, in mm³ if it is below 0.1 ml."""
+    if ml is None or not 0 < ml < math.inf:
+        return "0 ml" if ml == 0 else NOT_MEASURED
+    size, unit = (ml, "ml") if ml >= 0.1 else (1000 * ml, "mm³")
+    return f"{size:.{max(0, 2 - math.floor(math.log10(size)))}f} {unit}"
+
+
+def joined(words: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def is_in_doubt(qc: QualityControl) -> bool:
+    """Whether the run as a whole may be wrong. Earlier releases say so only of a failed one."""
+    return qc["verdict"] == "failed" or qc.get("whole_run_in_doubt", False)
+
+
+def describe_bound(qc: QualityControl, part: Mapping[str, Any] | None = None) -> str:
+    """Such as "2.1 mm on average, 6.0 mm at most", of the registered region or of a structure."""
+    if is_in_doubt(qc):
+        return "unknown, since the run as a whole may be wrong"
+    template = "{mean_error_bound_mm:.1f} mm on average, {max_error_bound_mm:.1f} mm at most"
+    return filled_for(template, part or qc, qc.get("voxel_mm"))
+
+
 def describe_direction(lps_vector: ArrayLike) -> str:
     """Such as "inferior and to the patient's left", with the largest part first."""
     vector = np.asarray(lps_vector, float)
@@ -80,8 +125,7 @@ def describe_direction(lps_vector: ArrayLike) -> str:
     if not 0 < length < np.inf:
         return "in no clear direction"
     axes = [axis for axis in np.argsort(-np.abs(vector)) if abs(vector[axis]) >= _NAMED_FROM_COSINE * length]
-    *others, last = (_DIRECTION_WORDS[axis][int(vector[axis] > 0)] for axis in axes)
-    return f"{', '.join(others)} and {last}" if others else last
+    return joined([_DIRECTION_WORDS[axis][int(vector[axis] > 0)] for axis in axes])
 
 
 def describe_position(lps_mm: ArrayLike, decimals: int = 0) -> str:
@@ -115,11 +159,14 @@ def measurement_rows(record: Record) -> list[tuple[str, str]]:
     """(name, value) for each measurement in the `record`. One that is absent or not finite reads "not measured"."""
     qc, folded = record["qc"], record["qc"].get("folded_share")
     # Shown to two digits, so that a small fold never rounds to none.
-    values = {**qc, "folded_percent": folded and 100 * folded}
+    values, voxel_mm = {**qc, "folded_percent": folded and 100 * folded}, qc.get("voxel_mm")
     rows = [("Brain shift", describe_shift(qc))] if "mean_shift_mm" in qc else []
     for when in ("before", "after"):
         template = "{mean_@_mm:.2f} ± {sd_@_mm:.2f} mm (mean ± SD, n = {count}), {max_@_mm:.2f} mm at most"
-        rows.append((f"Landmark error {when}", filled(template.replace("@", when), record["landmarks"] or {})))
+        rows.append(
+            (f"Landmark error {when}", filled_for(template.replace("@", when), record["landmarks"] or {}, voxel_mm))
+        )
+    rows.append(("95% error bound", describe_bound(qc)))
     own = (
         _SWEEP_MEASUREMENTS
         if "pose_lead" in qc
@@ -127,11 +174,11 @@ def measurement_rows(record: Record) -> list[tuple[str, str]]:
         if "rival_share" in qc
         else _NETWORK_MEASUREMENTS
     )
-    rows += [(name, filled(template, values)) for name, template in _MEASUREMENTS + own]
-    rows += [(f"Label {each['label']}", _describe_label(each)) for each in qc.get("labels") or ()]
+    rows += [(name, filled_for(template, values, voxel_mm)) for name, template in _MEASUREMENTS + own]
+    rows += [(f"Label {each['label']}", _describe_label(each, voxel_mm)) for each in qc.get("labels") or ()]
     if not qc.get("labels"):
         rows.append(("Overlap of labels (Dice, surface distance)", NOT_MEASURED))
-    return rows + [(f"Structure: {each['name']}", _describe_structure(each)) for each in qc.get("structures") or ()]
+    return rows + [(f"Structure: {each['name']}", _describe_structure(each, qc)) for each in qc.get("structures") or ()]
 
 
 def describe_guides(record: Record) -> str:
@@ -145,7 +192,7 @@ def describe_guides(record: Record) -> str:
     )
     what = ", ".join(f"{count} {noun}{'s' * (count > 1)}" for count, noun in counts if count)
     start = " The guides also gave the start." * guides["gave_start"]
-    change = filled("{largest_change_mm:.1f} mm", guides)
+    change = filled_for("{largest_change_mm:.1f} mm", guides, record["qc"].get("voxel_mm"))
     return f"Mended by hand with {what}. The last mending moved the result by up to {change}.{start}"
 
 
@@ -153,9 +200,9 @@ def guide_rows(record: Record) -> list[tuple[str, str]]:
     """(name, value) for each guide in the `record`. These figures steered the result, so they do not test it."""
     if not (guides := record.get("guides")):
         return []
-    rows = []
+    rows, voxel_mm = [], record["qc"].get("voxel_mm")
     for point in guides["points"]:
-        distances = filled("{before_mm:.1f} mm apart before mending, {after_mm:.1f} mm after", point)
+        distances = filled_for("{before_mm:.1f} mm apart before mending, {after_mm:.1f} mm after", point, voxel_mm)
         parts = distances, "from an earlier mending" * ("earlier" in point), GUIDE_FINDINGS.get(point["finding"] or "")
         rows.append((f"Guide {point['label']}", "; ".join(filter(None, parts))))
     for each in guides["structures"]:
@@ -168,23 +215,22 @@ def guide_rows(record: Record) -> list[tuple[str, str]]:
     rows += [(f"Guide structure {name}", "from an earlier mending") for name in guides["earlier_structures"]]
     for piece in guides["rigid"]:
         bend = "bent by up to {deviation_before_mm:.1f} mm before mending, {deviation_after_mm:.1f} mm after"
-        rows.append((f"Rigid piece at {describe_position(piece['position_mm'])}", filled(bend, piece)))
+        position = describe_position(piece["position_mm"], extra_decimals(voxel_mm))
+        rows.append((f"Rigid piece at {position}", filled_for(bend, piece, voxel_mm)))
     return rows
 
 
-def _describe_label(label: LabelOverlap) -> str:
+def _describe_label(label: LabelOverlap, voxel_mm: float | None) -> str:
     dice, distance = (
-        ", ".join(f"{filled(template.replace('@', when), label)} {when}" for when in ("before", "after"))
+        ", ".join(f"{filled_for(template.replace('@', when), label, voxel_mm)} {when}" for when in ("before", "after"))
         for template in ("{dice_@:.2f}", "{surface_distance_@_mm:.1f} mm")
     )
     return f"Dice {dice}; mean surface distance {distance}"
 
 
-def _describe_structure(structure: Structure) -> str:
-    parts = (
-        ("volume", "{volume_ml:.1f} ml"),
-        ("volume change", "{volume_change:+.0%}"),
-        ("95% error bound", "{mean_error_bound_mm:.1f} mm on average, {max_error_bound_mm:.1f} mm at most"),
-        ("outside the registered region:", "{outside_share:.0%}"),
+def _describe_structure(structure: Structure, qc: QualityControl) -> str:
+    change, outside = (filled(each, structure) for each in ("{volume_change:+.0%}", "{outside_share:.0%}"))
+    return (
+        f"volume {volume(structure['volume_ml'])}; volume change {change}; "
+        f"95% error bound {describe_bound(qc, structure)}; outside the registered region: {outside}"
     )
-    return "; ".join(f"{name} {filled(template, structure)}" for name, template in parts)

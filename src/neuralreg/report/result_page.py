@@ -9,13 +9,13 @@ import numpy as np
 from neuralreg.engines import engine_named
 from neuralreg.geometry.content_hash import InputDescription
 from neuralreg.inputs import SIDES
-from neuralreg.quality import wording
+from neuralreg.quality import bound_wording, wording
 from neuralreg.quality.maps import values_at
 from neuralreg.quality.record import Record, Structure, as_plain_json, summarise_errors, without_list_names
 from neuralreg.quality.review import Review
 from neuralreg.report.charts import Chart, Line
 from neuralreg.report.pages import write_page
-from neuralreg.report.quantities import Lengths, mean_dice, volume
+from neuralreg.report.quantities import Lengths, mean_dice
 from neuralreg.report.viewer import Viewer
 from neuralreg.report.views import Reportable, Views
 
@@ -45,7 +45,8 @@ def write_report(result: Reportable, path: str | os.PathLike[str], review: Revie
         review=review,
         wording=wording,
         mm=Lengths(voxel_mm),
-        volume=volume,
+        volume=wording.volume,
+        bound_wording=bound_wording,
         report_title=engine.report_title,
         **engine.nouns,
         places=places,
@@ -63,7 +64,8 @@ def write_report(result: Reportable, path: str | os.PathLike[str], review: Revie
 
 
 def _doubt(structure: Structure) -> tuple[bool, float]:
-    return (structure["outside_share"] or 0) >= _NOTABLY_OUTSIDE, structure["mean_error_bound_mm"] or 0
+    is_outside = (structure["outside_share"] or 0) >= _NOTABLY_OUTSIDE
+    return is_outside or structure.get("within_tolerance") is False, structure["mean_error_bound_mm"] or 0
 
 
 def _landmarks(result: Reportable) -> dict[str, Any] | None:

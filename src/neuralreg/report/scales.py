@@ -6,7 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-FINEST_HUMAN_VOXEL_MM = 0.45
+from neuralreg.quality.wording import fineness
+
+
+def shrinking(voxel_mm: float | None) -> float:
+    """A factor for a scale, which halves for each halving of the fit's voxels below those of a patient's scan."""
+    return 0.5 ** math.ceil(math.log2(fineness(voxel_mm)))
 
 
 @dataclass(frozen=True)
@@ -17,10 +22,8 @@ class ColourScale:
     colours: tuple[str, ...]
     """Evenly spaced. They rise in lightness, so that they survive a grey print."""
 
-    def for_voxels_of(self, voxel_mm: float) -> "ColourScale":
-        """Halve the scale for each halving of the fit's voxels below those of a patient's scan."""
-        halvings = max(0, math.ceil(math.log2(FINEST_HUMAN_VOXEL_MM / voxel_mm)))
-        return replace(self, top_mm=self.top_mm / 2**halvings)
+    def for_voxels_of(self, voxel_mm: float | None) -> "ColourScale":
+        return replace(self, top_mm=self.top_mm * shrinking(voxel_mm))
 
 
 # Samples of plasma and viridis, which are both CC0.
@@ -30,6 +33,17 @@ ERROR_BOUND = ColourScale(
 UNCERTAINTY = ColourScale(
     4, ("#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c", "#28ae80", "#5ec962", "#addc30", "#fde725")
 )
+
+
+_TOP_TOLERANCES = 1.25
+
+
+def scales_for(voxel_mm: float | None, tolerance_mm: float | None) -> tuple[ColourScale, ColourScale]:
+    """Those of a result's uncertainty and error bound. The second ends at a power of two beyond the tolerance."""
+    uncertainty, error_bound = (each.for_voxels_of(voxel_mm) for each in (UNCERTAINTY, ERROR_BOUND))
+    if tolerance_mm and 0 < tolerance_mm < math.inf:
+        error_bound = replace(error_bound, top_mm=2 ** math.ceil(math.log2(_TOP_TOLERANCES * tolerance_mm)))
+    return uncertainty, error_bound
 
 
 def colour_ramp(colours: Sequence[str], count: int) -> np.ndarray:

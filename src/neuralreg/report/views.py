@@ -84,8 +84,7 @@ class Views:
     ) -> None:
         self._result, self._grid = result, Grid.of(result.warped)
         self.one_modality = shows_one_modality(result.record)
-        self.bound_scale = scales.ERROR_BOUND.for_voxels_of(voxel_mm)
-        self.uncertainty_scale = scales.UNCERTAINTY.for_voxels_of(voxel_mm)
+        self.uncertainty_scale, self.bound_scale = scales.scales_for(voxel_mm, result.record["qc"].get("tolerance_mm"))
         points_mm = estimated_points(result.error_bound)
         images = [result.fixed, result.warped]
         groups = [images] if self.one_modality else [images[:1], images[1:]]

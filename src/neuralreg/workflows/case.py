@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import SimpleITK as sitk
 
 from neuralreg.errors import InputError, listed
@@ -49,6 +50,8 @@ class Case:
     """What was done to the inputs, or assumed about them, when they were read."""
     guides: Guides = field(default_factory=Guides)
     has_guided_start: bool = False
+    carried_mm: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Points (n, 3) that fill each thing that a series carries from the fixed image. It is judged as a structure."""
 
 
 def load_case(given: Mapping[str, Any], names: Mapping[str, str]) -> tuple[Case, tuple[Source, Source]]:

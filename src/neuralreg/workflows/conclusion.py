@@ -5,25 +5,31 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, astuple
+from typing import cast
 
 import numpy as np
 import SimpleITK as sitk
 
+from neuralreg.geometry.landmarks import LandmarkErrors
 from neuralreg.geometry.resampling import resample
 from neuralreg.mending.guides import ALL_GUIDED, without_guides
 from neuralreg.preparation.warping import Content, warp_image
-from neuralreg.quality import anatomy, maps, thresholds
-from neuralreg.quality.checks import label_checks, landmark_checks
+from neuralreg.quality import anatomy, maps
+from neuralreg.quality.checks import label_checks, landmark_checks, left_out_checks, two_people_checks
+from neuralreg.quality.judging import Demand, Judgement
 from neuralreg.quality.outcome import Outcome
-from neuralreg.quality.record import LabelOverlap, QualityControl, Record, describe_landmarks
-from neuralreg.quality.verdict import Verdict, judge
+from neuralreg.quality.record import BoundWithin, LabelOverlap, QualityControl, Record, describe_landmarks
+from neuralreg.quality.verdict import Verdict
 from neuralreg.results.folder import FORMAT_VERSION
 from neuralreg.results.result import Result
 from neuralreg.runtime.progress import Reporter
 from neuralreg.settings import BrainShiftSettings, Settings
 from neuralreg.version import __version__
 from neuralreg.workflows.case import Case
+
+_LABEL_SAMPLES, _VOLUME_SAMPLES = 100_000, 300
+"""For all labels together, and for the volume change of each."""
 
 
 class Timings(dict[str, float]):
@@ -53,7 +59,7 @@ def conclude(
             resample(each, case.fixed_grid, fill=np.nan, nearest=True) if full_size_maps else each
             for each in (outcome.uncertainty_mm, outcome.error_bound_mm)
         )
-    result = measured(case, outcome, timings, warped, uncertainty, error_bound)
+    result = measured(case, outcome, settings, timings, warped, uncertainty, error_bound)
     result.record.update({"settings": asdict(settings), "seed": settings.seed, "device": report.device})
     report(1)
     return result
@@ -62,6 +68,7 @@ def conclude(
 def measured(
     case: Case,
     outcome: Outcome,
+    settings: Settings | BrainShiftSettings,
     timings: Timings,
     warped: sitk.Image,
     uncertainty: sitk.Image,
@@ -74,29 +81,8 @@ def measured(
             landmarks = without_guides(landmarks, guides["points"], case.fixed_grid)
             notes += [ALL_GUIDED] * (landmarks is None)
         errors = landmarks.errors(transform) if landmarks else None
-        structures = [
-            anatomy.measure_structure(name, mask, outcome.moving_to_fixed, outcome.error_bound_mm)
-            for name, mask in case.structures.items()
-        ]
-        labels = _compare_labels(case, transform) if case.labels else None
-        verdict, reasons = judge(
-            [
-                *outcome.checks,
-                *outcome.guide_checks,
-                *(thresholds.OUTSIDE.check(each["outside_share"], name=each["name"]) for each in structures),
-                *(landmark_checks(errors, outcome.tolerance_mm) if errors else []),
-                *(label_checks(labels) if labels else []),
-            ]
-        )
-        qc: QualityControl = {
-            "verdict": str(verdict),
-            "reasons": list(reasons),
-            **maps.summarise(outcome.uncertainty_mm, outcome.error_bound_mm),
-            **outcome.measurements,
-            "uncertain_regions": maps.worst_regions(outcome.error_bound_mm),
-            "labels": labels,
-            "structures": structures,
-        }
+        qc, judgement = _judged(case, outcome, settings, errors)
+        error_bound = judgement.raised(error_bound)
     record: Record = {
         "format_version": FORMAT_VERSION,
         **outcome.details,
@@ -106,7 +92,7 @@ def measured(
         "landmarks": describe_landmarks(landmarks, errors) if landmarks and errors else None,
         "fit": {
             "tolerance_mm": outcome.tolerance_mm,
-            "doubts": [(str(each.verdict), each.reason) for each in outcome.checks if each.verdict is not Verdict.OK],
+            "doubts": [astuple(each) for each in outcome.checks if each.verdict is not Verdict.OK],
         },
         "qc": qc,
         "inputs": case.description,
@@ -128,13 +114,48 @@ def measured(
     )
 
 
-def _compare_labels(case: Case, fixed_to_moving: sitk.Transform) -> list[LabelOverlap]:
-    rows = [
-        (int(row["label"]), row, pair.names)
-        for pair in case.labels
-        for row in anatomy.compare_labels(pair.fixed, pair.moving, fixed_to_moving, case.fixed_grid)
+def _judged(
+    case: Case, outcome: Outcome, settings: Settings | BrainShiftSettings, errors: LandmarkErrors | None
+) -> tuple[QualityControl, Judgement]:
+    transform, different_subjects = outcome.fixed_to_moving, getattr(settings, "different_subjects", None)
+    demand, labels = Demand.of(outcome, settings.tolerance, different_subjects), _compare_labels(case, transform)
+    structures = [anatomy.carry_structure(*each, outcome.moving_to_fixed) for each in case.structures.items()]
+    checks = [
+        *outcome.checks,
+        *outcome.guide_checks,
+        *([] if different_subjects is None else two_people_checks(transform, outcome.measurements)),
+        *left_out_checks(transform, outcome.measurements, demand.limit_mm),
+        *(landmark_checks(errors, demand.limit_mm, demand.tolerance_mm) if errors else []),
+        *(label_checks([row for row, _ in labels]) if labels else []),
     ]
-    return [row | {"label": names.get(number, number)} for number, row, names in sorted(rows, key=lambda each: each[0])]
+    judgement = Judgement(outcome, checks, demand)
+    for row, points_mm in (*structures, *labels):
+        cast(BoundWithin, row).update(judgement.bound_within(points_mm))
+    qc: QualityControl = {
+        **judgement.conclusion(
+            {**{row["name"]: points_mm for row, points_mm in structures}, **case.carried_mm},
+            {row["label"]: points_mm for row, points_mm in labels},
+        ),
+        **maps.summarise(outcome.uncertainty_mm, judgement.raised(outcome.error_bound_mm)),
+        **outcome.measurements,
+        "labels": [row for row, _ in labels] if case.labels else None,
+        "structures": [row for row, _ in structures],
+    }
+    return qc, judgement
+
+
+def _compare_labels(case: Case, fixed_to_moving: sitk.Transform) -> list[tuple[LabelOverlap, np.ndarray]]:
+    """Each label's figures, with points (n, 3) that fill it in the fixed image."""
+    found = []
+    for pair in case.labels:
+        samples_mm = anatomy.label_samples_mm(pair.fixed, _LABEL_SAMPLES)
+        for row in anatomy.compare_labels(pair.fixed, pair.moving, fixed_to_moving, case.fixed_grid):
+            points_mm = samples_mm[number := int(row["label"])]
+            few_mm = points_mm[:: len(points_mm) // _VOLUME_SAMPLES + 1]
+            row["volume_change"] = 1 / anatomy.volume_ratio(fixed_to_moving, few_mm, case.fixed_grid) - 1
+            row["label"] = pair.names.get(number, number)
+            found.append((number, row, points_mm))
+    return [(row, points_mm) for _, row, points_mm in sorted(found, key=lambda each: each[0])]
 
 
 def _versions() -> dict[str, str]:

@@ -17,11 +17,13 @@ from neuralreg.inr.recipes import Recipe, more_robust
 from neuralreg.preparation.parts import Part, PreparedPair
 from neuralreg.preparation.profiles import GENERAL
 from neuralreg.preparation.scans import Scan
+from neuralreg.preparation.sweeps import VOXEL_MM
 from neuralreg.quality import thresholds
 from neuralreg.quality.measuring import sample_points
 from neuralreg.quality.outcome import Outcome, retried_if_failed
 from neuralreg.quality.record import Measurements
-from neuralreg.quality.verdict import Verdict
+from neuralreg.quality.verdict import Concern, Verdict
+from neuralreg.quality.wording import is_in_doubt
 from neuralreg.results.result import Result
 from neuralreg.runtime.progress import Reporter
 from neuralreg.settings import BrainShiftSettings, Settings, Similarity
@@ -43,7 +45,8 @@ def fit_later_sweep(
     )
     # This check comes last, because trying again cannot mend the earlier result.
     severity = Verdict(earlier.verdict).severity
-    inherited = thresholds.EARLIER_VERDICT.check(severity)
+    concern = Concern.WHOLE if is_in_doubt(earlier.record["qc"]) else Concern.PART
+    inherited = replace(thresholds.EARLIER_VERDICT.check(severity), concern=concern)
     return replace(outcome, checks=[*outcome.checks, inherited])
 
 
@@ -65,6 +68,7 @@ def _attempt(pair: PreparedPair, earlier: Result, seed: int, recipe: Recipe, rep
     measurements: Measurements = {
         **outcome.measurements,
         **measure_shift(whole, np.array(earlier.record["start_matrix"]), sample_points(parts[0].estimated)),
+        "resolution_mm": 2 * VOXEL_MM,  # as for the earlier sweep, whose error it inherits
         "error_bound_note": f"{NOTE} No real later sweep has been tested.",
     }
     return replace(

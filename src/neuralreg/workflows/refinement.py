@@ -14,13 +14,14 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import mask_corners_mm, resample
 from neuralreg.inputs import SIDES
 from neuralreg.mending.guides import start_from
+from neuralreg.preparation.scans import Scale
 from neuralreg.preparation.warping import Content, warp_image
 from neuralreg.quality.outcome import Outcome
 from neuralreg.quality.record import Details, Measurements, as_plain_json
-from neuralreg.quality.verdict import Check, Verdict
+from neuralreg.quality.verdict import Check, Concern, Verdict
 from neuralreg.results.result import Result
 from neuralreg.runtime.progress import Reporter
-from neuralreg.settings import BrainShiftSettings, Region, Settings
+from neuralreg.settings import VERDICT_SETTINGS, BrainShiftSettings, Region, Settings
 from neuralreg.workflows.case import Case, load_case
 from neuralreg.workflows.conclusion import Timings, measured
 
@@ -59,6 +60,7 @@ def refine(
     timings, earlier = Timings(), Result.of(given["refine"])
     with timings.of("reading"):
         _check_request(given, engine, settings, earlier)
+        settings = _with_earlier_demand(settings, earlier)
         case, sources = load_case(given, engine.side_names)
         if not case.guides:
             raise InputError("refine: there is nothing to go by; give guides, guide structures or a rigid structure")
@@ -76,11 +78,11 @@ def refine(
     maps = outcome.uncertainty_mm, outcome.error_bound_mm
     thin = [max(round((np.prod(maps[1].GetSize()) / _MOST_SUMMARY_VOXELS) ** (1 / 3)), 1)] * 3
     coarse = replace(outcome, uncertainty_mm=sitk.Shrink(maps[0], thin), error_bound_mm=sitk.Shrink(maps[1], thin))
-    result = measured(case, coarse, timings, warped, *maps)
+    result = measured(case, coarse, settings, timings, warped, *maps)
     record = earlier.record
     result.record.update(
         {
-            "settings": record["settings"],
+            "settings": record["settings"] | {key: getattr(settings, key) for key in _verdict_keys(settings)},
             "seed": record["seed"],
             "device": record["device"],
             "inputs": record["inputs"] | case.description,
@@ -101,8 +103,21 @@ def _check_request(
         raise InputError(f"refine: that result is not one of `{engine.command}`; refine it as it was made")
     stored, defaults = earlier.record["settings"], asdict(type(settings)())
     chosen = [key for key, value in asdict(settings).items() if value not in (defaults[key], stored.get(key))]
-    if unused := sorted({*chosen, *map(engine.keyword, given.keys() & _ONLY_FOR_A_FIT)} - {"device"}):
+    if unused := sorted(
+        {*chosen, *map(engine.keyword, given.keys() & _ONLY_FOR_A_FIT)} - {"device", *VERDICT_SETTINGS}
+    ):
         raise InputError(f"refine: it keeps the earlier fit, so {', '.join(unused)} would do nothing; leave that out")
+
+
+def _verdict_keys(settings: Settings | BrainShiftSettings) -> list[str]:
+    return [key for key in VERDICT_SETTINGS if hasattr(settings, key)]
+
+
+def _with_earlier_demand(settings: Settings | BrainShiftSettings, earlier: Result) -> Settings | BrainShiftSettings:
+    """What was asked of the earlier result holds for this one, unless it is asked anew."""
+    stored = earlier.record["settings"]
+    kept = {key: stored[key] for key in _verdict_keys(settings) if stored.get(key) and not getattr(settings, key)}
+    return replace(settings, **kept)
 
 
 def _mend(
@@ -128,14 +143,17 @@ def _outcome_of(result: Result, case: Case) -> Outcome:
     record: Any = as_plain_json(result.record)
     qc, grid, transform = record["qc"], case.fixed_grid, result.fixed_to_moving
     qc.setdefault("voxel_mm", float(grid.spacing_mm.prod() ** (1 / 3)))
+    qc.setdefault("resolution_mm", Scale(qc["voxel_mm"], max(grid.spacing_mm * grid.size)).resolution_mm)
     fit = record.get("fit") or {
         "tolerance_mm": 3 * qc["voxel_mm"],
-        "doubts": [(qc["verdict"], reason) for reason in qc["reasons"]],
+        "doubts": [(qc["verdict"], reason, Concern.WHOLE) for reason in qc["reasons"]],
     }
     uncertainty, error_bound = (
         each if Grid.of(each).matches(grid) else resample(each, grid, fill=np.nan, nearest=True)
         for each in (result.uncertainty, result.error_bound)
     )
+    if raised_mm := qc.get("error_bound_raised_mm"):  # it is judged anew, and must not steer
+        error_bound = error_bound - raised_mm
     return Outcome(
         transform,
         result.moving_to_fixed if result.has("moving_to_fixed") else _rough_inverse(transform, case),
@@ -143,7 +161,7 @@ def _outcome_of(result: Result, case: Case) -> Outcome:
         error_bound,
         fit["tolerance_mm"],
         cast(Measurements, {key: qc[key] for key in Measurements.__annotations__ if key in qc}),
-        [Check(Verdict(verdict), reason) for verdict, reason in fit["doubts"]],
+        [Check(Verdict(verdict), reason, Concern(concern)) for verdict, reason, concern in fit["doubts"]],
         cast(Details, {key: record[key] for key in Details.__annotations__ if key in record}),
     )
 

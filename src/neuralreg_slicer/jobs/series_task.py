@@ -14,8 +14,12 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import crop, mask_corners_mm
 from neuralreg.geometry.transforms import map_points
 from neuralreg.preparation.warping import Content, warp_image
-from neuralreg.quality.anatomy import label_samples_mm, outside_check
+from neuralreg.quality.anatomy import label_samples_mm
+from neuralreg.quality.judging import bound_within, structure_checks
+from neuralreg.quality.maps import values_at
+from neuralreg.quality.record import QualityControl
 from neuralreg.quality.verdict import Check, Verdict, judge
+from neuralreg.quality.wording import is_in_doubt
 from neuralreg.results import folder as result_folder
 from neuralreg.workflows.series.folder import FrameSummary, SeriesFolder
 from neuralreg.workflows.series.motion import MotionGauge
@@ -67,8 +71,12 @@ class Layer:
         samples_mm = [(names[value - 1], each) for value, each in label_samples_mm(labels).items()]
         return cls(file_name, labels, samples_mm, MotionGauge(labels))
 
-    def checks(self, error_bound: sitk.Image) -> list[Check]:
-        return [outside_check(f'"{name}"', error_bound, points_mm) for name, points_mm in self.samples_mm]
+    def checks(self, error_bound: sitk.Image, qc: QualityControl) -> list[Check]:
+        checks, tolerance_mm = [], qc["tolerance_mm"]
+        for name, points_mm in self.samples_mm:
+            found = bound_within(values_at(error_bound, points_mm), tolerance_mm, is_in_doubt(qc))
+            checks += structure_checks(f'"{name}"', found, tolerance_mm)
+        return checks
 
     def on_frame(self, folder: Path) -> sitk.Image:
         """On the frame's own voxels, but only those around the segments."""
@@ -99,7 +107,7 @@ def describe_frame(series: SeriesFolder, frame: FrameSummary) -> dict[str, Any]:
 
 
 def _deliver(frame: FrameSummary, layers: Sequence[Layer]) -> dict[str, Any]:
-    """Carry the segments onto the frame, and count in its verdict those that lie outside the registered region."""
+    """Carry the segments onto the frame, and count in its verdict those outside the region or the tolerance."""
     part = describe_frame(SeriesFolder.open(Path(OUTPUT_FOLDER)), frame)
     if layers and frame.folder and frame.verdict != Verdict.FAILED:
         to_frame = sitk.ReadTransform(frame.folder / result_folder.TRANSFORM)
@@ -107,7 +115,8 @@ def _deliver(frame: FrameSummary, layers: Sequence[Layer]) -> dict[str, Any]:
         for layer in layers:
             sitk.WriteImage(layer.on_frame(frame.folder), frame.folder / layer.file_name)
         error_bound = sitk.ReadImage(frame.folder / result_folder.ERROR_BOUND)
-        verdict, reasons = judge([check for layer in layers for check in layer.checks(error_bound)])
+        qc = result_folder.read_record(frame.folder)["qc"]
+        verdict, reasons = judge([check for layer in layers for check in layer.checks(error_bound, qc)])
         worst = max(verdict, Verdict(frame.verdict), key=lambda each: each.severity)
         part["summary"] |= {"verdict": worst, "reasons": [*frame.reasons, *reasons]}
     return part

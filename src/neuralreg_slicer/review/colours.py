@@ -81,6 +81,11 @@ def add_legend(node: Node, title: str, label_format: str = "%4.0f") -> Node:
     return legend
 
 
+def length_format(top_mm: float) -> str:
+    """For the labels of a legend from 0 to `top_mm`, which is a power of two."""
+    return "%4.0f" if top_mm >= 4 else "%4.1f" if top_mm >= 2 else "%4.2f"
+
+
 def refresh_legends() -> None:
     """Slicer shows and hides a legend when the user changes a view's layers, but not when a script does."""
     for legend in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"):

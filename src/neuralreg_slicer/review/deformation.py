@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import displacement_on
-from neuralreg.report.scales import colour_ramp
+from neuralreg.report.scales import colour_ramp, shrinking
 from neuralreg_slicer.conversion.transforms import sampling_grid
 from neuralreg_slicer.conversion.volumes import add_volume
 from neuralreg_slicer.results.delivered import delivered_image, delivered_transform
@@ -69,23 +69,27 @@ def warped_grid(result: PairResult) -> Node:
         display.SetScalarRangeFlag(display.UseColorNodeScalarRange)
         display.SetVisibility2D(True)
         display.SetVisibility3D(False)
-        colours.add_legend(child, _("Moved\nby (mm)"))
+        colours.add_legend(child, _("Moved\nby (mm)"), colours.length_format(4 * _shrinking(result)))
         return child
 
     return scratch(result, GRID_KEY, make)
 
 
 def grid_spacing_mm(result: PairResult) -> float:
-    grid = result.grid()
-    return 5.0 * max(1, round(np.cbrt(np.prod(grid.size * grid.spacing_mm)) / GRID_LINES_ACROSS / 5))
+    grid, step_mm = result.grid(), 5 * _shrinking(result)
+    return step_mm * max(1, round(np.cbrt(np.prod(grid.size * grid.spacing_mm)) / GRID_LINES_ACROSS / step_mm))
+
+
+def _shrinking(result: PairResult) -> float:
+    return shrinking(result.record["qc"].get("voxel_mm"))
 
 
 def _displacement_colours(result: PairResult) -> Node:
     """A transform is only drawn with a procedural colour node."""
     node = add_node("vtkMRMLProceduralColorNode", _("Displacement"))
-    stops = Palette.LANDMARK_ERROR.value
+    stops, top_mm = Palette.LANDMARK_ERROR.value, _shrinking(result) * result.engine.displacement_scale_mm
     for share, rgb in zip(np.linspace(0, 1, len(stops)), colour_ramp(stops, len(stops)), strict=True):
-        node.GetColorTransferFunction().AddRGBPoint(share * result.engine.displacement_scale_mm, *rgb)
+        node.GetColorTransferFunction().AddRGBPoint(share * top_mm, *rgb)
     return node
 
 

@@ -14,8 +14,8 @@ KEY = "doubtful_place"
 def go_to_next_doubtful(result: PairResult | SeriesResult) -> int | None:
     """Show the next doubtful place of `result`, and after the last the first again.
 
-    For a pair these are its least certain regions, or where none stands out, the peak of the error bound. For a series
-    they are the flagged frames. Returns the region's row or the frame's number, or None if there is nowhere to go.
+    For a pair these are those of its record, or if it has none, the peak of the error bound. For a series
+    they are the flagged frames. Returns the place's row or the frame's number, or None if there is nowhere to go.
     """
     if isinstance(result, SeriesResult):
         flagged = [number for number, frame in enumerate(result.frames) if frame.verdict in ("review", "failed")]

@@ -19,7 +19,7 @@ from neuralreg_slicer.review.views import View
 from neuralreg_slicer.scene import Node, add_node
 
 SCALARS = "error_mm"
-NEAR_SLICE_MM = 2.5
+NEAR_SLICE_PER_SCALE = 2.5 / 8
 RING_PER_VIEW = 0.03
 BALL_PER_IMAGE_SIZE = 0.008
 
@@ -30,13 +30,14 @@ class LandmarkLines(VTKObservationMixin):
     def __init__(self) -> None:
         super().__init__()
         self._result: PairResult | None = None
-        self._starts = np.empty((0, 3))
+        self._scale, self._starts = scales.ERROR_BOUND, np.empty((0, 3))
         self._pairs: dict[bool, tuple[np.ndarray, np.ndarray]] = {}
         """The lines' ends and their errors in mm, before (True) and after."""
 
     def draw(self, result: PairResult, errors: LandmarkErrors, before: bool) -> None:
         """From each fixed point to its partner on the moving image as shown: uncorrected, or aligned."""
         self._result, self._starts, ends = result, flip_points(errors.fixed_mm), flip_points(errors.moving_mm)
+        self._scale = scales.ERROR_BOUND.for_voxels_of(result.record["qc"].get("voxel_mm"))
         aligned_ends = carry(result.get("transform").GetTransformToParent(), ends)
         self._pairs = {True: (ends, errors.before_mm), False: (aligned_ends, errors.after_mm)}
         self.removeObservers()
@@ -58,7 +59,7 @@ class LandmarkLines(VTKObservationMixin):
 
     def _model(self, plane: Node | None) -> Node:
         assert self._result
-        model = scratch.scratch(self._result, _key(plane), partial(_add_model, plane))
+        model = scratch.scratch(self._result, _key(plane), partial(_add_model, plane, self._scale.top_mm))
         display, shown = model.GetDisplayNode(), screen.shown()
         display.SetVisibility(True)
         has_other_legend = plane is not None and shown is not None and shown.view is View.DIFFERENCE
@@ -72,7 +73,8 @@ class LandmarkLines(VTKObservationMixin):
         ends, errors_mm = self._pairs[shown.is_before_in(plane.GetLayoutName())]
         across, up, normal, origin = slicer.util.arrayFromVTKMatrix(plane.GetSliceToRAS())[:3].T
         heights = np.stack([(self._starts - origin) @ normal, (ends - origin) @ normal])
-        near = (heights.min(0) < NEAR_SLICE_MM) & (heights.max(0) > -NEAR_SLICE_MM)
+        near_mm = NEAR_SLICE_PER_SCALE * self._scale.top_mm
+        near = (heights.min(0) < near_mm) & (heights.max(0) > -near_mm)
         angles = np.linspace(0, 2 * np.pi, 17)[:, None]
         ring = RING_PER_VIEW * min(plane.GetFieldOfView()[:2]) * (np.cos(angles) * across + np.sin(angles) * up)
         lines = np.stack([self._starts[near], ends[near]], 1)
@@ -105,7 +107,7 @@ def _key(plane: Node | None) -> str:
     return f"lines in {plane.GetLayoutName() if plane else '3D'}"
 
 
-def _add_model(plane: Node | None) -> Node:
+def _add_model(plane: Node | None, top_mm: float) -> Node:
     model = add_node("vtkMRMLModelNode", _("landmark pairs"))
     model.SetSelectable(False)  # or a point that is placed in 3D would land on a line
     model.CreateDefaultDisplayNodes()
@@ -113,13 +115,13 @@ def _add_model(plane: Node | None) -> Node:
     display.SetAndObserveColorNodeID(colours.Palette.LANDMARK_ERROR.table_id())
     display.SetActiveScalar(SCALARS, vtk.vtkAssignAttribute.POINT_DATA)
     display.SetScalarRangeFlag(display.UseManualScalarRange)
-    display.SetScalarRange(0, scales.ERROR_BOUND.top_mm)
+    display.SetScalarRange(0, top_mm)
     display.SetScalarVisibility(True)
     display.SetVisibility2D(plane is not None)
     display.SetVisibility3D(plane is None)
     display.SetSliceDisplayModeToProjection()
     display.SetSliceIntersectionThickness(3)
-    colours.add_legend(model, _("Landmark\nerror\n(mm)"))
+    colours.add_legend(model, _("Landmark\nerror\n(mm)"), colours.length_format(top_mm))
     for view in [plane] if plane else slicer.util.getNodesByClass("vtkMRMLViewNode"):
         display.AddViewNodeID(view.GetID())
     return model

@@ -4,11 +4,13 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
+from neuralreg.quality.record import QualityControl
+from neuralreg.quality.wording import is_in_doubt
 from neuralreg.report import scales
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.results.scratch import scratch
 from neuralreg_slicer.results.stored import SceneResult
-from neuralreg_slicer.review.colours import Palette, add_legend, colour_marks, colour_volume, hide_below
+from neuralreg_slicer.review.colours import Palette, add_legend, colour_marks, colour_volume, hide_below, length_format
 from neuralreg_slicer.scene import Node, add_node
 
 DEFAULT_OPACITY = 0.35  # a map can cover the whole body, which must stay readable
@@ -17,18 +19,20 @@ MIN_HATCH_PERIOD = 6
 
 
 def prepare_overlays(result: PairResult) -> None:
-    """A failed run's legends say so, because the user can show its maps without the review."""
-    heading = _("FAILED") + "\n" if result.verdict == "failed" else ""
-    colour_maps(result.uncertaintyVolume, result.errorBoundVolume, heading)
+    """The legends of a run that may be wrong say so, because the user can show its maps without the review."""
+    qc = result.record["qc"]
+    heading = _("FAILED") if result.verdict == "failed" else _("IN DOUBT")
+    colour_maps(result.uncertaintyVolume, result.errorBoundVolume, qc, f"{heading}\n" * is_in_doubt(qc))
 
 
-def colour_maps(uncertainty: Node, error_bound: Node, heading: str = "") -> None:
+def colour_maps(uncertainty: Node, error_bound: Node, qc: QualityControl, heading: str = "") -> None:
+    uncertainty_scale, bound_scale = scales.scales_for(qc.get("voxel_mm"), qc.get("tolerance_mm"))
     for volume, palette, scale, title in (
-        (uncertainty, Palette.UNCERTAINTY, scales.UNCERTAINTY, _("Uncertainty\n(mm)")),
-        (error_bound, Palette.ERROR_BOUND, scales.ERROR_BOUND, _("95% error\nbound\n(mm)")),
+        (uncertainty, Palette.UNCERTAINTY, uncertainty_scale, _("Uncertainty\n(mm)")),
+        (error_bound, Palette.ERROR_BOUND, bound_scale, _("95% error\nbound\n(mm)")),
     ):
         hide_below(colour_volume(volume, palette, 0, scale.top_mm), 0)
-        add_legend(volume, heading + title)
+        add_legend(volume, heading + title, length_format(scale.top_mm))
 
 
 def not_estimated(result: PairResult, shown_map: Node) -> Node:

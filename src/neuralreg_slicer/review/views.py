@@ -7,6 +7,7 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.quality import wording
+from neuralreg.quality.bound_wording import map_warning
 from neuralreg_slicer.engines import INR
 from neuralreg_slicer.results.applied import results_left, results_on
 from neuralreg_slicer.results.delivered import delivered_volume
@@ -119,7 +120,8 @@ def _meaning(result: PairResult, view: View, before: bool) -> str:
     record, nouns = result.record, result.engine.words()
     hatching = _("Nothing was estimated in the hatching, or beyond the {fixed}.").format(**nouns)
     if view is View.ERROR_BOUND:
-        return " ".join([wording.ERROR_BOUND_MEANING, record["qc"].get("error_bound_note", ""), hatching])
+        parts = map_warning(record["qc"]), wording.ERROR_BOUND_MEANING, record["qc"].get("error_bound_note"), hatching
+        return " ".join(filter(None, parts))
     if view is View.UNCERTAINTY:
         return f"{wording.uncertainty_meaning(record)} {hatching}"
     fusion = (

@@ -8,7 +8,7 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from neuralreg.quality.record import name_guide_structures
+from neuralreg.quality.record import name_guide_structures, name_labels
 from neuralreg.results.result import Result
 from neuralreg_slicer.conversion.masks import split_mask
 from neuralreg_slicer.conversion.tables import add_table
@@ -56,8 +56,8 @@ class PairRun(BaseRun[PairInputs]):
 
     def named(self, delivery: Result) -> Result:
         """Put the segments' names in the record, in place of the numbers that the backend knew them by."""
-        for row in (self._label_names and delivery.record["qc"]["labels"]) or ():
-            row["label"] = self._label_names[int(row["label"]) - 1]
+        if self._label_names:
+            name_labels(delivery.record, self._label_names)
         if self._outline_names:
             name_guide_structures(delivery.record, self._outline_names)
         return delivery

@@ -101,6 +101,7 @@ class SeriesRun(BaseRun[SeriesInputs]):
         if frame.has_result:
             if part["points"]:
                 self._tracks[number] = {name: np.array(values) for name, values in part["points"].items()}
+            self._colour_maps(result, series_folder / part["folder"])
             self._put_outputs(result, frame, series_folder / part["folder"])
             self._put_carried(number, frame, series_folder / part["folder"], part["figures"])
         result.set_frames(frames)
@@ -138,9 +139,8 @@ class SeriesRun(BaseRun[SeriesInputs]):
             result.set(Output.WARPED, add_sequence(warped := add_node(VOLUME_CLASS, ""), _("motion-corrected")))
             display_like(warped, proxy_of(sequence))
         if Output.UNCERTAINTY in self._outputs:
-            colour_maps(uncertainty := add_node(VOLUME_CLASS, ""), error_bound := add_node(VOLUME_CLASS, ""))
-            result.set(Output.UNCERTAINTY, add_sequence(uncertainty, _("uncertainty")))
-            result.set(ERROR_BOUND_ROLE, add_sequence(error_bound, _("error bound")))
+            result.set(Output.UNCERTAINTY, add_sequence(add_node(VOLUME_CLASS, ""), _("uncertainty")))
+            result.set(ERROR_BOUND_ROLE, add_sequence(add_node(VOLUME_CLASS, ""), _("error bound")))
         for each in self.carried:
             self._sequences[each] = add_sequence(each.add_proxy(), each.name)
             result.node.AddNodeReferenceID(CARRIED_ROLE, self._sequences[each].GetID())
@@ -161,6 +161,12 @@ class SeriesRun(BaseRun[SeriesInputs]):
             views.show_first(result)
         else:
             views.bring_forward(result)
+
+    def _colour_maps(self, result: SeriesResult, folder: Path) -> None:
+        """The scales are at first the reference's, and stay those of the first frame that was fitted."""
+        if Output.UNCERTAINTY in self._outputs and sum(frame.has_result for frame in result.frames) < 2:
+            uncertainty, bound = (self._proxies[result.get(role)] for role in (Output.UNCERTAINTY, ERROR_BOUND_ROLE))
+            colour_maps(uncertainty, bound, result_folder.read_record(folder)["qc"])
 
     def _put_outputs(self, result: SeriesResult, frame: FrameResult, folder: Path) -> None:
         for role, file_name in FILES.items():

@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 
 from neuralreg.errors import InputError
 from neuralreg.inputs import SIDES, Kind
+from neuralreg.settings import VERDICT_SETTINGS
 from neuralreg_slicer.jobs.job import WorkerJob
 from neuralreg_slicer.logic import RESULT_ROLE, RegistrationLogic
 from neuralreg_slicer.results.roles import NODE_CLASSES, PATH_ROLES, Output
@@ -69,6 +70,7 @@ class RegistrationPanel(Form):
 
     def _add_inputs(self, form: Widget) -> None:
         self._add_main_inputs(form)
+        self._add_verdict_settings(form)
         self._add_optional_inputs(form)
 
     def _add_main_inputs(self, form: Widget) -> None:
@@ -76,6 +78,10 @@ class RegistrationPanel(Form):
         for each in sorted(self._inputs, key=lambda each: order.get(each.role, len(order))):
             if each.kind in MAIN_KINDS:
                 self._add_input(form, each)
+
+    def _add_verdict_settings(self, form: Widget) -> None:
+        for name in filter(self._settings.__contains__, VERDICT_SETTINGS):
+            self._add_setting(form, self._settings.pop(name))
 
     def _add_optional_inputs(self, form: Widget) -> None:
         guiding, measured = (

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from neuralreg.errors import InputError
-from neuralreg.settings import Model, Preset, Settings, parse_choice
+from neuralreg.settings import VERDICT_SETTINGS, Model, Preset, Settings, parse_choice
 from neuralreg.workflows.cohort.cases import CohortCase
 from neuralreg.workflows.cohort.folder import CohortFolder
 from neuralreg.workflows.cohort.job import CaseJob
@@ -24,6 +24,8 @@ def run_batch(
     *,
     model: Model | str = Settings.model,
     preset: Preset | str = Settings.preset,
+    tolerance: float | None = None,
+    different_subjects: bool = False,
     seed: int = Settings.seed,
     device: str = Settings.device,
     landmark_space: str | None = None,
@@ -44,6 +46,8 @@ def run_batch(
         output: The cohort's folder. Cases that are finished there are skipped.
         model: `deformable`, `affine` or `rigid`, for rows that leave this cell empty.
         preset: The preset for such rows.
+        tolerance: The error in mm that the use allows, for such rows.
+        different_subjects: Whether such rows are meant to pair two people.
         seed: The seed for such rows.
         device: The device for such rows.
         landmark_space: lps, ras, voxel0 or voxel1, for such rows whose point files do not state their own.
@@ -59,8 +63,10 @@ def run_batch(
     if threads is not None and threads < 1:
         raise InputError(f"threads: got {threads!r}; give a whole number from 1")
     model, preset = parse_choice("model", model, Model), parse_choice("preset", preset, Preset)
-    checked = Settings(model=model, preset=preset, seed=seed, device=device)
-    defaults = {name: getattr(checked, name) for name in ("model", "preset", "seed", "device")}
+    checked = Settings(
+        model=model, preset=preset, seed=seed, device=device, tolerance=tolerance, different_subjects=different_subjects
+    )
+    defaults = {name: getattr(checked, name) for name in ("model", "preset", "seed", "device", *VERDICT_SETTINGS)}
     table = read_manifest(Path(manifest), defaults | ({"landmark_space": landmark_space} if landmark_space else {}))
     folder = CohortFolder(Path(output).absolute())
     folder.create(Path(manifest))

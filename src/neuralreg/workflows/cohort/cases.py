@@ -106,7 +106,7 @@ def _existing(folder: Path, column: str, cell: str) -> Path:
 
 
 def _setting(cell: str, default: object) -> object:
-    """Read a cell as a switch or a whole number. Anything else stays text, which the settings check."""
+    """Read a cell as a switch or a number. Anything else stays text, which the settings check."""
     # A spreadsheet may write 300 as 300.00 or as 3.00E+02.
     if re.fullmatch(r"\d([.,]\d{1,15})?[eE]\+?\d{1,2}", cell) and (value := Decimal(cell.replace(",", "."))) == int(
         value
@@ -116,4 +116,7 @@ def _setting(cell: str, default: object) -> object:
     text = number[1] if number else cell.lower()
     if isinstance(default, bool):
         return _SWITCHES.get(text, cell)
+    # "1,500" may be one and a half, or have a separator of thousands.
+    if not number and re.fullmatch(r"\d{0,6}(\.\d{1,15}|,\d{1,2})", cell):
+        return float(cell.replace(",", "."))
     return int(text) if number else cell

@@ -121,10 +121,10 @@ class FrameLoop:
         progress: Reporter,
     ) -> None:
         def save() -> FrameSummary:
-            outcome = replace(outcomes[0], checks=[*outcomes[0].checks, *self.fixed.checks(outcomes[0])])
-            silent = Reporter(device=progress.device)
+            outcome, silent = outcomes[0], Reporter(device=progress.device)
             result = conclude(case, outcome, self.settings, timings, silent, full_size_maps=self.full_size_maps)
-            extras = self.fixed.carried_files(outcomes, Grid.of(case.moving), compress=self.compress)
+            delivered = [replace(outcome, error_bound_mm=result.error_bound), *outcomes[1:]]
+            extras = self.fixed.carried_files(delivered, Grid.of(case.moving), compress=self.compress)
             extras[NETWORKS] = lambda path: np.savez(path, **networks)
             folder = self.folder.frame_folder(index)
             result.labelled(f"Frame {index}").save(folder, True, self.compress, self.report, extras=extras)

@@ -9,9 +9,10 @@ import SimpleITK as sitk
 from neuralreg.io.text import write_csv
 from neuralreg.quality import wording
 from neuralreg.quality.review import Review
+from neuralreg.quality.wording import volume
 from neuralreg.report.charts import Chart, Line
 from neuralreg.report.pages import write_page
-from neuralreg.report.quantities import Lengths, volume
+from neuralreg.report.quantities import Lengths
 from neuralreg.results.folder import REPORT
 from neuralreg.results.result import Result
 from neuralreg.workflows.series.folder import INDEX_PAGE, TRACKS, Series

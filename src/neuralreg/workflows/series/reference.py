@@ -21,14 +21,13 @@ from neuralreg.io.images import ImageSource
 from neuralreg.io.landmarks import LandmarkSource, load_landmarks, write_landmarks
 from neuralreg.io.masks import load_labels
 from neuralreg.io.volumes.writing import write_image
-from neuralreg.preparation.scans import Source
+from neuralreg.preparation.scans import Scale, Source
 from neuralreg.preparation.survey import Survey
 from neuralreg.preparation.warping import Content, warp_image, warp_points
-from neuralreg.quality.anatomy import label_samples_mm, label_values, outside_check
+from neuralreg.quality.anatomy import label_samples_mm, label_values
 from neuralreg.quality.maps import values_at
 from neuralreg.quality.outcome import Outcome
 from neuralreg.quality.record import Details, Measurements
-from neuralreg.quality.verdict import Check
 from neuralreg.workflows.case import Case, load_case, notes_on
 from neuralreg.workflows.series import folder
 
@@ -82,7 +81,7 @@ class Reference:
     def paired_with(self, frame: sitk.Image) -> Case:
         description = {**self.case.description, "moving": describe_image(frame)}
         notes = (*self.case.notes, *notes_on("frame", frame))
-        return replace(self.case, moving=frame, description=description, notes=notes)
+        return replace(self.case, moving=frame, description=description, notes=notes, carried_mm=self._carried_mm)
 
     def identity_outcome(self) -> Outcome:
         """Make the reference frame's own outcome, which needs no fit."""
@@ -90,7 +89,13 @@ class Reference:
         coarse = np.ceil(size / max(1, (size.prod() / _STILL_MAP_VOXELS) ** (1 / 3))).astype(int)
         grid = self.case.fixed_grid.with_size(coarse)
         identity, zeros = affine_transform(np.eye(4)), grid.image(np.zeros(grid.shape, np.float32))
-        measurements: Measurements = {"mean_motion_mm": 0.0, "error_bound_note": "This is the reference frame itself."}
+        voxel_mm = float(self.case.fixed_grid.spacing_mm.prod() ** (1 / 3))
+        measurements: Measurements = {
+            "voxel_mm": voxel_mm,
+            "resolution_mm": Scale(voxel_mm, max(grid.spacing_mm * grid.size)).resolution_mm,
+            "mean_motion_mm": 0.0,
+            "error_bound_note": "This is the reference frame itself.",
+        }
         details: Details = {
             "engine": INR.name,
             "region": {"fixed": "whole", "moving": "whole"},
@@ -98,12 +103,8 @@ class Reference:
         }
         return Outcome(identity, identity, zeros, zeros, 0, measurements, [], details)
 
-    def checks(self, outcome: Outcome) -> list[Check]:
-        """Check that the points and labels lie in the registered region, outside which motion is only a guess."""
-        return [outside_check(name, outcome.error_bound_mm, points_mm) for name, points_mm in self._samples_mm.items()]
-
     @cached_property
-    def _samples_mm(self) -> dict[str, np.ndarray]:
+    def _carried_mm(self) -> dict[str, np.ndarray]:
         samples = {} if self.points is None else {"what the points mark": self.points.points_mm[self.points.placed]}
         if self.labels is not None:
             samples |= {f"label {value}": each for value, each in label_samples_mm(self.labels).items()}

@@ -19,6 +19,7 @@ from neuralreg_slicer.widgets.registering.mask_selector import MaskSelector
 from neuralreg_slicer.widgets.registering.words import Words
 
 DECIMALS = 6
+LONGEST_MM = 999
 LARGEST_QT_INTEGER = 2**31 - 1
 NODE_CLASSES = {Kind.POINTS: "vtkMRMLMarkupsFiducialNode", Kind.TRANSFORM: "vtkMRMLTransformNode"}
 
@@ -84,7 +85,9 @@ class Form:
             control.objectName = name
             self._parameters.bind_check_box(name, control, default)
             return layouts.add_wide(form, control)
-        if isinstance(default, float):
+        if name == "tolerance":
+            control = self.numbers[name] = self._length_box(name)
+        elif isinstance(default, float):
             control = self.numbers[name] = qt.QDoubleSpinBox()
             control.decimals = DECIMALS
             control.setRange(*(limits or (-LARGEST_QT_INTEGER, LARGEST_QT_INTEGER)))
@@ -105,6 +108,14 @@ class Form:
         self.selectors[role], selector.objectName = selector, role
         self._parameters.bind_selector(role, selector)
         return selector
+
+    def _length_box(self, name: str) -> Widget:
+        """For a length in mm, with 0 for automatic."""
+        box = qt.QDoubleSpinBox()
+        box.suffix, box.specialValueText = _(" mm"), _("Automatic")
+        box.setRange(0, LONGEST_MM)
+        self._parameters.bind_number(name, box, 0.0)
+        return box
 
     def _spin_box(self, name: str, default: int | None, lowest: int, highest: int) -> Widget:
         """A `default` of None is offered as one step below the `lowest`."""

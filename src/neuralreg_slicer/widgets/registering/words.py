@@ -47,6 +47,10 @@ def shared_words(nouns: dict[str, str]) -> dict[str, Words]:
     structures = _("Segments on the {moving}, such as a tumour. Each gets its own error bound and volume change.")
     devices = {"auto": _("Automatic"), "cpu": _("CPU"), "cuda": _("NVIDIA graphics card")}
     seed = _("The same seed gives the same result. Try another to see how much is left to chance.")
+    tolerance = _(
+        "The error that your use allows. A place or a structure that may be further off asks for review. "
+        "Automatic is about 5 mm, and less for a small animal."
+    )
     return {
         **{
             f"{side}_{name}": Words(title.format(image=nouns[side]), tool_tip)
@@ -56,5 +60,6 @@ def shared_words(nouns: dict[str, str]) -> dict[str, Words]:
         "initial": Words(_("Initial transform:"), initial.format(**nouns)),
         "structures": Words(_("Structures:"), structures.format(**nouns)),
         "device": Words(_("Device:"), _("Automatic takes a graphics card if PyTorch sees one."), devices),
+        "tolerance": Words(_("Tolerance:"), tolerance),
         "seed": Words(_("Seed:"), seed),
     }

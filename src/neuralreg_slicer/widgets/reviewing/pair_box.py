@@ -3,7 +3,7 @@
 import qt
 from slicer.i18n import tr as _
 
-from neuralreg.quality import wording
+from neuralreg.quality import bound_wording, wording
 from neuralreg_slicer.logic import RESULT_ROLE, RegistrationLogic
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.review import landmarks, screen
@@ -89,12 +89,12 @@ def _findings(result: PairResult, measured: landmarks.Measured) -> list[str]:
     lines = [f"• {reason}" for reason in result.reasons] + result.engine.findings(qc)
     lines += filter(None, [wording.describe_guides(result.record)])
     if measured.summary and not measured.problem:
-        before, after = f"{measured.summary['mean_before_mm']:.1f}", f"{measured.summary['mean_after_mm']:.1f}"
+        before, after = (
+            wording.filled_for(f"{{mean_{when}_mm:.1f}}", measured.summary, qc.get("voxel_mm"))
+            for when in ("before", "after")
+        )
         lines.append(_("Landmark error: {before} mm before, {after} mm after.").format(before=before, after=after))
-    bound = wording.filled("{mean_error_bound_mm:.1f} mm", qc)
-    lines.append(_("95% error bound: {bound} on average.").format(bound=bound))
-    for each in qc.get("structures") or ():
-        text = _("95% error bound in {name}: {bound}, with {share} of it outside the registered region.")
-        bound, share = wording.filled("{mean_error_bound_mm:.1f} mm", each), wording.filled("{outside_share:.0%}", each)
-        lines.append(text.format(name=each["name"], bound=bound, share=share))
-    return lines
+    lines.append(_("95% error bound: {bound}.").format(bound=wording.describe_bound(qc)))
+    if tolerance := bound_wording.describe_tolerance(qc):
+        lines[-1] += " " + _("Tolerance: {tolerance}.").format(tolerance=tolerance)
+    return lines + bound_wording.structure_lines(qc)

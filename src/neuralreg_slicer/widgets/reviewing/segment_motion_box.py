@@ -2,8 +2,7 @@
 
 from slicer.i18n import tr as _
 
-from neuralreg.quality.wording import filled
-from neuralreg.report.quantities import volume
+from neuralreg.quality.wording import filled, volume
 from neuralreg.workflows.series.motion import StructureMotion
 from neuralreg_slicer.results.itvs import motions_of
 from neuralreg_slicer.results.series import SeriesResult

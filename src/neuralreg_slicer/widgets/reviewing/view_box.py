@@ -1,4 +1,4 @@
-"""The review's one-click views, and the list of the most uncertain regions."""
+"""The review's one-click views, and the list of doubtful places."""
 
 from collections.abc import Callable
 from functools import partial
@@ -46,7 +46,7 @@ class ViewBox:
         self.leave_button = controls.button(
             _("Leave review"), _("Give the slice views back as you had them."), screen.leave
         )
-        tool_tip = _("Go to the next of the least certain regions, or else to where the error bound is highest.")
+        tool_tip = _("Go to the next doubtful place, or else to where the error bound is highest.")
         self.next_button = controls.button(controls.with_key(_("Next doubt"), NEXT_KEY), tool_tip, self._go_to_next)
         self.buttons = {
             view: controls.button("", _("Show this in the slice views."), partial(self._show, view)) for view in View
@@ -66,8 +66,8 @@ class ViewBox:
         tool_tip = _("Colour only where the error bound or the uncertainty is at least this.")
         slider = controls.slider(_(" mm"), self._set_threshold)
         self.threshold_slider = layouts.add_row(maps, _("Threshold:"), slider, tool_tip)
-        titles = _("Least certain at"), _("Error bound"), _("Size")
-        self.regions = controls.table(titles, _("Click a region to go there."), self._go_to_region, narrow=(1, 2))
+        titles = _("Doubtful place"), _("Error bound"), _("Size")
+        self.regions = controls.table(titles, _("Click a place to go there."), self._go_to_region, narrow=(1, 2))
         self.regions_label = controls.plain_label()
         layouts.add_wide(maps, self.regions, self.regions_label)
         controls.name("view", before=self.before_button, after=self.after_button, leave=self.leave_button)
@@ -104,18 +104,19 @@ class ViewBox:
         elif not self.flicker_timer.isActive():
             self.flicker_timer.start()
         self._refresh_sliders(shown)
+        voxel_mm = result.record["qc"].get("voxel_mm") if result else None
         rows = [
             (
-                wording.describe_position(each["position_mm"]),
-                wording.filled("{error_bound_mm:.1f} mm", each),
-                wording.filled("{volume_ml:.1f} ml", each),
+                each.get("where") or wording.describe_position(each["position_mm"]),
+                wording.filled_for("{error_bound_mm:.1f} mm", each, voxel_mm),
+                wording.volume(each["volume_ml"]),
             )
             for each in self._regions()
         ]
         controls.show_rows(self.regions, rows)
         self.next_button.enabled = bool(rows or (result and result.errorBoundVolume))
         controls.show_text(
-            self.regions_label, _("No region stands out as less certain.") if result and not rows else ""
+            self.regions_label, _("No single place stands out as doubtful.") if result and not rows else ""
         )
 
     def show_comparison(self) -> None:
@@ -171,7 +172,8 @@ class ViewBox:
         if shown:
             self.opacity_slider.value = overlay.opacity(shown.result)
         if display:
-            self.threshold_slider.maximum = display.GetWindowLevelMax()
+            self.threshold_slider.maximum = top_mm = display.GetWindowLevelMax()
+            self.threshold_slider.singleStep = min(0.05, top_mm / 25)
             self.threshold_slider.value = display.GetLowerThreshold()
         self._is_refreshing = False
 
