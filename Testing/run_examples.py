@@ -5,6 +5,7 @@ else, such as a public data set or a cluster, is listed as skipped.
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
@@ -70,7 +71,7 @@ def examples_of(page, folder):
         elif language == "python":
             (folder / "example.py").write_text(text, encoding="utf-8")
             runner = [CHECKOUT / "Testing/run_script.py"] * ("Logic()" in text)
-            yield text.splitlines()[0], None if "SLURM" in text else [sys.executable, *runner, "example.py"]
+            yield text.splitlines()[0], [sys.executable, *runner, "example.py"]
         elif language == "sh":
             yield from ((" ".join(words), runnable(words, folder)) for words in commands(text))
 
@@ -87,7 +88,13 @@ def runnable(words, folder):
 
 def take_picture(folder, name, page, height):
     shot = folder / "shot.png"
-    options = "--headless", "--no-sandbox", "--hide-scrollbars", f"--window-size=1200,{height}", f"--screenshot={shot}"
+    options = ["--headless", "--hide-scrollbars", f"--window-size=1200,{height}", f"--screenshot={shot}"]
+    options += [
+        "--disable-background-networking",
+        "--disable-component-update",
+        f"--user-data-dir={folder / '.chromium'}",
+    ]
+    options += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)  # without which root cannot start it
     subprocess.run(["chromium", *options, (folder / page).resolve().as_uri()], check=True, capture_output=True)
     Image.open(shot).convert("RGB").save(CHECKOUT / f"docs/images/{name}.webp", quality=85)
 

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Sets up what the checks need, then runs them all. Arguments go to pytest.
-# The backend is tested in .venv, made by python3. The modules are tested in .venv-slicer, on the Python that Slicer
-# bundles, which SLICER_PYTHON names (default python3.12).
+# The backend is tested in .venv, on the Python of .python-version. The modules are tested in .venv-slicer, on the one
+# that Slicer bundles, which SLICER_PYTHON names (default python3.12).
 # SLICER is the absolute path of a desktop Slicer. If it is set, the manual's walk-throughs run there too.
 set -eu
 cd "$(dirname "$0")/.."
@@ -17,7 +17,7 @@ elif ! plan=$(apt-get --simulate --no-upgrade install $system_packages 2>&1) || 
     $as_root DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-upgrade --no-install-recommends $system_packages
 fi
 
-[ -x .venv/bin/python ] || python3 -m venv .venv
+[ -x .venv/bin/python ] || "python$(cat .python-version)" -m venv .venv
 .venv/bin/python -m pip install --quiet uv  # it links the two environments to one download of torch's libraries
 [ -x .venv-slicer/bin/python ] || PYENV_VERSION=3.12 "${SLICER_PYTHON:-python3.12}" -m venv .venv-slicer
 .venv/bin/uv pip install --quiet --python .venv --editable '.[meshes,test]'

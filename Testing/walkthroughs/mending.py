@@ -1,4 +1,4 @@
-"""The walk-through of docs/reference/guides.md: placing a pair of guides with the mouse, Refine and undo."""
+"""The walk-through of docs/mending.md: placing a pair of guides with the mouse, Refine and undo."""
 
 import numpy as np
 

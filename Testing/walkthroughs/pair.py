@@ -1,4 +1,4 @@
-"""Check set-up, then the first registration of docs/reference/slicer-panel.md."""
+"""Check set-up, then the first registration of docs/two-scans.md."""
 
 import slicer
 

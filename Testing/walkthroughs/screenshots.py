@@ -6,6 +6,7 @@ import slicer
 from PIL import Image
 from vtk.util import numpy_support
 
+from walkthroughs.common import world_points
 from walkthroughs.user import pause
 
 CHECKOUT = Path(__file__).parents[2]
@@ -27,6 +28,13 @@ def run(user):
     user.press("view_side_by_side")
     user.reach("landmarks_table")
     take("views")
+    user.press("view_fusion")
+    spot_ras = world_points(user.logic.results()[0].get("fixed_landmarks"))[0]
+    user.press("guides_place")
+    user.click_at(spot_ras)
+    user.click_at(spot_ras)
+    user.press("guides_refine")
+    take("mending")
 
     user.close_scene()
     load_demo(user, "MRUSBrainShift", "BrainShiftPhantom")

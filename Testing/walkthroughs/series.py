@@ -1,4 +1,4 @@
-"""The walk-through of docs/reference/slicer-series.md, then saving, loading and deleting the series."""
+"""The walk-through of docs/4dct.md, then saving, loading and deleting the series."""
 
 import numpy as np
 import slicer
