@@ -18,12 +18,14 @@ from manual.example_data import write_example_data
 from manual.examples import CHECKOUT, PAGES, blocks, commands, name_of
 
 TAKES_PRESET = {"register", "series", "batch", "demo"}
-NEEDS_MORE = {"evaluate", "train", "--scheduler", "--shard", "--weights"}
+NEEDS_MORE = {"evaluate", "train", "--scheduler", "--shard", "tuned/weights.npz"}
+NEEDS_RESULT = {"export.md", "report.md"}
+FIRST_COMMAND = "neuralreg register inhale.nii.gz exhale.nii.gz -o result"
 PICTURES = {
-    "docs/two-scans.md": ("report", "result/report.html", 860),
-    "docs/4dct.md": ("series-page", "breathing/index.html", 1400),
+    "docs/two-scans.md": ("report", "result/report.html", 765),
+    "docs/4dct.md": ("series-page", "breathing/index.html", 1190),
     "docs/atlas.md": ("atlas", "fitted/report.html", 860),
-    "docs/cohorts.md": ("cohort", "results/index.html", 420),
+    "docs/cohorts.md": ("cohort", "results/index.html", 280),
 }
 """For a page of the manual: the picture's name, what it shows, and its height."""
 
@@ -43,7 +45,10 @@ def main():
         for page in map(Path.resolve, options.pages):
             folder = root / name_of(page).replace("/", "-")
             shutil.rmtree(folder, ignore_errors=True)
-            failures += run_page(page, shutil.copytree(data, folder))
+            shutil.copytree(data, folder)
+            if page.name in NEEDS_RESULT:
+                subprocess.run(runnable(FIRST_COMMAND.split(), folder), cwd=folder, check=True)
+            failures += run_page(page, folder)
             if options.pictures and name_of(page) in PICTURES:
                 take_picture(folder, *PICTURES[name_of(page)])
     sys.exit(f"{failures} examples failed" if failures else 0)

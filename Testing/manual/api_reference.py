@@ -4,6 +4,7 @@ import ast
 import inspect
 import itertools
 import re
+from collections import defaultdict
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
@@ -74,7 +75,10 @@ def prose(docstring, function, indent=""):
 
     text, _, arguments = docstring.partition("Args:\n")
     entries = re.findall(r"^    (\w+): (.*(?:\n        .*)*)", arguments, re.MULTILINE)
-    listed = [f"{indent}- `{shown(name)}`: {' '.join(meaning.split())}" for name, meaning in entries]
+    names_by_meaning = defaultdict(list)
+    for name, meaning in entries:
+        names_by_meaning[" ".join(meaning.split())].append(f"`{shown(name)}`")
+    listed = [f"{indent}- {', '.join(names)}: {meaning}" for meaning, names in names_by_meaning.items()]
     if indent:
         return "\n".join([" ".join(text.split()), *listed])
     return "\n\n".join(filter(None, [text.strip(), "\n".join(listed)]))
