@@ -148,11 +148,11 @@ def test_the_panel_gives_the_worker_its_inputs_and_settings(brain_panel, monkeyp
     brain_panel.switches["rigid_only"].checked = True
     requests = []
 
-    def read_request(folder):
-        requests.append(json.loads((folder / "request.json").read_text())["arguments"])
+    def read_request(worker, task, arguments):
+        requests.append(arguments)
         raise InputError("seen")
 
-    monkeypatch.setattr("neuralreg_slicer.jobs.job.start_worker", read_request)
+    monkeypatch.setattr("neuralreg_slicer.jobs.process.Worker.run", read_request)
     brain_panel.job_box.apply_button.click()
     files = {
         "fixed": "fixed.nrrd",

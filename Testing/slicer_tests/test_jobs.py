@@ -1,6 +1,8 @@
 """The runner, with real worker processes behind a launcher."""
 
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -14,8 +16,10 @@ import slicer
 from neuralreg.errors import Cancelled, InputError
 from neuralreg_slicer.errors import WorkerError
 from neuralreg_slicer.jobs import job as job_module
+from neuralreg_slicer.jobs import standby
 from neuralreg_slicer.jobs.job import WorkerJob
 from slicer_tests import scenes
+from standins import application
 from standins.application import CHECKOUT
 from standins.pythonqt import unwrap
 
@@ -23,6 +27,8 @@ from standins.pythonqt import unwrap
 @pytest.fixture(autouse=True)
 def worker_finds_the_test_tasks(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(CHECKOUT / "Testing"))
+    yield
+    standby.dismiss()
 
 
 def start(task, collect=lambda folder, value: value, **options):
@@ -49,6 +55,59 @@ def test_waiting_keeps_the_window_live_and_uses_no_thread():
     assert job.result() == "finished"
     job.cancel()
     assert (ticks, done, job.error) == ([threads], [job], None)
+
+
+def worker_pid():
+    return start("describe_worker").result()["pid"]
+
+
+def test_a_worker_serves_job_after_job_each_in_a_new_folder_until_it_crashes():
+    def prepare(folder):
+        (folder / "scan.nrrd").touch()
+        return {}
+
+    first = WorkerJob("slicer_tests.worker_tasks:describe_worker", prepare, lambda folder, value: value).result()
+    with pytest.raises(InputError):
+        start("refuse").result()
+    second = start("describe_worker").result()
+    assert first["pid"] == second["pid"] and set(first["files"]) - set(second["files"]) == {"scan.nrrd"}
+    with pytest.raises(WorkerError):
+        start("divide_by_zero").result()
+    assert worker_pid() != first["pid"] and not is_alive(first["pid"])
+
+
+def test_a_waiting_worker_that_died_or_is_outdated_is_replaced(monkeypatch):
+    launcher = os.getpgid(worker_pid())
+    os.killpg(launcher, signal.SIGKILL)
+    scenes.wait_until(lambda: not is_alive(launcher))
+    outdated = worker_pid()
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7")
+    assert worker_pid() != outdated and not is_alive(outdated)
+
+
+@pytest.mark.parametrize("cause", ["idle", "quitting"])
+def test_a_waiting_worker_goes_away(monkeypatch, cause):
+    monkeypatch.setattr(standby, "IDLE_LIMIT_S", 0.2 if cause == "idle" else 600)
+    pid = worker_pid()
+    if cause == "quitting":
+        unwrap(slicer.app).emit_signal("aboutToQuit()")
+    scenes.wait_until(lambda: not is_alive(pid))
+
+
+def test_of_two_workers_only_one_is_kept():
+    pids = [job.result()["pid"] for job in (start("describe_worker"), start("describe_worker"))]
+    scenes.wait_until(lambda: sum(map(is_alive, pids)) == 1)
+
+
+@pytest.mark.slow
+def test_torch_is_loaded_while_the_user_chooses_inputs():
+    widget = application.open_panel("INRRegistration")
+    assert not start("describe_worker").result()["has_torch"]
+    standby.dismiss()
+    widget.enter()
+    application.close_panel(widget)
+    assert not list(Path(slicer.app.temporaryPath).iterdir())
+    assert start("describe_worker").result()["has_torch"]
 
 
 def test_cancel_ends_the_real_interpreter_within_two_seconds():
@@ -147,12 +206,12 @@ def test_the_worker_cleans_up_after_a_slicer_that_crashed(tmp_path, monkeypatch)
     script = tmp_path / "crash.py"
     script.write_text(
         "import os\n"
-        "from slicer_tests.test_jobs import start_hanging\n"
-        "print(start_hanging()[1], slicer.app.temporaryPath, sep='\\n', flush=True)\n"
+        "from slicer_tests.test_jobs import start_hanging, worker_pid\n"
+        "print(start_hanging()[1], worker_pid(), slicer.app.temporaryPath, sep='\\n', flush=True)\n"
         "os._exit(1)\n"
     )
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     crashed = subprocess.run([sys.executable, CHECKOUT / "Testing/run_script.py", script], stdout=subprocess.PIPE)
-    pid, temporary_path = crashed.stdout.decode().splitlines()
-    scenes.wait_until(lambda: not is_alive(pid))
+    busy, waiting, temporary_path = crashed.stdout.decode().splitlines()
+    scenes.wait_until(lambda: not (is_alive(busy) or is_alive(waiting)))
     assert not list(Path(temporary_path).iterdir())

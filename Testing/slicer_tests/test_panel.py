@@ -1,5 +1,6 @@
 """The real panel code, behind the PythonQt stand-in."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -134,11 +135,11 @@ def test_the_panel_gives_the_logic_what_it_shows(panel, monkeypatch):
     panel.numbers["seed"].value = 3
     requests = []
 
-    def read_request(folder):
-        requests.append((folder / "request.json").read_text())
+    def read_request(worker, task, arguments):
+        requests.append(json.dumps(arguments))
         raise MemoryError
 
-    monkeypatch.setattr("neuralreg_slicer.jobs.job.start_worker", read_request)
+    monkeypatch.setattr("neuralreg_slicer.jobs.process.Worker.run", read_request)
     panel.job_box.apply_button.click()
 
     for expected in ('"similarity": "nmi"', '"seed": 3', '"moving_mask": "moving_mask.nrrd"'):

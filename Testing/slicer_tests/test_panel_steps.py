@@ -165,12 +165,13 @@ panel.choices["preset"].currentText = "Very slow"
 print(panel.selectors["fixed_pins"].toolTip, panel.switches["keep_bones"].text)
 print(widget.logic.getParameterNode().GetParameter("keep_bones"))
 
-def read_request(folder):
-    print((folder / "request.json").read_text().replace("\\n", ""))
+def read_request(worker, task, arguments):
+    print(json.dumps(arguments))
     raise OSError
 
-import neuralreg_slicer.jobs.job
-neuralreg_slicer.jobs.job.start_worker = read_request
+import json
+import neuralreg_slicer.jobs.process
+neuralreg_slicer.jobs.process.Worker.run = read_request
 panel.job_box.apply_button.click()
 """
 

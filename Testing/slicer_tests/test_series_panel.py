@@ -11,7 +11,6 @@ from PySide6 import QtGui
 from neuralreg.errors import InputError
 from neuralreg.phantoms.breathing import BreathingPhantom
 from neuralreg_slicer.errors import WorkerError
-from neuralreg_slicer.jobs import job as job_module
 from neuralreg_slicer.review.colours import VERDICT_RGB
 from slicer_tests import scenes, series_scenes
 from slicer_tests.scenes import pick
@@ -46,12 +45,10 @@ def test_the_demo_is_tracked_and_its_finished_frames_survive_cancel(panel, logic
 
 
 @pytest.mark.slow
-def test_finished_frames_survive_a_killed_worker(logic, monkeypatch):
-    workers, start_worker = [], job_module.start_worker
-    monkeypatch.setattr(job_module, "start_worker", lambda folder: workers.append(start_worker(folder)) or workers[0])
+def test_finished_frames_survive_a_killed_worker(logic):
     job = logic.register_series(series_scenes.add_series(), 2, carry=scenes.add_points(), on_done=lambda job: None)
     scenes.wait_until(lambda: any(finished_frames(logic)) or not job.running)
-    os.killpg(workers[0].pid, signal.SIGKILL)
+    os.killpg(job._worker.process.pid, signal.SIGKILL)
     with pytest.raises(WorkerError, match="stopped unexpectedly"):
         job.result()
     [result] = logic.series_results()

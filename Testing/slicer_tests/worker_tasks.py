@@ -4,7 +4,9 @@ import ctypes
 import os
 import resource
 import signal
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -22,6 +24,10 @@ def hang(channel):
 def succeed(channel):
     print("chatter from a library, without a line end", end="", flush=True)
     return "finished"
+
+
+def describe_worker(channel):
+    return {"pid": os.getpid(), "has_torch": "torch" in sys.modules, "files": [each.name for each in Path().iterdir()]}
 
 
 def refuse(channel):

@@ -33,7 +33,7 @@ def run(user):
     user.apply()
     rigid = user.logic.results()[-1]
     assert rigid.transformNode.IsA("vtkMRMLLinearTransformNode") and user.sees_an_image()
-    assert rigid.verdict == "review" and "rigid model cannot follow" in user.read("pair_verdict"), rigid.reasons
+    assert rigid.verdict == "review" and "rigid model cannot follow" in " ".join(rigid.reasons), rigid.reasons
 
     user.go_to("Register")
     slicer.mrmlScene.RemoveNode(user.control("moving").currentNode())

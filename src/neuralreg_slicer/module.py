@@ -61,7 +61,8 @@ class RegistrationWidget(ScriptedLoadableModuleWidget):
     _wants_probe = False
 
     def enter(self) -> None:
-        """Fold the Data Probe. It takes a quarter of a laptop's height, and shifts the panel as the mouse moves."""
+        self.panel.set_entered(True)
+        # The Data Probe takes a quarter of a laptop's height, and shifts the panel as the mouse moves.
         window = slicer.util.mainWindow()
         probe = window and window.findChild(qt.QWidget, "DataProbeCollapsibleWidget")
         if probe and not probe.collapsed and not self._wants_probe:
@@ -70,6 +71,7 @@ class RegistrationWidget(ScriptedLoadableModuleWidget):
     def exit(self) -> None:
         from neuralreg_slicer.review import screen
 
+        self.panel.set_entered(False)
         screen.leave()
         if probe := self._folded_probe:
             self._wants_probe = not probe.collapsed  # the user has opened it again

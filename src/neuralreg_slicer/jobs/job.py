@@ -2,10 +2,8 @@
 
 import json
 import logging
-import os
 import shutil
 import time
-import uuid
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import partial
@@ -20,8 +18,10 @@ from slicer.i18n import tr as _
 from neuralreg.errors import Cancelled, InputError
 from neuralreg.runtime.progress import Progress
 from neuralreg_slicer.errors import WorkerError
-from neuralreg_slicer.jobs.process import OUTPUT_FILE, end_worker, start_worker
-from neuralreg_slicer.jobs.worker import MESSAGES_FILE, REQUEST_FILE
+from neuralreg_slicer.jobs import standby
+from neuralreg_slicer.jobs.process import Worker, new_folder_name
+from neuralreg_slicer.jobs.torch_setup import has_usable_torch
+from neuralreg_slicer.jobs.worker import MESSAGES_FILE
 from neuralreg_slicer.scene import Node, all_or_nothing
 
 POLL_INTERVAL_MS = 25
@@ -39,7 +39,9 @@ class JobProgress(Progress):
 
 
 class WorkerJob[T]:
-    """A task in the worker process. It starts at once. However it ends, it leaves no process, file or stray node.
+    """A task in a worker process. It starts at once. However it ends, it leaves no file or stray node.
+
+    A worker that has finished or refused its task waits for the next. Any other is ended.
 
     `task` is "module:function", run in the worker. `prepare(folder)` writes its files and returns its keyword
     arguments. `collect(folder, value)` turns its files and return value into the job's result. Removing one of
@@ -66,14 +68,16 @@ class WorkerJob[T]:
         self._first_report: tuple[float, float] | None = None
         self._event_loop = qt.QEventLoop()
 
-        self._folder = Path(slicer.app.temporaryPath, f"neuralreg-{uuid.uuid4().hex}")
-        self._folder.mkdir(0o700)  # private, because it will hold the patient's images
+        worker = standby.take()
+        self._folder = worker.folder if worker else new_folder_name()
         try:
-            request = {"task": task, "arguments": prepare(self._folder), "owner_pid": os.getpid()}
-            (self._folder / REQUEST_FILE).write_text(json.dumps(request), encoding="utf-8")
-            (self._folder / MESSAGES_FILE).touch()
-            self._process = start_worker(self._folder)
+            self._folder.mkdir(0o700)  # private, because it will hold the patient's images
+            arguments = prepare(self._folder)
+            self._worker = worker = worker or Worker(self._folder)
+            worker.run(task, arguments)
         except BaseException:
+            if worker:
+                worker.end()
             self._remove_folder()
             raise
         self._watch()
@@ -120,10 +124,9 @@ class WorkerJob[T]:
         self._timer.deleteLater()
         for tag in self._observer_tags:
             slicer.mrmlScene.RemoveObserver(tag)
-        end_worker(self._process)
 
     def _poll(self) -> None:
-        exit_code = self._process.poll()  # before reading, so that a worker's last words are not missed
+        exit_code = self._worker.process.poll()  # before reading, so that a worker's last words are not missed
         try:
             messages = self._new_messages()
         except OSError as error:
@@ -175,9 +178,10 @@ class WorkerJob[T]:
 
     def _conclude(self, message: dict[str, Any]) -> None:
         if message["kind"] != "done":
-            self._fail(_explain(message["kind"], message["text"]))
+            self._fail(_explain(message["kind"], message["text"]), keep_worker=message["kind"] == "refused")
             return
-        self._stop()  # torch is slow to exit, and nothing more is needed from it
+        self._stop()
+        standby.keep(self._worker)
         try:
             with all_or_nothing():
                 self._value = self._collect(self._folder, message["value"])
@@ -186,13 +190,17 @@ class WorkerJob[T]:
             self.error = error
         self._finish()
 
-    def _fail(self, error: Exception) -> None:
+    def _fail(self, error: Exception, *, keep_worker: bool = False) -> None:
         if not self.running:
             return
         self._stop()
         self.error = error
-        if isinstance(error, WorkerError) and (output := self._folder / OUTPUT_FILE).exists():
-            logger.error("%s\n%s", error, output.read_text("utf-8", errors="replace"))
+        if keep_worker:
+            standby.keep(self._worker)
+        else:
+            output = self._worker.end()
+            if isinstance(error, WorkerError):
+                logger.error("%s\n%s", error, output)
         self._finish()
 
     def _finish(self) -> None:
@@ -207,6 +215,12 @@ class WorkerJob[T]:
         remove()
         if self._folder.exists():  # Windows keeps a killed process's files locked for a moment
             qt.QTimer.singleShot(LOCKED_FILES_DELAY_MS, lambda: remove())
+
+
+def expect_a_job() -> None:
+    """Load torch in a worker meanwhile. This asks nothing and installs nothing."""
+    if not _running and has_usable_torch():
+        standby.warm_up()
 
 
 def _stop_all() -> None:

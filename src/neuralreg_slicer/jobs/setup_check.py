@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 
 from neuralreg_slicer.engines import EngineDisplay
 from neuralreg_slicer.errors import SetupError
+from neuralreg_slicer.jobs import standby
 from neuralreg_slicer.jobs.job import WorkerJob
 from neuralreg_slicer.jobs.torch_setup import ensure_torch
 
@@ -19,6 +20,7 @@ def start_setup_check(
 ) -> WorkerJob:
     """The job's result is a sentence for the user. The scene is not touched."""
     ensure_torch()
+    standby.dismiss()  # only a new worker shows what is installed now
     task, arguments = "neuralreg_slicer.jobs.tasks:check_setup", {"with_weights": "weights" in engine.keywords}
     return WorkerJob(task, lambda folder: arguments | {"device": device}, _judge, (), on_progress, on_done)
 

@@ -1,5 +1,6 @@
 """What the worker can do. This code runs without `slicer`, in the job's folder."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from neuralreg.engines import engine_named
 from neuralreg.inputs import Kind
 from neuralreg.phantoms.breathing import breathing_phantom
 from neuralreg.quality.record import Record
+from neuralreg.runtime.devices import choose_device
 from neuralreg.workflows.entry_points import ENTRY_POINTS
 from neuralreg_slicer.jobs.whole_head import with_whole_head
 from neuralreg_slicer.jobs.worker import Channel
@@ -18,6 +20,12 @@ OUTPUT_FOLDER = "result"
 _EARLIER_TRANSFORM, _MAPS = "earlier.h5", ("uncertainty", "error_bound")
 CHECK_SPACING_MM = 6.0
 CHECK_STEPS = 60
+
+
+def load_engines() -> None:
+    choose_device("cpu")
+    for name in ("neuralreg.inr.pair", "neuralreg.brainshift.assessment", "neuralreg_slicer.jobs.series_task"):
+        import_module(name)
 
 
 def register(channel: Channel, engine: str, inputs: dict[str, Any], settings: dict[str, Any], whole_head: bool) -> None:

@@ -13,6 +13,7 @@ from packaging.version import Version
 from slicer.i18n import tr as _
 
 from neuralreg_slicer.errors import SetupError
+from neuralreg_slicer.jobs import standby
 
 OLDEST_TORCH = Version("2.2")
 FIRST_TORCH_FOR_NUMPY_2 = Version("2.3")
@@ -23,13 +24,17 @@ def ensure_torch() -> None:
     lacks_torch = _lacks_torch()
     if lacks_torch:
         _install_torch()
-    if _installed("torch") < FIRST_TORCH_FOR_NUMPY_2 and _installed("numpy").major >= 2:
+    if _needs_numpy_1():
         if not (lacks_torch and _is_mac()):  # on a Mac, the first question covered this
             _ask(_("This version of PyTorch needs NumPy 1. Replace Slicer's NumPy 2? Slicer must then be restarted."))
         with _installing("NumPy 1"):
             slicer.util.pip_install("numpy<2")
     if _installed("numpy").major != Version(np.__version__).major:
         raise SetupError(_("NumPy was replaced to suit PyTorch. Save your work, restart Slicer and try again."))
+
+
+def has_usable_torch() -> bool:
+    return not (_lacks_torch() or _needs_numpy_1())
 
 
 def ensure_jinja() -> None:
@@ -69,6 +74,7 @@ def _ask(question: str, refusal: str = "") -> None:
 
 @contextmanager
 def _installing(package: str) -> Iterator[None]:
+    standby.dismiss()  # it would keep the old packages loaded
     try:
         yield
     except (subprocess.CalledProcessError, OSError, ImportError) as error:
@@ -86,6 +92,10 @@ def _is_mac() -> bool:
 
 def _lacks_torch() -> bool:
     return _installed("torch") < OLDEST_TORCH
+
+
+def _needs_numpy_1() -> bool:
+    return _installed("torch") < FIRST_TORCH_FOR_NUMPY_2 and _installed("numpy").major >= 2
 
 
 def _installed(package: str) -> Version:

@@ -1,9 +1,12 @@
-"""The child process: runs the task that `request.json` names, and appends its reports to `messages.jsonl`.
+"""The child process: waits for a job's folder, runs its `request.json`, and reports in its `messages.jsonl`.
 
-Its working directory is the job's folder, and file names are relative, because SimpleITK on Windows may not open a
+A task's working directory is that folder, and file names are relative, because SimpleITK on Windows may not open a
 path with non-ASCII characters. Only the standard library is imported up front, so a broken package gets reported.
 """
 
+import contextlib
+import ctypes
+import gc
 import json
 import os
 import pkgutil
@@ -20,6 +23,9 @@ if TYPE_CHECKING:
 
 REQUEST_FILE = "request.json"
 MESSAGES_FILE = "messages.jsonl"
+"""Slicer makes it last, once the rest of the folder is whole."""
+ORDERS_VARIABLE = "NEURALREG_WORKER"
+REQUEST_CHECK_INTERVAL_S = 0.025
 REPORT_INTERVAL_S = 0.1
 OWNER_CHECK_INTERVAL_S = 0.25
 # torch and ITK report a failed allocation as a plain RuntimeError.
@@ -79,24 +85,49 @@ def wait_for_exit(pid: int) -> None:
         time.sleep(OWNER_CHECK_INTERVAL_S)
 
 
-def exit_with_owner(owner_pid: int, folder: Path) -> None:
+def exit_with_owner(owner_pid: int, folders: list[Path]) -> None:
     """A Slicer that crashed cannot end this process or remove the patient's images, so do both here."""
     wait_for_exit(owner_pid)
-    shutil.rmtree(folder, ignore_errors=True)
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)
 
 
-def main() -> None:
-    request = json.loads(Path(REQUEST_FILE).read_text(encoding="utf-8"))
-    threading.Thread(target=exit_with_owner, args=(request["owner_pid"], Path.cwd()), daemon=True).start()
-    with Path(MESSAGES_FILE).open("a", encoding="utf-8") as stream:
+def run(request: dict[str, Any], folder: Path) -> None:
+    with (folder / MESSAGES_FILE).open("a", encoding="utf-8") as stream:
         channel = Channel(stream)
         try:
-            task = pkgutil.resolve_name(request["task"])
-            channel.send("done", value=task(channel, **request["arguments"]))
+            with contextlib.chdir(folder):  # Windows cannot remove a working directory
+                value = pkgutil.resolve_name(request["task"])(channel, **request["arguments"])
+            channel.send("done", value=value)
         except Exception as error:
             traceback.print_exc()
             channel.send(failure_kind(error), text=str(error) or type(error).__name__)
+
+
+def give_memory_back() -> None:
+    gc.collect()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
+def main() -> None:
+    orders = json.loads(os.environ[ORDERS_VARIABLE])
+    folders = [Path(orders["folder"])]
+    threading.Thread(target=exit_with_owner, args=(orders["owner_pid"], folders), daemon=True).start()
+    if orders["preparation"]:
+        with contextlib.suppress(Exception):  # a task will meet the same error, and report it
+            pkgutil.resolve_name(orders["preparation"])()
+    while True:
+        folder = folders[-1]
+        while not (folder / MESSAGES_FILE).exists():
+            time.sleep(REQUEST_CHECK_INTERVAL_S)
+        request = json.loads((folder / REQUEST_FILE).read_text(encoding="utf-8"))
+        folders.append(Path(request["next_folder"]))
+        run(request, folder)
+        give_memory_back()
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 from neuralreg.errors import InputError
 from neuralreg.inputs import SIDES, Kind
 from neuralreg.settings import VERDICT_SETTINGS
-from neuralreg_slicer.jobs.job import WorkerJob
+from neuralreg_slicer.jobs.job import WorkerJob, expect_a_job
 from neuralreg_slicer.logic import RESULT_ROLE, RegistrationLogic
 from neuralreg_slicer.results.roles import NODE_CLASSES, PATH_ROLES, Output
 from neuralreg_slicer.review import screen
@@ -45,6 +45,7 @@ class RegistrationPanel(Form):
         self._reviews: list[ReviewBox] = []
         self._runs: set[Node] = set()
         self._images: set[Node] = set()
+        self._is_entered = False
         self.outputs: dict[Output, Widget] = {}
         self.steps = Steps(layout)
         page = self.steps.part(self.steps.layout, Step.REGISTER)
@@ -57,6 +58,11 @@ class RegistrationPanel(Form):
         self._add_reviews(self.steps.part(self.steps.layout, Step.REVIEW, Step.USE))
         self._guard = ChoiceGuard(self.steps.layout.parentWidget())
         self._parameters.start()
+
+    def set_entered(self, is_entered: bool) -> None:
+        """Whether this is the module that Slicer shows."""
+        self._is_entered = is_entered
+        self._expect_a_run()
 
     def cleanup(self) -> None:
         self.job_box.cancel()
@@ -154,12 +160,17 @@ class RegistrationPanel(Form):
             count = sum(value is not None for value in self.chosen_inputs(roles).values())
             section.text = _("{title} ({count} chosen)").format(title=title, count=count) if count else title
         self._follow_the_work()
+        self._expect_a_run()
         try:
             self._check_choices()
         except InputError as error:
             self.job_box.set_obstacle(str(error))
         else:
             self.job_box.set_obstacle("")
+
+    def _expect_a_run(self) -> None:
+        if self._is_entered and self.steps.current is Step.REGISTER and not self.job_box.is_busy:
+            expect_a_job()
 
     def _follow_the_work(self) -> None:
         """Turn to a run or to images that have just been chosen, be it by the console, a demo or a loaded scene."""
