@@ -64,7 +64,7 @@ def test_a_guide_mends_its_place_and_the_images_decide_the_detail(pair, wrong):
     assert np.allclose(sitk.GetArrayFromImage(result.warped)[middle], whole[middle], atol=1e-4)
     assert result.error_bound_at([0, 0, 0]) < wrong.error_bound_at([0, 0, 0]) / 2
     assert np.allclose(result.error_bound_at(FAR_MM), wrong.error_bound_at(FAR_MM), atol=0.02)
-    assert findings(result) == {"1": None}
+    assert (result.verdict, findings(result)) == ("ok", {"1": None})
 
     again = register(*pair, refine=result, **guides([[0, 0, 0]], (0, 1, 0)))
     assert again.error_bound_at([4, 4, 4]) > 0.97 * result.error_bound_at([4, 4, 4]), "a guide counts once"

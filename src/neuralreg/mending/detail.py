@@ -13,21 +13,26 @@ _STEPS, _RATE, _DAMPING = 8, 4.0, 0.3
 _WINDOW_CELLS, _STEP_BLUR_CELLS = 1.5, 2.0
 _CONVINCING = 0.55, 0.8
 """The local correlations from which the images begin to count, and count fully."""
+_TELLING_GAIN = 0.02, 0.15
 _PATCH_VOXELS = 5
 
 
-def add_detail(field: Field, earlier: Field, evidence: Evidence) -> None:
-    """Take smoothed Gauss-Newton steps wherever the field has left the `earlier` one and the images then agree."""
+def add_detail(field: Field, earlier: Field, evidence: Evidence) -> np.ndarray:
+    """Take smoothed Gauss-Newton steps wherever the field has left the `earlier` one and the images then agree.
+
+    Returns how far the images confirm the new field, from 0 to 1 on its grid: they agree, and better than they did.
+    """
+    confirmed = np.zeros(field.grid.shape, np.float32)
     moved = ramp(lengths(field.values - earlier.values), 0.7 * evidence.tolerance_mm, 1.6 * evidence.tolerance_mm)
     moved = ramp(blurred(moved, _STEP_BLUR_CELLS), 0.03, 0.3)  # the error often reaches further than the pull
     if (box := occupied_box(moved, 2)) is None:
-        return
+        return confirmed
     grid = field.grid.part(box)
     points_mm, values = centres(grid), field.values[box]
     fixed = _smoothed(evidence.fixed, grid.corners_mm(), field.cell_mm)
     moving = _smoothed(evidence.moving, apply_affine(field.linear, (points_mm + values)[::4, ::4, ::4]), field.cell_mm)
     if fixed is None or moving is None:
-        return
+        return confirmed
     own, moving_grid = _evened(sample(*fixed, points_mm)), moving[1].moved(np.linalg.inv(field.linear))
     weights, whole = moved[box] * np.isfinite(evidence.bound_on(grid)), tuple(slice(0, n) for n in grid.shape)
     own_slopes, free = slopes(own, grid), weights > 0
@@ -45,6 +50,11 @@ def add_detail(field: Field, earlier: Field, evidence: Evidence) -> None:
         step_mm /= np.maximum(lengths(step_mm) / (0.4 * field.cell_mm), 1)[..., None]
         values += spread(step_mm, 2, whole) * weights[..., None]
         warped[free] = sample(moving[0], moving_grid, points_mm[free] + values[free])
+    after = np.abs(blurred(own * _evened(warped), _STEP_BLUR_CELLS + 0.5, 2))
+    warped[free] = sample(moving[0], moving_grid, points_mm[free] + earlier.values[box][free])
+    before = np.abs(blurred(own * _evened(warped), _STEP_BLUR_CELLS + 0.5, 2))
+    confirmed[box] = spread(ramp(after, *_CONVINCING) * ramp(after - before, *_TELLING_GAIN), 2, whole) * weights
+    return confirmed
 
 
 def agreement_at(points_mm: np.ndarray, field: Field, evidence: Evidence) -> np.ndarray:

@@ -27,6 +27,7 @@ _ODD_DEVIATION = 0.5
 _BUMP_PER_PULL = 1.5
 """A Gaussian this many times as wide as it is high leaves 60% of a cell's volume."""
 _NEGLIGIBLE_CLICKS = 0.6, 1.8
+_RESTORING_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class Pull:
         self._grid = grid = thinned(field.grid, STRIDE)
         values, bound_mm = field.values[::STRIDE, ::STRIDE, ::STRIDE], evidence.bound_on(grid)
         self._lung = ramp(blurred(evidence.air_on(grid), 0.6), 0.3, 0.7) * np.isfinite(bound_mm)
-        self._usual_mm, self._pulls_mm = float(np.nanmedian(bound_mm)), wanted_mm - field.at(points_mm)
+        self._before_mm = field.at(points_mm)
+        self._usual_mm, self._pulls_mm = float(np.nanmedian(bound_mm)), wanted_mm - self._before_mm
         cells_per_extent = evidence.scale.extent_mm / (STRIDE * field.cell_mm)
         suspect = self._suspect()
         self._bridge, self._odd = bridged(values, bound_mm, self._lung, suspect, cells_per_extent)
@@ -62,7 +64,7 @@ class Pull:
             _ODD_DEVIATION * blurred(self._odd * lengths(self._bridge - values), 1)
             + _SUSPECT_DEVIATION * self._usual_mm * suspect**2
         )
-        self._pattern_mm = self._at(self._odd)[:, None] * (self._at(self._bridge) - field.at(points_mm))
+        self._pattern_mm = self._at(self._odd)[:, None] * (self._at(self._bridge) - self._before_mm)
         self._share = np.zeros_like(self._odd)
         self._bump_mm, self._bump_width_mm = np.zeros(len(points_mm)), np.ones(len(points_mm))
 
@@ -102,6 +104,11 @@ class Pull:
         noise = 1 - shared + (BOUND_PER_DEVIATION * evidence.click_mm / self._usual_mm) ** 2
         offset = count * shared**2 / (count * shared + noise)
         return Certainty(self._grid, offset + (1 - offset) * nearest, self._share.clip(0, 1))
+
+    def restores(self) -> np.ndarray:
+        """Whether each guide sides with the motion around it, against a field that had strayed from that."""
+        to_bridge_mm = self._at(self._bridge) - self._before_mm
+        return lengths(self._pulls_mm - to_bridge_mm) < _RESTORING_SHARE * lengths(self._pulls_mm)
 
     @property
     def _near_mm(self) -> float:

@@ -71,7 +71,9 @@ def mend(outcome: Outcome, guides: Guides, evidence: Evidence, report: Reporter,
         outcome,
         fixed_to_moving=transforms[0],
         moving_to_fixed=transforms[1],
-        error_bound_mm=mended_bound(evidence, steering.coarse_grid, change_mm, steering.certainty()),
+        error_bound_mm=mended_bound(
+            evidence, steering.coarse_grid, change_mm, steering.certainty(), steering.confirmed
+        ),
         measurements=measurements,
         guide_checks=[*checks, *findings.checks(summary, evidence)],
         details={**outcome.details, "guides": summary},

@@ -32,6 +32,8 @@ class Steering:
 
     def __init__(self, earlier: Field, guides: Guides, evidence: Evidence, known: Sequence[GuidePoint]) -> None:
         self.field, self.coarse_grid = earlier.copy(), thinned(earlier.grid, STRIDE)
+        self.confirmed = np.zeros(self.coarse_grid.shape, np.float32)
+        """How far the images confirm the change, from 0 to 1."""
         self.points: list[GuidePoint] = []
         self.outlines: list[GuideStructure] = []
         self.rigid: list[RigidPiece] = []
@@ -54,7 +56,7 @@ class Steering:
             self._pull = Pull(field, evidence, *held)
             self._pull.apply()
             report(0.2)
-            add_detail(field, self._earlier, evidence)
+            self.confirmed = add_detail(field, self._earlier, evidence)[::STRIDE, ::STRIDE, ::STRIDE]
         for outline in self._guides.outlines:
             report(0.5)
             structures.match_outline(field, outline)
@@ -147,6 +149,8 @@ class Steering:
 
     def _contradict(self, before_mm: np.ndarray) -> np.ndarray:
         pulls = before_mm > _MISSED_TOLERANCES * self._evidence.tolerance_mm
+        if self._pull:  # an artefact makes the images agree in the wrong place, and the motion around it tells
+            pulls[self._used] &= ~self._pull.restores()
         before, after = (agreement_at(self._fixed_mm[pulls], f, self._evidence) for f in (self._earlier, self.field))
         pulls[pulls.copy()] = (before > _CLEAR_AGREEMENT) & (before - after > _AGREEMENT_LOST)
         return pulls
