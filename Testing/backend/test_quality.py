@@ -63,6 +63,12 @@ def test_dice_matches_simpleitk_and_a_known_shift_is_undone():
     assert (row["label"], row["dice_after"], row["surface_distance_after_mm"]) == (3, 1, 0)
 
 
+def test_a_label_s_volume_change_is_that_of_the_moving_label():
+    fixed, moving = (GRID.image(ball((20, 20, 30), radius).view(np.uint8)) for radius in (4, 15))
+    growth = sitk.Similarity3DTransform(1.25, (0, 0, 0, 1), (0, 0, 0), (20, 20, 30))
+    assert compare_labels(fixed, moving, growth, GRID)[0]["volume_change"] == pytest.approx(0.8**3 - 1)
+
+
 def test_a_structure_s_volume_change_and_share_outside():
     growth = sitk.Similarity3DTransform(1.1, (0, 0, 0, 1), (0, 0, 0), (19.5, 20, 30))
     bound = np.full(GRID.shape, 2.0)

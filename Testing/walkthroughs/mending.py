@@ -9,7 +9,19 @@ from walkthroughs.user import pause
 def run(user):
     demo, first = register_small_pair(user)
     spot_ras = world_points(demo["fixed_landmarks"])[0]
-    for number, (spot, offset) in enumerate(((spot_ras, [7, 0, 0]), (spot_ras * [-1, 1, 1], [0, 6, 0])), 2):
+    mend(user, first, (spot_ras, spot_ras * [-1, 1, 1]))
+
+    user.close_scene()
+    user.load_sample("BrainShiftPhantom")
+    user.open_module("MRUSBrainShift")
+    user.apply()
+    [first] = user.logic.results()
+    spots_ras = world_points(first.get("fixed_landmarks"))
+    mend(user, first, (spots_ras[0], spots_ras[np.linalg.norm(spots_ras - spots_ras[0], axis=1).argmax()]))
+
+
+def mend(user, first, spots_ras):
+    for number, (spot, offset) in enumerate(zip(spots_ras, ([7, 0, 0], [0, 6, 0]), strict=True), 2):
         earlier = user.logic.results()[-1]
         user.press("guides_place")
         user.click_at(spot)

@@ -23,6 +23,7 @@ from neuralreg.runtime.progress import Reporter
 _CLEAR_AGREEMENT, _AGREEMENT_LOST = 0.5, 0.3
 """A guide contradicts the images if they agreed this well around it, and lose this much by it."""
 _MISSED_TOLERANCES = 2
+_RIGID_ROUNDS, _RIGID_VOXELS = 6, 0.05
 _FIT_WORTH_GUIDES = 0.5
 """A linear map weighs as much as this many guides."""
 
@@ -71,9 +72,11 @@ class Steering:
                     f"{side} rigid structure: every piece is under {field.cell_mm:.1f} mm; draw a larger one"
                 )
             self._pieces += pieces
-        if self._pieces:
+        for _ in range(_RIGID_ROUNDS * bool(self._pieces)):
             structures.keep_rigid(field, self._pieces)
             self._unfold()
+            if all(structures.deviation_mm(field, each) < _RIGID_VOXELS * evidence.voxel_mm for each in self._pieces):
+                break  # or else smoothing a fold away, as beside a sliding lung, has bent a piece
         report(0.7)
 
     def turn(self) -> None:

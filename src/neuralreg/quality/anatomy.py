@@ -12,6 +12,7 @@ from neuralreg.geometry.transforms import map_points
 from neuralreg.preparation.warping import Content, content_of
 from neuralreg.quality.record import LabelOverlap, Structure
 
+_MOST_CARRIED_VOXELS, _VOLUME_POINTS = 2_000_000, 300
 _STRUCTURE_POINTS = 4000
 
 
@@ -38,6 +39,8 @@ def compare_labels(
 ) -> list[LabelOverlap]:
     """Measure Dice and mean surface distance for each label of the fixed map, before and after registration.
 
+    The volume change is that of the moving label, as far as it is carried onto the `grid`.
+
     `grid` is the fixed image's, because a map cropped to its labels would hide whatever lands beside them.
     """
     fixed = resample(fixed, grid, fill=0, nearest=True)
@@ -54,6 +57,12 @@ def compare_labels(
         for row, overlap, distance_mm in zip(rows, dice.tolist(), distances_mm.tolist(), strict=True):
             row[f"dice_{when}"] = overlap
             row[f"surface_distance_{when}_mm"] = None if np.isnan(distance_mm) else distance_mm
+    thin = [max(round((carried.size / _MOST_CARRIED_VOXELS) ** (1 / 3)), 1)] * 3
+    carried_mm = label_samples_mm(sitk.Shrink(grid.image(carried), thin))
+    for row in rows:
+        if (points_mm := carried_mm.get(row["label"])) is not None:
+            few_mm = points_mm[:: len(points_mm) // _VOLUME_POINTS + 1]
+            row["volume_change"] = 1 / volume_ratio(fixed_to_moving, few_mm, grid) - 1
     return rows
 
 

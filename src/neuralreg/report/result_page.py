@@ -37,7 +37,7 @@ def write_report(result: Reportable, path: str | os.PathLike[str], review: Revie
     places = [each for each in qc.get("uncertain_regions") or () if None not in each["position_mm"]]
     structures = sorted(qc.get("structures") or (), key=_doubt, reverse=True)
     voxel_mm = qc.get("voxel_mm") or float(np.prod(result.warped.GetSpacing()) ** (1 / 3))
-    views = Views(result, [np.array(each["position_mm"]) for each in places[:_MOST_PLACES]], structures, voxel_mm)
+    views = Views(result, places[:_MOST_PLACES], structures, voxel_mm)
     write_page(
         path,
         "report.html",

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import LandmarkErrors
-from neuralreg.quality.record import Record, Structure
+from neuralreg.quality.record import Record, Structure, UncertainRegion
 from neuralreg.quality.wording import shows_one_modality
 from neuralreg.report import pictures, scales
 from neuralreg.report.outlines import Shape
@@ -24,6 +24,7 @@ _COSTLY_VOXELS, _COSTLY_OUTLINES = 30_000_000, 3
 _CLOSE_UP_PIXELS = 256
 _STEPS_THROUGH_ONLY_STRUCTURE = 3
 _MAP_PIXELS = 96
+_PLACE_WIDTHS = 2.5
 _CLOSE_UP_SHARE = 0.4
 _NARROWEST_CLOSE_UP_VOXELS = 40
 
@@ -74,13 +75,13 @@ class Views:
 
     Args:
         result: What to show.
-        places_mm: The doubtful places, in the fixed image.
+        places: The record's doubtful places.
         structures: The record's entries, in the order in which they deserve a picture.
         voxel_mm: The size of the fit's voxels.
     """
 
     def __init__(
-        self, result: Reportable, places_mm: Sequence[np.ndarray], structures: Sequence[Structure], voxel_mm: float
+        self, result: Reportable, places: Sequence[UncertainRegion], structures: Sequence[Structure], voxel_mm: float
     ) -> None:
         self._result, self._grid = result, Grid.of(result.warped)
         self.one_modality = shows_one_modality(result.record)
@@ -98,7 +99,7 @@ class Views:
         self.sites = {
             "overview": self._overview(points_mm),
             **{f"structure{each.number}": self._structure(each) for each in self.outlined},
-            **{f"place{number}": self._place(each, width_mm) for number, each in enumerate(places_mm, 1)},
+            **{f"place{number}": self._place(each, width_mm) for number, each in enumerate(places, 1)},
         }
         shown = (each.stack.only_shown() for each in self.sites["overview"])
         self.uncertainty = [self._map(each, result.uncertainty, self.uncertainty_scale)[0] for each in shown]
@@ -125,7 +126,9 @@ class Views:
         stacks = stacks_through(point_mm, seen, self._grid, steps, self._region, _OVERVIEW_ASPECT)
         return [self._draw(each, _OVERVIEW_PIXELS, self.outlined, by_detail=not self.outlined) for each in stacks]
 
-    def _place(self, point_mm: np.ndarray, width_mm: float) -> list[Pictures]:
+    def _place(self, place: UncertainRegion, least_width_mm: float) -> list[Pictures]:
+        point_mm, across_mm = np.array(place["position_mm"]), 10 * np.cbrt(place["volume_ml"] or 0)
+        width_mm = max(least_width_mm, min(_PLACE_WIDTHS * across_mm, self._region.size_mm.max()))
         return [
             replace(self._draw(each, _CLOSE_UP_PIXELS, []), ring=each.to_frame(point_mm).round().tolist())
             for each in stacks_through(point_mm, Box.cube(point_mm, width_mm), self._grid)

@@ -28,8 +28,8 @@ from neuralreg.settings import BrainShiftSettings, Settings
 from neuralreg.version import __version__
 from neuralreg.workflows.case import Case
 
-_LABEL_SAMPLES, _VOLUME_SAMPLES = 100_000, 300
-"""For all labels together, and for the volume change of each."""
+_LABEL_SAMPLES = 100_000
+"""For all labels together."""
 
 
 class Timings(dict[str, float]):
@@ -151,8 +151,6 @@ def _compare_labels(case: Case, fixed_to_moving: sitk.Transform) -> list[tuple[L
         samples_mm = anatomy.label_samples_mm(pair.fixed, _LABEL_SAMPLES)
         for row in anatomy.compare_labels(pair.fixed, pair.moving, fixed_to_moving, case.fixed_grid):
             points_mm = samples_mm[number := int(row["label"])]
-            few_mm = points_mm[:: len(points_mm) // _VOLUME_SAMPLES + 1]
-            row["volume_change"] = 1 / anatomy.volume_ratio(fixed_to_moving, few_mm, case.fixed_grid) - 1
             row["label"] = pair.names.get(number, number)
             found.append((number, row, points_mm))
     return [(row, points_mm) for _, row, points_mm in sorted(found, key=lambda each: each[0])]
