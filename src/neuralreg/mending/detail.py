@@ -57,14 +57,17 @@ def add_detail(field: Field, earlier: Field, evidence: Evidence) -> np.ndarray:
     return confirmed
 
 
-def agreement_at(points_mm: np.ndarray, field: Field, evidence: Evidence) -> np.ndarray:
-    """How well the images agree through the field around each point (n, 3): a correlation's size, from 0 to 1."""
+def agreement_at(points_mm: np.ndarray, partners_mm: np.ndarray, field: Field, evidence: Evidence) -> np.ndarray:
+    """How well the images agree around points (n, 3) and their partners: a correlation's size, from 0 to 1.
+
+    The moving patch is centred on the partner, and takes only its shape from the field.
+    """
     steps = np.moveaxis(np.indices([2 * _PATCH_VOXELS + 1] * 3), 0, -1) - _PATCH_VOXELS
     found = []
-    for point_mm in points_mm:
+    for point_mm, shift_mm in zip(points_mm, partners_mm - field.mapped(points_mm), strict=True):
         patch_mm = point_mm + steps * evidence.voxel_mm
         both = []
-        for image, places_mm in ((evidence.fixed, patch_mm), (evidence.moving, field.mapped(patch_mm))):
+        for image, places_mm in ((evidence.fixed, patch_mm), (evidence.moving, field.mapped(patch_mm) + shift_mm)):
             part = _smoothed(image, places_mm, evidence.voxel_mm)
             both.append(_evened(sample(*part, places_mm)).ravel() if part else np.zeros(steps[..., 0].size))
         found.append(abs(both[0] @ both[1]) / (np.linalg.norm(both[0]) * np.linalg.norm(both[1]) + 1e-9))

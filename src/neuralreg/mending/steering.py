@@ -154,6 +154,9 @@ class Steering:
         pulls = before_mm > _MISSED_TOLERANCES * self._evidence.tolerance_mm
         if self._pull:  # an artefact makes the images agree in the wrong place, and the motion around it tells
             pulls[self._used] &= ~self._pull.restores()
-        before, after = (agreement_at(self._fixed_mm[pulls], f, self._evidence) for f in (self._earlier, self.field))
+        # Not through the mended field: the images have pulled that back, all but at the guide itself.
+        fixed_mm = self._fixed_mm[pulls]
+        partners_mm = self._earlier.mapped(fixed_mm), self._moving_mm[pulls]
+        before, after = (agreement_at(fixed_mm, each, self._earlier, self._evidence) for each in partners_mm)
         pulls[pulls.copy()] = (before > _CLEAR_AGREEMENT) & (before - after > _AGREEMENT_LOST)
         return pulls
