@@ -84,6 +84,10 @@ def test_a_guide_that_contradicts_the_images_stays_named(pair, good, tmp_path):
     assert "Mended by hand with 2 guide points" in page and "contradicts the images" in page and "<b>wrong" not in page
 
 
+def test_a_guide_that_is_a_few_voxels_wrong_is_named_too(pair, good):
+    assert findings(register(*pair, refine=good, **guides([[0, 0, 0]], (0, 4.5, 0)))) == {"1": "contradicts"}
+
+
 def test_guides_that_cross_are_named_and_not_followed(pair, good):
     result = register(*pair, refine=good, **guides([[0, 0, 0], [6, 0, 0]], [(12, 0, 0), (0, 0, 0)], "ab"))
     assert findings(result) == {"a": "folds", "b": None} and "would fold tissue" in result.reasons[0]

@@ -1,6 +1,6 @@
 """The manual's walk-throughs. Each is a module with a function `run(user)`, which is called inside Slicer."""
 
 NAMES = (
-    *("pair", "review", "landmarks", "mending", "decision", "follow", "saving", "deleting"),
+    *("pair", "review", "tolerance", "landmarks", "mending", "decision", "follow", "saving", "deleting"),
     *("series", "unfinished_series", "brain_shift", "opening", "stored_scene", "console"),
 )

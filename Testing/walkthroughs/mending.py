@@ -28,12 +28,12 @@ def mend(user, first, spots_ras):
         assert "Now click the same spot" in user.read("guides_hint"), user.read("guides_hint")
         user.click_at(spot + offset)
         assert f"Pairs placed: {number - 1}" in user.read("guides_hint"), user.read("guides_hint")
-        before = user.picture()
+        before = user.picture("Red")
         user.press("guides_refine")
         assert not user.control("guides_status").text, user.control("guides_status").text
         result = user.logic.results()[-1]
         assert len(user.logic.results()) == number and result.get("refine") is earlier.node
-        assert np.abs(user.picture() - before).mean() > 0.05 and user.sees("guides_place", "guides_undo")
+        assert np.abs(user.picture("Red") - before).max() > 20 and user.sees("guides_place", "guides_undo")
         guide = result.record["guides"]["points"][-1]
         assert guide["before_mm"] > 4 > guide["after_mm"], guide
         drawn_apart = world_points(result.get("fixed_guides")) - world_points(result.get("moving_guides"))

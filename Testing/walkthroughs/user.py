@@ -134,11 +134,12 @@ class User:
             interactor.InvokeEvent(f"{event}Event")
         pause()
 
-    def picture(self):
-        """The middle of the first slice view on the screen, clear of any text, as [row, column, RGB]."""
+    def picture(self, *names):
+        """The middle of the first slice view on the screen, or of those named, clear of any text, as [row, column, RGB]."""
         pause()
         manager = slicer.app.layoutManager()
-        view = next(each.sliceView() for each in map(manager.sliceWidget, manager.sliceViewNames()) if each.visible)
+        widgets = map(manager.sliceWidget, names or manager.sliceViewNames())
+        view = next(each.sliceView() for each in widgets if each.visible)
         view.forceRender()
         grabber = vtk.vtkWindowToImageFilter()
         grabber.SetInput(view.renderWindow())

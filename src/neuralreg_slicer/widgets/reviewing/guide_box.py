@@ -85,11 +85,12 @@ class GuideBox(VTKObservationMixin):
         self._editing.watch(result)
         self._watch([result and result.get(f"{side}_{GUIDES}") for side in SIDES])
         self.undo_button.enabled = bool(result and result.get(REFINED_ROLE))
+        voxel_mm = result.record["qc"].get("voxel_mm") if result else None
         rows = [
             (
                 each["label"],
-                wording.filled("{before_mm:.1f}", each),
-                wording.filled("{after_mm:.1f}", each),
+                wording.filled_for("{before_mm:.1f}", each, voxel_mm),
+                wording.filled_for("{after_mm:.1f}", each, voxel_mm),
                 _finding(each),
             )
             for each in self._points()
