@@ -135,7 +135,7 @@ class User:
         pause()
 
     def picture(self, *names):
-        """The middle of the first slice view on the screen, or of those named, clear of any text, as [row, column, RGB]."""
+        """The middle of the first slice view on the screen, or of `names`, clear of text, as [row, column, RGB]."""
         pause()
         manager = slicer.app.layoutManager()
         widgets = map(manager.sliceWidget, names or manager.sliceViewNames())
