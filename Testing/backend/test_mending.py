@@ -88,6 +88,12 @@ def test_a_guide_that_is_a_few_voxels_wrong_is_named_too(pair, good):
     assert findings(register(*pair, refine=good, **guides([[0, 0, 0]], (0, 4.5, 0)))) == {"1": "contradicts"}
 
 
+def test_imprecise_guides_leave_a_right_linear_result_as_it_is(pair):
+    clicked = guides([[0, 0, 0], [30, 0, 0], [0, 30, 0]], [(0, 0, 1), (0, 1, 0), (0, 0, -1)])
+    result = register(*pair, refine=wrong_result(*pair, linear=TRUTH), **clicked)
+    assert mean_error(result.fixed_to_moving, FAR_MM, true_partners(FAR_MM)) < 0.01
+
+
 def test_guides_that_cross_are_named_and_not_followed(pair, good):
     result = register(*pair, refine=good, **guides([[0, 0, 0], [6, 0, 0]], [(12, 0, 0), (0, 0, 0)], "ab"))
     assert findings(result) == {"a": "folds", "b": None} and "would fold tissue" in result.reasons[0]

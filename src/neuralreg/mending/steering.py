@@ -10,7 +10,7 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import occupied_box
 from neuralreg.geometry.transforms import is_rigid
 from neuralreg.mending import structures
-from neuralreg.mending.arrays import centres, lengths, thinned
+from neuralreg.mending.arrays import centres, lengths, ramp, thinned
 from neuralreg.mending.detail import add_detail, agreement_at
 from neuralreg.mending.evidence import Evidence
 from neuralreg.mending.field import Field
@@ -85,7 +85,11 @@ class Steering:
         region_mm = Grid.of(estimated).points_mm(self._evidence.is_estimated)
         fixed_mm = np.r_[self._fixed_mm[used], region_mm]
         moving_mm = np.r_[self._moving_mm[used], self._earlier.mapped(region_mm)]
-        weights = np.r_[np.ones(used.sum()), np.full(len(region_mm), _FIT_WORTH_GUIDES / len(region_mm))]
+        # Guides that are off by no more than clicks are, such as those of a start, must not spoil a precise fit.
+        pulls_mm = lengths(self._earlier.mapped(self._fixed_mm) - self._moving_mm)[used]
+        tolerance_mm = self._evidence.tolerance_mm
+        worth = ramp(np.array(pulls_mm.sum() / max(used.sum(), 1)), tolerance_mm, 2 * tolerance_mm)
+        weights = np.r_[np.full(used.sum(), worth), np.full(len(region_mm), _FIT_WORTH_GUIDES / len(region_mm))]
         if is_rigid(self._earlier.linear):
             linear = fit_rigid(fixed_mm, moving_mm, weights)
         else:
