@@ -1,7 +1,9 @@
 """Judging a linear map, with the help of a quick deformable fit that shows what the map leaves out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -25,11 +27,14 @@ from neuralreg.quality.measuring import map_in, measure_edges, measure_transform
 from neuralreg.quality.outcome import Outcome
 from neuralreg.quality.record import Details, Measurements
 from neuralreg.runtime.progress import Reporter
+from neuralreg.runtime.threads import side_by_side
 from neuralreg.settings import Settings, Similarity
 
 _SEARCH_CELLS, _DETAIL_CELLS, _DETAIL_STEPS = 24, 40, 6
 """The cells are counted across the region."""
 _DETAIL_BLUR_CELLS = 2
+_VOXELS_ACROSS = 75
+"""A finer scan shows those cells nothing more."""
 _NO_DEMAND, _FULL_DEMAND = 0.2, 0.35
 """The share of all disagreement that the detail removes: 0.1 between two contrasts of a head, 0.7 in a breath."""
 _TELLING_MISMATCH = 0.2, 0.4
@@ -54,9 +59,20 @@ class LinearFit:
     start: np.ndarray
     matrix: np.ndarray
     both_ways: list[np.ndarray]
+    rivalry: Callable[[], tuple[float, float]]
+    """Works out the scores of the next best position and of the mirror image, as shares of this map's."""
+    notes: tuple[str, ...]
+
+
+class _AsItLies(NamedTuple):
+    """What can be told of a linear map without deforming anything."""
+
+    edges: Measurements
     rival_share: float
     mirror_share: float
-    notes: tuple[str, ...]
+    witness: Witness
+    agreement: float
+    similarity: Similarity
 
 
 class _LeftOut(NamedTuple):
@@ -71,19 +87,27 @@ class _LeftOut(NamedTuple):
 def assess_linear(fit: LinearFit, settings: Settings, report: Reporter) -> Outcome:
     scale, linear, moving = fit.scale, fit.start @ fit.matrix, fit.moving.moved(np.linalg.inv(fit.matrix))
     estimated, overlap = _shared(fit.fixed, moving)
-    scans, points_mm = (replace(fit.fixed, region=estimated), moving), sample_points(estimated)
+    points_mm, coarsest_mm = sample_points(estimated), features.breadth_mm(estimated) / _VOXELS_ACROSS
+    scans = _coarsened(replace(fit.fixed, region=estimated), coarsest_mm), _coarsened(moving, coarsest_mm)
     still = Volume(points_mm.new_zeros(3, 4, 4, 4), estimated.grid.with_size(np.full(3, 4)))
     delivered, unmoved = Deformation(linear, still, still, still), moving.intensity.moved(linear)
-    edges = measure_edges(fit.fixed.intensity, unmoved, fit.start, delivered, estimated, scale.voxel_mm)
-    left_out = _left_out(scans, scale, edges["mismatched_share"], report)
+
+    def as_it_lies(_: Reporter) -> _AsItLies:
+        edges = measure_edges(fit.fixed.intensity, unmoved, fit.start, delivered, estimated, scale.voxel_mm)
+        witness, similarity = Witness.of(scans[0], scale.voxel_mm), _similarity(scans, scale, settings)
+        return _AsItLies(edges, *fit.rivalry(), witness, witness.overall(scans[1], None), similarity)
+
+    tasks: list[Callable[[Reporter], Any]] = [as_it_lies, partial(_quick_fields, scans, scale)]
+    found, (coarse, fitted) = side_by_side(tasks, report.begin(report.stage, 0, 0.8))
+    edges, left_out = found.edges, _left_out(scans[1], coarse, fitted, found, scale)
     uncertainty_mm, left_out_mm, error_bound_mm = _maps(fit, left_out)
 
     measurements: Measurements = {
         "voxel_mm": scale.voxel_mm,
         "resolution_mm": scale.resolution_mm,
         "overlap": overlap,
-        "rival_share": fit.rival_share,
-        "mirror_share": fit.mirror_share,
+        "rival_share": found.rival_share,
+        "mirror_share": found.mirror_share,
         "structure_agreement": left_out.agreement,
         "left_out_motion_mm": float(left_out_mm.sample(points_mm).quantile(0.95)),
         **edges,
@@ -93,17 +117,17 @@ def assess_linear(fit: LinearFit, settings: Settings, report: Reporter) -> Outco
     gap_mm = float(uncertainty_mm.sample(points_mm).mean())
     tolerance_mm = thresholds.LINEAR_TOLERANCE_VOXELS * scale.resolution_mm
     checks = [
-        thresholds.MIRRORED.check(fit.mirror_share),
+        thresholds.MIRRORED.check(found.mirror_share),
         thresholds.STRUCTURE_AGREEMENT.check(left_out.agreement),
-        thresholds.LOST.check(fit.rival_share * edges["mismatched_share"]),
-        thresholds.RIVAL.check(fit.rival_share),
+        thresholds.LOST.check(found.rival_share * edges["mismatched_share"]),
+        thresholds.RIVAL.check(found.rival_share),
         thresholds.LINEAR_MISMATCH.check(measurements["mismatched_share"], part="the region"),
         thresholds.LINEAR_UNCERTAINTY.check(gap_mm / scale.resolution_mm, mm=gap_mm, part="the region"),
         thresholds.LINEAR_OVERLAP.check(overlap),
     ]
     details: Details = {
         "engine": INR.name,
-        "similarity": str(_similarity(scans, scale, settings)),
+        "similarity": str(found.similarity),
         "region": {"fixed": fit.part.fixed.region_name, "moving": fit.part.moving.region_name},
         "prealigned": settings.prealign,
         "retried": False,
@@ -122,9 +146,15 @@ def _shared(fixed: ScanTensors, moving: ScanTensors) -> tuple[Volume, float]:
     return estimated, float(max(estimated.values.sum() / fixed.region.values.sum(), back))
 
 
-def _left_out(
-    scans: tuple[ScanTensors, ScanTensors], scale: Scale, mismatched_share: float, report: Reporter
-) -> _LeftOut:
+def _coarsened(scan: ScanTensors, coarsest_mm: float) -> ScanTensors:
+    """With intensities on voxels up to this large, so that they are not blurred in full for each lattice."""
+    spacing_mm = float(scan.intensity.grid.spacing_mm.max())
+    stride = max(int(coarsest_mm / spacing_mm), 1)
+    return replace(scan, intensity=scan.intensity.blurred(0.5 * spacing_mm * (stride**2 - 1) ** 0.5, strides=stride))
+
+
+def _quick_fields(scans: tuple[ScanTensors, ScanTensors], scale: Scale, report: Reporter) -> tuple[Volume, Volume]:
+    """The displacements that a coarse search finds, and the same with detail."""
     region = scans[0].region
     across_mm = features.breadth_mm(region)
     coarse = searched(*scans, max(across_mm / _SEARCH_CELLS, 1.5 * scale.voxel_mm))
@@ -134,17 +164,19 @@ def _left_out(
     structures = (cells.holding(features.self_similarity(features.intensities(scan, cells))) for scan in scans)
     weights = features.weights(scans[0], cells)
     own, other = (Described(each, weights, scan.usable) for each, scan in zip(structures, scans, strict=True))
-    fitted = with_detail(coarse, own, other, _DETAIL_STEPS, _DETAIL_BLUR_CELLS, report.begin(report.stage, 0.5, 0.8))
+    adding = report.begin(report.stage, 0.6, 1)
+    return coarse, with_detail(coarse, own, other, _DETAIL_STEPS, _DETAIL_BLUR_CELLS, adding)
 
+
+def _left_out(moving: ScanTensors, coarse: Volume, fitted: Volume, found: _AsItLies, scale: Scale) -> _LeftOut:
     # The search finds only long steps, but seldom false ones. The detail counts if the whole region gains by it,
     # or if edges show that the linear map is not enough.
-    witness = Witness.of(scans[0], scale.voxel_mm)
-    before, after = (witness.overall(scans[1], each) for each in (None, fitted))
+    before, after = found.agreement, found.witness.overall(moving, fitted)
     trust = float(np.interp((after - before) / (1.02 - before), [_NO_DEMAND, _FULL_DEMAND], [0, 1]))
-    trust = max(trust, float(np.interp(mismatched_share, _TELLING_MISMATCH, [0, 1])))
+    trust = max(trust, float(np.interp(found.edges["mismatched_share"], _TELLING_MISMATCH, [0, 1])))
     demanded = trust * fitted.values
     if trust < 1 and coarse.values.abs().max() > scale.voxel_mm:
-        demanded += (1 - trust) * witness.demand_for(scans[1], coarse) * coarse.sample(fitted.centres())
+        demanded += (1 - trust) * found.witness.demand_for(moving, coarse) * coarse.sample(fitted.centres())
     return _LeftOut(fitted.holding(demanded), fitted, after)
 
 
