@@ -56,6 +56,7 @@ def registrations(monkeypatch, chest_result):
             sitk.Image([100_000] * 3, sitk.sitkFloat64)
         return chest_result
 
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # so that no case goes to a child process
     monkeypatch.setitem(job.ENTRY_POINTS, "inr", register)
     monkeypatch.setitem(job.ENTRY_POINTS, "brainshift", register)
     return calls

@@ -97,13 +97,12 @@ def test_what_a_linear_model_cannot_do_is_refused():
 def test_a_rigid_series_resumes_but_not_under_another_model(tmp_path):
     poses = [pose((3 * n, 0, 0), (0, 2 * n, 0)) for n in range(3)]
     frames, done = [placed_by(head_scan(seed=n), each) for n, each in enumerate(poses)], []
+    inputs = {"settings": RIGID, "report": False}
     with pytest.raises(Cancelled):
-        register_series(
-            frames, tmp_path, settings=RIGID, report=False, on_frame=done.append, is_cancelled=lambda: len(done) > 1
-        )
+        register_series(frames, tmp_path, workers=1, on_frame=done.append, is_cancelled=lambda: bool(done), **inputs)
     with pytest.raises(InputError, match="differs in model"):
         register_series(frames, tmp_path, report=False)
-    register_series(frames, tmp_path, settings=RIGID, report=False)
+    register_series(frames, tmp_path, workers=2, **inputs)
     for number, truth in enumerate(poses):
         result = load_result(tmp_path / f"frame-{number:03}", frames[0], frames[number])
         assert result.verdict == "ok" and result.fixed_to_moving.IsLinear() and error_voxels(result, truth) < 0.15

@@ -16,8 +16,8 @@ from neuralreg.geometry.transforms import far_field_matrix
 from neuralreg.inr.start import linear_starts
 from neuralreg.preparation.scans import Scale, Source
 from neuralreg.runtime.progress import Reporter
-from neuralreg.workflows.conclusion import Timings
 from neuralreg.workflows.pair import prepare
+from neuralreg.workflows.timings import Timings
 
 WHOLE, SLAB, BOX = np.s_[:, :, :], np.s_[:, :, 24:35], np.s_[6:28, 20:44, 14:36]
 LOWER, UPPER = np.s_[:, :, :27], np.s_[:, :, 16:]

@@ -160,9 +160,15 @@ def test_bad_settings_are_named(bad):
         Settings(**bad)
 
 
-def test_the_package_and_its_command_import_without_torch():
-    code = "import sys, neuralreg.cli.main, neuralreg.phantoms.breathing; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+def test_the_package_and_its_command_import_nothing_heavy():
+    heavy = "torch", "scipy", "nibabel", "pydicom", "h5py", "jinja2", "PIL", "vtk", "distributed"
+    code = f"import sys, neuralreg.cli.main; print(*sys.modules.keys() & {heavy})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+def test_timings_give_cpu_seconds_beside_the_clock_s(chest_result):
+    timings = chest_result.record["timings_s"]
+    assert 0 < timings["fitting_cpu"] < timings["total_cpu"] and 0 < timings["fitting"] < timings["total"]
 
 
 def test_points_are_drawn_where_the_scans_differ():

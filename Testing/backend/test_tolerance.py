@@ -27,7 +27,8 @@ from neuralreg.quality.verdict import Check, Concern, Threshold, Verdict, judge
 from neuralreg.report.scales import scales_for
 from neuralreg.runtime.progress import Reporter
 from neuralreg.workflows.case import load_case
-from neuralreg.workflows.conclusion import Timings, conclude
+from neuralreg.workflows.conclusion import conclude
+from neuralreg.workflows.timings import Timings
 
 FIXED, MOVING = textured_pair()
 AT = np.array([-22.0, 24, 0])  # to the patient's right, and at the back

@@ -22,8 +22,8 @@ from neuralreg.preparation.profiles import GENERAL
 from neuralreg.preparation.scans import Scale
 from neuralreg.runtime.progress import Reporter
 from neuralreg.workflows.case import load_case
-from neuralreg.workflows.conclusion import Timings
 from neuralreg.workflows.pair import prepare
+from neuralreg.workflows.timings import Timings
 
 RIGID = Settings(model="rigid")
 

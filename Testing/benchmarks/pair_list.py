@@ -14,8 +14,8 @@ from neuralreg.inr.recipes import recipe_for
 from neuralreg.io.landmarks import load_landmarks, load_tag_pair
 from neuralreg.runtime.progress import Reporter
 from neuralreg.workflows.case import load_case
-from neuralreg.workflows.conclusion import Timings
 from neuralreg.workflows.pair import prepare
+from neuralreg.workflows.timings import Timings
 
 
 @dataclass(frozen=True)

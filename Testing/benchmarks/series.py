@@ -1,6 +1,7 @@
 """Series against separate runs, carried labels, and the paper's Table 4 on the peristalsis phantom."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,11 @@ def command(*words):
     subprocess.run([sys.executable, "-m", "neuralreg", *words], stdout=subprocess.DEVNULL, check=True)
 
 
+def cpu_seconds():
+    """Of this process, and of its children that have ended."""
+    return sum(os.times()[:4])
+
+
 def lung(arguments, scratch):
     """A folder of phaseNN.nii.gz, with phaseNN-expert.csv for the first phase and some others."""
     phases = sorted(arguments.folder.glob("phase*.nii.gz"))
@@ -40,13 +46,13 @@ def lung(arguments, scratch):
     }
     print("before:", {n: round(np.linalg.norm(start - truth, axis=1).mean().item(), 2) for n, truth in points.items()})
     for name, run in runs.items():
-        began = time.perf_counter()
+        began, began_cpu = time.perf_counter(), cpu_seconds()
         run(scratch / name)
-        seconds, errors = time.perf_counter() - began, []
+        seconds, cpu, errors = time.perf_counter() - began, cpu_seconds() - began_cpu, []
         for n, truth in points.items():
             mapped = map_points(sitk.ReadTransform(scratch / name / f"frame-{n:03d}" / "transform.h5"), start)
             errors.append(f"frame {n} {np.linalg.norm(mapped - truth, axis=1).mean():.3f} mm")
-        print(f"{name:20}{seconds:5.1f} s, {', '.join(errors)}", flush=True)
+        print(f"{name:20}{seconds:5.1f} s, {cpu:5.1f} CPU s, {', '.join(errors)}", flush=True)
 
 
 def heart(arguments, scratch):

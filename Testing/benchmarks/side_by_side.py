@@ -35,7 +35,7 @@ def command_for(tool, pair, output):
 
 
 def run(tool, pair):
-    """Mean errors for each landmark set, seconds, and peak memory in GB."""
+    """Mean errors for each landmark set, seconds, CPU seconds, and peak memory in GB."""
     with tempfile.TemporaryDirectory() as scratch:
         output, start = Path(scratch, "out"), time.perf_counter()
         process = subprocess.Popen(command_for(tool, pair, output), stdout=subprocess.DEVNULL)
@@ -43,14 +43,14 @@ def run(tool, pair):
         seconds = time.perf_counter() - start
         errors = pair.errors_mm(sitk.ReadTransform(output / "transform.h5"))
     gigabytes = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    return [*(each.mean() for each in errors.values()), seconds, gigabytes]
+    return [*(each.mean() for each in errors.values()), seconds, usage.ru_utime + usage.ru_stime, gigabytes]
 
 
 def print_rows(label, sets, rows):
-    *_, reference_seconds, _ = list(rows.values())[-1]
-    for tool, (*errors, seconds, gigabytes) in rows.items():
+    *_, reference_seconds, _, _ = list(rows.values())[-1]
+    for tool, (*errors, seconds, cpu_seconds, gigabytes) in rows.items():
         scores = ", ".join(f"{name} {error:.3f} mm" for name, error in zip(sets, errors, strict=True))
-        speed = f"{seconds:.1f} s ({reference_seconds / seconds:.1f}×), {gigabytes:.2f} GB"
+        speed = f"{seconds:.1f} s ({reference_seconds / seconds:.1f}×), {cpu_seconds:.1f} CPU s, {gigabytes:.2f} GB"
         print(f"{label:14}{tool.partition('=')[0]:18}{scores}, {speed}", flush=True)
 
 

@@ -33,6 +33,7 @@ def run(
     mask: options.Mask = None,
     exclude: options.Exclude = None,
     seeds: Annotated[int, typer.Option(help="Fit this many times, and measure the agreement at the points.")] = 1,
+    workers: Annotated[int | None, typer.Option(help="The most fits at once. Default: as suits the machine.")] = None,
     *,
     settings: Settings,
     overwrite: options.Overwrite = False,
@@ -50,6 +51,7 @@ def run(
             landmark_space=landmark_space,
             dicom_series=dicom_series,
             seeds=seeds,
+            workers=workers,
             settings=settings,
             overwrite=overwrite,
             on_message=print,  # typer.echo would write across the progress bar

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import occupied_box
@@ -61,6 +60,8 @@ def find_places(
     over, voxels, voxel_mm3 = region & (bound_mm > tolerance_mm), int(region.sum()), float(grid.spacing_mm.prod())
     if over.sum() <= least_share * voxels:
         return []
+
+    from scipy import ndimage  # slow to import
 
     sampling_mm, radius_mm = grid.spacing_mm[::-1], least_thickness / 2 * (voxels * voxel_mm3) ** (1 / 3)
     depth_mm = ndimage.distance_transform_edt(np.pad(over, 1), sampling_mm)[1:-1, 1:-1, 1:-1]

@@ -49,6 +49,17 @@ def has_spare_thread() -> bool:
     return _SHARING_CORES.get() or torch.get_num_threads() > 1
 
 
+@contextmanager
+def same_on_any_cores() -> Iterator[None]:
+    """Keep each of torch's operations on one thread, since sharing one changes its rounding. Tasks still spread."""
+    sharing = _SHARING_CORES.set(has_spare_thread())
+    try:
+        with torch_threads(1):
+            yield
+    finally:
+        _SHARING_CORES.reset(sharing)
+
+
 def in_turn[T](tasks: Sequence[Callable[[Reporter], T]], report: Reporter) -> list[T]:
     """Each task's result. Each gets an equal share of the progress."""
     return [task(report.begin(report.stage, n / len(tasks), (n + 1) / len(tasks))) for n, task in enumerate(tasks)]

@@ -16,12 +16,13 @@ from neuralreg.io.landmarks import load_tag_pair
 from neuralreg.preparation.scans import Scan, Source
 from neuralreg.preparation.sweeps import prepare_mr, prepare_sweep
 from neuralreg.results.result import Result
-from neuralreg.runtime.devices import choose_device
 from neuralreg.runtime.progress import Progress, Reporter
 from neuralreg.settings import BrainShiftSettings
 from neuralreg.workflows.case import Case, load_case
-from neuralreg.workflows.conclusion import Timings, conclude
+from neuralreg.workflows.conclusion import conclude
+from neuralreg.workflows.loading import start_loading
 from neuralreg.workflows.refinement import guided, refine, with_guided_start
+from neuralreg.workflows.timings import Timings
 
 
 @BRAIN_SHIFT.entry_point
@@ -56,6 +57,7 @@ def correct_brain_shift(
     if "earlier_us" in given and (settings.rigid_only or given.keys() & {"initial", "weights"}):
         raise InputError("earlier sweep: its result is the start; leave out rigid only, initial transform and weights")
 
+    loading = start_loading("neuralreg.brainshift.assessment", settings.device, timings)
     with timings.of("reading"):
         case, sources = load_case(given, BRAIN_SHIFT.side_names)
         case = case if "earlier_us" in given else with_guided_start(case, BRAIN_SHIFT)
@@ -68,10 +70,10 @@ def correct_brain_shift(
         else:
             earlier, start = None, _start(case, Grid.of(sweep.region))
             moving = prepare_mr(mr_source, sweep, apply_affine(start, Grid.of(sweep.region).corners_mm()))
-    with timings.of("importing_torch"):
-        report = Reporter(on_progress, is_cancelled, choose_device(settings.device))
-        from neuralreg.brainshift.assessment import fit_sweep
-        from neuralreg.workflows.later_sweep import fit_later_sweep
+    report = Reporter(on_progress, is_cancelled, loading.result())
+    from neuralreg.brainshift.assessment import fit_sweep
+    from neuralreg.workflows.later_sweep import fit_later_sweep
+
     with timings.of("fitting"):
         fitting = report.begin("Aligning", 0, 0.85)
         if earlier:

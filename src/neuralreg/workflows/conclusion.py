@@ -2,9 +2,6 @@
 
 import platform
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, astuple
 from typing import cast
 
@@ -27,19 +24,10 @@ from neuralreg.runtime.progress import Reporter
 from neuralreg.settings import BrainShiftSettings, Settings
 from neuralreg.version import __version__
 from neuralreg.workflows.case import Case
+from neuralreg.workflows.timings import Timings
 
 _LABEL_SAMPLES = 100_000
 """For all labels together."""
-
-
-class Timings(dict[str, float]):
-    """Seconds for each stage."""
-
-    @contextmanager
-    def of(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self[stage] = round(self.get(stage, 0) + time.perf_counter() - start, 3)
 
 
 def conclude(
@@ -98,7 +86,7 @@ def measured(
         "inputs": case.description,
         "notes": notes,
         "versions": _versions(),
-        "timings_s": dict(timings),
+        "timings_s": timings.so_far(),
     }
     return Result(
         record,

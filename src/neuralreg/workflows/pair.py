@@ -1,7 +1,6 @@
 """`register`: the one function that the panel, the console and the command line all reach."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +11,13 @@ from neuralreg.preparation.parts import PreparedPair, prepare_pair
 from neuralreg.preparation.scans import Source
 from neuralreg.preparation.survey import Survey
 from neuralreg.results.result import Result
-from neuralreg.runtime.devices import choose_device
 from neuralreg.runtime.progress import Progress, Reporter
 from neuralreg.settings import Model, Settings
 from neuralreg.workflows.case import load_case
-from neuralreg.workflows.conclusion import Timings, conclude
+from neuralreg.workflows.conclusion import conclude
+from neuralreg.workflows.loading import start_loading
 from neuralreg.workflows.refinement import guided, refine, with_guided_start
+from neuralreg.workflows.timings import Timings
 
 
 @INR.entry_point
@@ -45,16 +45,15 @@ def register(
     given = INR.by_role({"fixed": fixed, "moving": moving, **inputs})
     if "refine" in given:
         return refine(given, INR, settings, Reporter(on_progress, is_cancelled))
+    loading = start_loading("neuralreg.inr.pair", settings.device, timings)
     with timings.of("reading"):
         case, sources = load_case(given, INR.side_names)
         case = with_guided_start(case, INR)
-    with ThreadPoolExecutor(1) as pool:  # preparing needs no torch, and takes about as long as importing it
-        preparing = pool.submit(prepare, sources, settings, timings)
-        del sources
-        with timings.of("importing_torch"):
-            report = Reporter(on_progress, is_cancelled, choose_device(settings.device))
-            from neuralreg.inr.pair import fit_pair
-        pair = preparing.result()
+    pair = prepare(sources, settings, timings)
+    del sources
+    report = Reporter(on_progress, is_cancelled, loading.result())
+    from neuralreg.inr.pair import fit_pair
+
     with timings.of("fitting"):
         outcome = fit_pair(pair, case.fixed_grid, case.initial, settings, report.begin("Preparing", 0, 0.9))
     outcome = guided(case, outcome, INR, timings, replace(report, stage="Mending", start=0.9, end=0.9))

@@ -23,7 +23,8 @@ from neuralreg.results.result import Result
 from neuralreg.runtime.progress import Reporter
 from neuralreg.settings import VERDICT_SETTINGS, BrainShiftSettings, Region, Settings
 from neuralreg.workflows.case import Case, load_case
-from neuralreg.workflows.conclusion import Timings, measured
+from neuralreg.workflows.conclusion import measured
+from neuralreg.workflows.timings import Timings
 
 _FAR_SHARE, _FAR_FOR_SWEEP_MM = 0.1, 16.0
 """Guides give the start if they lie further apart than this share of the fixed image, or half of a sweep's search."""

@@ -46,6 +46,7 @@ def register_series(
         OUTPUT_FOLDER,
         points=neuralreg.Landmarks(points_mm) if points_mm else None,
         settings=neuralreg.Settings(**settings),
+        workers=1,  # PythonSlicer is a launcher, which a child process cannot rely on
         compress=False,
         report=False,
         full_size_maps=False,

@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
@@ -32,6 +31,8 @@ def dose_uncertainty(result: Result, dose: sitk.Image, grid: Grid) -> np.ndarray
 
     The array is [k, j, i], in the dose's unit, and NaN where the `result` has no error bound.
     """
+    from scipy import ndimage  # slow to import
+
     # A grid much finer than the dose's own would add only time.
     factors = np.maximum(1, min(dose.GetSpacing()) / grid.spacing_mm)
     coarse = grid.with_size(np.ceil(grid.size / factors).astype(int)) if factors.prod() > 2 else grid
@@ -60,6 +61,8 @@ def _bounds_on(result: Result, grid: Grid) -> np.ndarray:
 
 def _largest_change(dose: sitk.Image, centres_mm: np.ndarray, radii_mm: np.ndarray) -> np.ndarray:
     """Search each ball along the axes, the diagonals and the dose's slope, and then around the best of those."""
+    from scipy import ndimage
+
     grid, values = Grid.of(dose), sitk.GetArrayViewFromImage(dose)
     centres, to_index, size = grid.to_index(centres_mm), grid.world_to_index[:3, :3].T, np.array(grid.size)
     reach = radii_mm[:, None] * np.linalg.norm(to_index, axis=0) + 0.5

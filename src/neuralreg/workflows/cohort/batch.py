@@ -7,12 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from neuralreg.errors import InputError
+from neuralreg.runtime.machine import can_start_children, check_count
 from neuralreg.settings import VERDICT_SETTINGS, Model, Preset, Settings, parse_choice
 from neuralreg.workflows.cohort.cases import CohortCase
 from neuralreg.workflows.cohort.folder import CohortFolder
 from neuralreg.workflows.cohort.job import CaseJob
 from neuralreg.workflows.cohort.manifest import BadRow, read_manifest
-from neuralreg.workflows.cohort.runners import run_here, run_on_cluster
+from neuralreg.workflows.cohort.runners import run_here, run_on_cluster, suitable_workers
 from neuralreg.workflows.cohort.summary import CaseSummary, summarise_case, write_summary
 
 _SUMMARY_EVERY_S = 30
@@ -30,6 +31,7 @@ def run_batch(
     device: str = Settings.device,
     landmark_space: str | None = None,
     overwrite: bool = False,
+    workers: int | None = None,
     threads: int | None = None,
     shard: str = "1/1",
     scheduler: str | None = None,
@@ -52,7 +54,8 @@ def run_batch(
         device: The device for such rows.
         landmark_space: lps, ras, voxel0 or voxel1, for such rows whose point files do not state their own.
         overwrite: Whether to redo the cases whose inputs, settings or result files have changed.
-        threads: The most threads that torch and ITK use for a case.
+        workers: How many cases run at once. By default one a core, within the memory; on a GPU or with `threads`, one.
+        threads: The most threads that torch and ITK use for a case. Without it, results do not depend on the cores.
         shard: "I/N" takes every Nth row, from the Ith.
         scheduler: The address of a Dask cluster to run on.
         summary_only: Register nothing: only check the results' files and rebuild the summary.
@@ -60,8 +63,10 @@ def run_batch(
         is_cancelled: Asked often. True raises `Cancelled`, and finished cases are kept.
     """
     own_rows = _parse_shard(shard)
-    if threads is not None and threads < 1:
-        raise InputError(f"threads: got {threads!r}; give a whole number from 1")
+    check_count("threads", threads)
+    check_count("workers", workers)
+    if workers and scheduler:
+        raise InputError("workers: a scheduler brings its own; leave out one of the two")
     model, preset = parse_choice("model", model, Model), parse_choice("preset", preset, Preset)
     checked = Settings(
         model=model, preset=preset, seed=seed, device=device, tolerance=tolerance, different_subjects=different_subjects
@@ -80,7 +85,11 @@ def run_batch(
     jobs = [
         CaseJob(row, folder, overwrite, threads) for row in rows if isinstance(row, CohortCase) and not summary_only
     ]
-    finished = run_on_cluster(jobs, scheduler, is_cancelled, on_message) if scheduler else run_here(jobs, is_cancelled)
+    if scheduler:
+        finished = run_on_cluster(jobs, scheduler, is_cancelled, on_message)
+    else:
+        workers = (workers or (1 if threads else suitable_workers(jobs))) if can_start_children() else 1
+        finished = run_here(jobs, workers, is_cancelled)
     summarised_at = time.monotonic()
     try:
         for count, (job, ended) in enumerate(finished, 1):
@@ -93,6 +102,7 @@ def run_batch(
                 write_summary(table, folder)
                 summarised_at = time.monotonic()
     finally:
+        finished.close()
         cases = write_summary(table, folder, check_files=summary_only)
     own_ids = {row.id for row in rows}
     return [case for case in cases if case.id in own_ids]

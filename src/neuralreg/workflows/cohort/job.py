@@ -15,7 +15,7 @@ from neuralreg.quality.record import changed_keys
 from neuralreg.results import folder as result_folder
 from neuralreg.results.destination import check_destination, unfinished_saves
 from neuralreg.results.result import Result
-from neuralreg.runtime.threads import torch_threads
+from neuralreg.runtime.threads import same_on_any_cores, torch_threads
 from neuralreg.workflows.cohort.cases import CohortCase
 from neuralreg.workflows.cohort.fingerprint import fingerprint
 from neuralreg.workflows.cohort.folder import CaseStatus, CohortFolder, Problem
@@ -111,7 +111,8 @@ def problem_from(error: Exception) -> Problem:
 def _bounded_threads(threads: int | None) -> Iterator[None]:
     """Limit the threads of torch and ITK, and restore both limits afterwards: the process may be Slicer."""
     if threads is None:
-        yield
+        with same_on_any_cores():
+            yield
         return
     earlier = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)

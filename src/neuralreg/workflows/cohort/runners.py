@@ -2,9 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 
-from neuralreg.errors import InputError
+from neuralreg.errors import OUT_OF_MEMORY, InputError
+from neuralreg.runtime.devices import choose_device
+from neuralreg.runtime.machine import room_for_fits
+from neuralreg.runtime.processes import Children
 from neuralreg.runtime.progress import Reporter
 from neuralreg.workflows.cohort.folder import CaseStatus, Problem
 from neuralreg.workflows.cohort.job import CaseJob, JobResult, problem_from
@@ -16,17 +19,36 @@ _KILLED = Problem(
 )
 
 
-def run_here(jobs: list[CaseJob], is_cancelled: Callable[[], bool] | None) -> Iterator[tuple[CaseJob, JobResult]]:
-    """Run the `jobs` one after another in this process, until `is_cancelled` says to stop."""
-    # A case that killed the last run, as by lack of memory, goes last so that it cannot hold up the rest for ever.
+def suitable_workers(jobs: list[CaseJob]) -> int:
+    """One for each core, within the memory. Cases that run on a GPU would crowd its memory, so they get one."""
+    workers, devices = min(room_for_fits(cores_each=1), len(jobs)), {job.case.settings.device for job in jobs}
+    if workers < 2 or devices - {"cpu", "auto"} or ("auto" in devices and choose_device("auto") != "cpu"):
+        return 1
+    return workers
+
+
+def run_here(
+    jobs: list[CaseJob], workers: int, is_cancelled: Callable[[], bool] | None
+) -> Generator[tuple[CaseJob, JobResult]]:
+    """Run the `jobs` in so many child processes, or with one worker in this process, until `is_cancelled`."""
+    report, shared, alone = Reporter(is_cancelled=is_cancelled), list[CaseJob](), list[CaseJob]()
+    # A case that killed a process, as by lack of memory, goes last and alone, so that it cannot hold up the rest.
     for job in sorted(jobs, key=lambda job: job.output.crash_count(job.case.id)):
-        Reporter(is_cancelled=is_cancelled)(0)
+        (shared if workers > 1 and not job.output.crash_count(job.case.id) else alone).append(job)
+    with Children(workers) as children:
+        for number, ended in children.as_finished([job.run for job in shared], report):
+            if ended is None or (ended.problem and ended.problem.message == OUT_OF_MEMORY):
+                alone.insert(0, shared[number])
+            else:
+                yield shared[number], ended
+    for job in alone:
+        report(0)
         yield job, job.run(is_cancelled)
 
 
 def run_on_cluster(
     jobs: list[CaseJob], scheduler: str, is_cancelled: Callable[[], bool] | None, say: Callable[[str], None]
-) -> Iterator[tuple[CaseJob, JobResult]]:
+) -> Generator[tuple[CaseJob, JobResult]]:
     """Run jobs on a Dask cluster, which gives a dead worker's job to another. No image passes through it."""
     try:
         import distributed

@@ -1,16 +1,19 @@
 """Fitting a series' frames in turn, each from the networks of a neighbour that can be trusted."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from neuralreg.geometry.grid import Grid
 from neuralreg.inr.pair import fit_from, fit_pair
+from neuralreg.inr.recipes import recipe_for
 from neuralreg.preparation.parts import PreparedPair
 from neuralreg.quality.outcome import Outcome
 from neuralreg.quality.verdict import Verdict
 from neuralreg.runtime.progress import Reporter
+from neuralreg.runtime.threads import same_on_any_cores
 from neuralreg.settings import Settings
 
 
@@ -30,15 +33,21 @@ class WarmStartChain:
 
     def fit(self, index: int, pair: PreparedPair, report: Reporter) -> Outcome:
         """Try a short fit from the neighbour's networks. Unless that is `ok`, fit the frame as a single pair."""
+        with same_on_any_cores() if recipe_for(self._settings).suits_one_thread else nullcontext():
+            return self._fit(index, pair, report)
+
+    def _fit(self, index: int, pair: PreparedPair, report: Reporter) -> Outcome:
         fitted = started_from = None
         if self.neighbour:
             fitted = fit_from(self.neighbour.warm_start, pair, self._settings, report.begin("Preparing", 0, 0.9))
             started_from, report = self.neighbour.index, report.begin("Preparing", 0.9, 1)
         if fitted is None or fitted.verdict is not Verdict.OK:
             fitted, started_from = fit_pair(pair, self._reference_grid, None, self._settings, report), None
-        if fitted.verdict is Verdict.OK:
-            self.neighbour = Neighbour(index, fitted.warm_start)
         return replace(fitted, details={**fitted.details, "started_from_frame": started_from})
+
+    def go_on_from(self, index: int, fitted: Outcome) -> None:
+        if fitted.verdict is Verdict.OK and fitted.warm_start:
+            self.neighbour = Neighbour(index, fitted.warm_start)
 
 
 def chain_arrays(chains: Sequence[WarmStartChain]) -> dict[str, np.ndarray]:

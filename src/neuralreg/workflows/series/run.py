@@ -12,14 +12,15 @@ from neuralreg.io.images import ImageSource
 from neuralreg.io.landmarks import LandmarkSource
 from neuralreg.quality.record import as_plain_json
 from neuralreg.runtime.devices import choose_device
+from neuralreg.runtime.machine import check_count
 from neuralreg.runtime.progress import Progress, Reporter
 from neuralreg.settings import Region, Settings
-from neuralreg.workflows.conclusion import Timings
 from neuralreg.workflows.pair import prepare
 from neuralreg.workflows.series import resuming
 from neuralreg.workflows.series.folder import FrameSummary, Series, SeriesFolder
 from neuralreg.workflows.series.overview import write_overview
 from neuralreg.workflows.series.reference import Reference
+from neuralreg.workflows.timings import Timings
 
 MOST_SEEDS = 100
 
@@ -36,6 +37,7 @@ def register_series(
     landmark_space: str | None = None,
     dicom_series: str | None = None,
     seeds: int = 1,
+    workers: int | None = None,
     settings: Settings | None = None,
     overwrite: bool = False,
     compress: bool = True,
@@ -62,6 +64,7 @@ def register_series(
         landmark_space: lps, ras, voxel0 or voxel1, for a point file that does not state its own.
         dicom_series: Which 4D set to take from a DICOM folder that holds several.
         seeds: How many times to fit, to measure how well the fits agree on the points.
+        workers: The most fits at once, where they do not start from each other. By default, as suits the machine.
         settings: The preset and the other choices.
         overwrite: Whether to start afresh in a folder that holds a series.
         compress: Whether to compress the images.
@@ -75,6 +78,7 @@ def register_series(
     settings, say = settings or Settings(), on_message or (lambda _: None)
     found = find_frames(frames, series=dicom_series)
     _check_choices(reference, len(found.frames), seeds, has_points=points is not None)
+    check_count("workers", workers)
     reference, seeds = int(reference), int(seeds)
     for line in found.left_out:
         say(line)
@@ -108,7 +112,7 @@ def register_series(
             settings = replace(settings, region=Region.LUNGS)
         loop = FrameLoop(fixed, found.frames, folder, settings, compress, report, full_size_maps, say, announce)
         try:
-            loop.run(seeds, progress)
+            loop.run(seeds, workers, progress)
         finally:
             series = folder.series()
             write_overview(series, page=report)
