@@ -101,17 +101,26 @@ def at_faces(points_mm: np.ndarray, displacements_mm: np.ndarray, grid: Grid) ->
 
 def _inverse(field: Volume, fitted_mm: Tensor, report: Reporter) -> Volume:
     """Invert the field, on a finer grid if sliding or compressed tissue makes the inverse too rough for its own."""
-    inverse = displacement.inverted(field, report)
-    shift = field.sample(fitted_mm)
-    miss = float((shift + inverse.sample(fitted_mm + shift.T)).norm(dim=0).mean()) / field.grid.spacing_mm.max()
-    voxels = field.values[0].numel()
+    # Between the voxels too, where interpolation is at its worst.
+    scatter = torch.rand(fitted_mm.shape, generator=torch.Generator().manual_seed(0)).to(fitted_mm.device) - 0.5
+    points_mm = fitted_mm + scatter * float(field.grid.spacing_mm.min())
+    mapped_mm = field.displace(points_mm)
+
+    def miss_cells(inverse: Volume) -> float:
+        return float((inverse.displace(mapped_mm) - points_mm).norm(dim=1).mean() / field.grid.spacing_mm.max())
+
+    def best_of(exact: Volume) -> Volume:
+        return min(exact, displacement.sharpened(exact), key=miss_cells)
+
+    inverse = best_of(displacement.inverted(field, report))
+    miss, voxels = miss_cells(inverse), field.values[0].numel()
     refinement = min(((2 * _MOST_VOXELS - voxels) / voxels) ** (1 / 3), miss / _GOOD_INVERSE_CELLS, 2)
     if miss < _TOLERATED_INVERSE_CELLS or refinement < 1.15:
         return inverse
     size = (refinement * (np.array(field.grid.size) - 1)).astype(int)
     spacing_mm = field.grid.spacing_mm * (np.array(field.grid.size) - 1) / (size - 1)
     finer = Volume(field.values[:, :0], replace(field.grid, size=tuple(size.tolist()), spacing_mm=spacing_mm))
-    return displacement.inverted_from(field, finer.holding(inverse.sample(finer.centres())), report)
+    return best_of(displacement.inverted_from(field, finer.holding(inverse.sample(finer.centres())), report))
 
 
 def _fade_widths(displacements_mm: np.ndarray, grid: Grid) -> np.ndarray:

@@ -116,6 +116,14 @@ def inverted_from(field: Volume, guess: Volume, report: Reporter, most_steps: in
     return guess.holding(inverse.view(3, *guess.grid.shape))
 
 
+def sharpened(field: Volume) -> Volume:
+    """The field less a twelfth of its second differences: on average, that is what linear interpolation adds to it."""
+    inner = (1.5 * field.values - 0.5 * _neighbour_mean(field.values))[:, 1:-1, 1:-1, 1:-1]
+    values = field.values.clone()
+    values[:, 1:-1, 1:-1, 1:-1] = inner
+    return field.holding(values)
+
+
 def corners_of_cells_with(region: Volume, grid: Grid) -> Volume:
     """Mark the voxels of `grid` that are needed to interpolate at any point of the region."""
     values = region.values.new_zeros(1, *grid.shape)

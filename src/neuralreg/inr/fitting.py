@@ -1,7 +1,8 @@
 """Fitting both networks to a pair of scans that share one frame."""
 
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
@@ -21,12 +22,15 @@ from neuralreg.settings import Similarity
 _INFORMATION_WEIGHT = 3.0
 """Gives mutual information about the pull that correlation has against the regularisers."""
 _IMITATION_STEPS, _IMITATION_POINTS = 30, 768
+_HELD_POINTS = 256
 
 
 @dataclass(frozen=True)
 class Fit:
     batches: Batches
     network_type: type[NetworkPair]
+    searched: Sequence[Volume] = field(default=(), kw_only=True)
+    """The displacement field of a wide search for each direction, if there was one."""
 
     def run(self, report: Reporter, start: NetworkPair | None = None) -> tuple[NetworkPair, list[Volume]]:
         """The fitted networks, and both sharp images with their local contrast as the first channel."""
@@ -42,18 +46,17 @@ class Fit:
                 optimiser.descend(self._loss(networks, batch), self._learning_rate(step))
         return networks, self._contrasts(batch)
 
-    def imitating(self, fields: list[Volume]) -> NetworkPair:
-        """New networks that roughly give these displacement fields, one for each direction."""
+    def imitating(self) -> NetworkPair:
+        """New networks that roughly give the `searched` fields."""
         networks, batches = self._initial_networks(), self.batches
         optimiser, count = self._optimiser(networks), _IMITATION_STEPS * _IMITATION_POINTS
         drawn = [batches.jittered(scan, scan.region.points_where_set(), count) for scan in batches.scans]
-        wanted = torch.stack([field.sample(points).T for field, points in zip(fields, drawn, strict=True)])
+        wanted = self._searched_at(drawn)
         steps = zip(torch.stack(drawn).chunk(_IMITATION_STEPS, 1), wanted.chunk(_IMITATION_STEPS, 1), strict=True)
         with torch_threads(1):
             for step, (points_mm, wanted_mm) in enumerate(steps):
-                misses = (networks.displacement(points_mm) - wanted_mm) / batches.scale.voxel_mm
                 share = min(1, (step + 1) / 5) * cosine_decay(step, _IMITATION_STEPS * 5 // 4)
-                loss = misses.square().sum(-1).add(1).sqrt().mean()
+                loss = _softened((networks.displacement(points_mm) - wanted_mm) / batches.scale.voxel_mm).mean()
                 optimiser.descend(loss, 4 / 3 * batches.recipe.learning_rate * share)
         return networks
 
@@ -66,11 +69,17 @@ class Fit:
         diffusion = recipe.diffusion_weight * losses.diffusion_penalty(gradient)
         regulariser = self._regulariser(networks, points_mm[:, : recipe.regularised_points], gradient)
         loss = loss + (diffusion + regulariser).mean(-1)
+        if self.searched and recipe.search_weight:
+            misses_mm = displacement[:, :_HELD_POINTS] - self._searched_at(points_mm[:, :_HELD_POINTS])
+            loss = loss + recipe.search_weight * _softened(misses_mm / (self.batches.scale.extent_mm / 40)).mean(-1)
         if recipe.cycle_weight:
             count = recipe.cycle_points
             errors = losses.cycle_error(networks, points_mm[:, :count], mapped_mm[:, :count])
             loss = loss + recipe.cycle_weight / self._cycle_unit_mm() ** 2 * errors.mean(-1)
         return loss.sum()
+
+    def _searched_at(self, points_mm: Iterable[Tensor]) -> Tensor:
+        return torch.stack([each.sample(points).T for each, points in zip(self.searched, points_mm, strict=True)])
 
     def _similarity(self, batch: Batch, mapped_mm: Tensor) -> Tensor:
         targets = list(zip(batch.images[::-1], self.batches.scans[::-1], mapped_mm, strict=True))
@@ -102,3 +111,8 @@ class Fit:
 
     def _contrasts(self, last: Batch) -> list[Volume]:
         return last.images
+
+
+def _softened(vectors: Tensor) -> Tensor:
+    """A length that grows as a square up to 1, and steadily beyond."""
+    return vectors.square().sum(-1).add(1).sqrt()

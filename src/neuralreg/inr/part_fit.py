@@ -1,6 +1,7 @@
 """Fitting one part of a pair: a linear alignment, both networks, and the grids under them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -9,12 +10,13 @@ from neuralreg.errors import InputError
 from neuralreg.fields.contrast import ScanTensors
 from neuralreg.fields.linear import freedom
 from neuralreg.fields.linear.polish import polished_each_way
+from neuralreg.fields.linear.search import LinearSearch
 from neuralreg.fields.modality import contrast_agreement
 from neuralreg.fields.volume import Volume
 from neuralreg.inr.batches import Batches
 from neuralreg.inr.grids import GridConsensus, grid_consensus
 from neuralreg.inr.paper import fit_for
-from neuralreg.inr.recipes import Recipe, adapted, warmed
+from neuralreg.inr.recipes import Recipe, adapted, after_search, warmed
 from neuralreg.inr.start import linear_starts, searched_fields
 from neuralreg.inr.warm_start import WarmStart
 from neuralreg.preparation.parts import Part
@@ -46,6 +48,8 @@ class PartFit:
     profile: Profile
     recipe: Recipe
     prealigned: bool
+    mirror_share: float
+    """How well the scans match if one is mirrored, against how well they do as they are. 0 without a linear search."""
     grids: GridConsensus | None
 
 
@@ -57,13 +61,15 @@ def fit_part(
     scale, recipe = Scale.of(part.fixed, part.moving), adapted(recipe, part.profile)
     fixed, moving = (ScanTensors.of(scan, torch.device(report.device)) for scan in (part.fixed, part.moving))
 
-    found, networks, similarity = np.eye(4), None, settings.similarity
+    found, mirror_share, networks, similarity = np.eye(4), 0.0, None, settings.similarity
     if isinstance(start, WarmStart):
         networks, similarity, recipe = start.networks, start.similarity, warmed(recipe, part.profile)
         start = start.linear
     elif settings.prealign:
         placed = fixed, moving.moved(np.linalg.inv(start))
-        found = _linear_map(placed, scale, part.profile, recipe, settings.seed, report.begin("Pre-aligning", 0, 0.1))
+        found, mirror_share = _linear_map(
+            placed, scale, part.profile, recipe, settings.seed, report.begin("Pre-aligning", 0, 0.1)
+        )
     linear = start @ found
     scans = _shared_regions(fixed, moving.moved(np.linalg.inv(linear)), scale)
 
@@ -73,27 +79,37 @@ def fit_part(
     if similarity is Similarity.AUTO:
         is_same = agreement > (_SURELY_SAME_ABOVE if recipe.grids else _SAME_CONTRAST_ABOVE)
         similarity = Similarity.NCC if is_same else Similarity.NMI
-    fit, grids = fit_for(Batches(scans, scale, recipe, similarity, generator), settings), None
+    searched: Sequence[Volume] = ()
     if recipe.grids and not networks:
-        networks = fit.imitating(searched_fields(scans, scale, report.begin("Searching", 0.1, 0.25)))
-    networks, contrasts = fit.run(report.begin("Fitting", *((0.25, 0.65) if recipe.grids else (0.1, 1))), networks)
+        searched, alikeness = searched_fields(scans, scale, found, report.begin("Searching", 0.1, 0.25))
+        recipe = after_search(recipe, similarity, alikeness)
+    fit, grids = (
+        replace(fit_for(Batches(scans, scale, recipe, similarity, generator), settings), searched=searched),
+        None,
+    )
+    fitting = report.begin("Fitting", *((0.25, 0.65) if recipe.grids else (0.1, 1)))
+    networks, contrasts = fit.run(fitting, fit.imitating() if searched else networks)
     if recipe.grids:
         adding, is_same = report.begin("Adding detail", 0.65, 1), agreement > _SAME_CONTRAST_ABOVE
         grids = grid_consensus(networks, scans, scale.voxel_mm, recipe, adding, same_contrast=is_same)
     state, prealigned = WarmStart(networks, linear, similarity), not np.array_equal(found, np.eye(4))
-    return PartFit(state, *scans, contrasts, scale, part.profile, recipe, prealigned, grids)
+    return PartFit(state, *scans, contrasts, scale, part.profile, recipe, prealigned, mirror_share, grids)
 
 
 def _linear_map(
     scans: tuple[ScanTensors, ScanTensors], scale: Scale, profile: Profile, recipe: Recipe, seed: int, report: Reporter
-) -> np.ndarray:
+) -> tuple[np.ndarray, float]:
+    """The map, and the score of its mirror image as a share of its own."""
     changes = freedom.RIGID if recipe.as_published else freedom.AFFINE
     gain = Profile.required_gain if recipe.as_published else profile.required_gain
-    chosen = linear_starts(scans, scale, changes, gain, seed, report)[: recipe.linear_rank + 1][-1]
+    search = LinearSearch(*scans, scale, torch.Generator().manual_seed(seed))
+    given, found = search.candidates(changes, report)
+    chosen = linear_starts(given, found, scans, scale, gain, report)[: recipe.linear_rank + 1][-1]
+    _, mirror_share = search.rivalry(max(found, key=lambda each: each.score).matrix, changes, [chosen.matrix])
     if not recipe.grids or chosen.score < _EXACT_ABOVE or chosen.changes > freedom.RIGID:
-        return chosen.matrix
+        return chosen.matrix, mirror_share
     both_ways = polished_each_way(scans, scale, chosen.matrix, chosen.changes, seed, report.begin(report.stage, 1, 1))
-    return freedom.mean_map(both_ways, chosen.changes, scans[0].region.points_where_set())
+    return freedom.mean_map(both_ways, chosen.changes, scans[0].region.points_where_set()), mirror_share
 
 
 def _shared_regions(fixed: ScanTensors, moving: ScanTensors, scale: Scale) -> tuple[ScanTensors, ScanTensors]:

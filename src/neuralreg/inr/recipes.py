@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 
 from neuralreg.preparation.profiles import Profile
 from neuralreg.quality import thresholds
-from neuralreg.settings import Preset, Settings
+from neuralreg.settings import Preset, Settings, Similarity
+
+_ALIKE_ABOVE = 0.65
 
 
 @dataclass(frozen=True)
@@ -14,9 +16,9 @@ class Recipe:
     width: int = 64
     depth: int = 4
     steps: int = 300
-    searched_steps: int = 100
+    searched_steps: int = 160
     """In place of `steps`, for networks that begin from a wide search."""
-    grids: tuple[tuple[int, int], ...] = ((80, 3), (140, 4))
+    grids: tuple[tuple[int, int], ...] = ((48, 3), (80, 3), (135, 3))
     """For each grid of detail, the cells across the region and the rounds of steps. No cell is finer than a voxel."""
     learning_rate: float = 2e-3
     warm_up_steps: int = 20
@@ -40,6 +42,8 @@ class Recipe:
     """β of Eq. 1, for an error averaged over components, in half voxels. The paper's is in mm."""
     diffusion_weight: float = 0.2
     """For |∇u|², which the paper does not use."""
+    search_weight: float = 0
+    """For the distance from the wide search's field, which is better evidence where two scans differ much."""
     working_voxels: int = 4_000_000
     """A larger region is fitted on coarser voxels."""
     consensus_stride: int = 2
@@ -58,13 +62,15 @@ class Recipe:
 
 
 _RECIPES = {
-    Preset.FAST: Recipe(depth=3, steps=150, searched_steps=60, grids=((80, 3),), points=768, working_voxels=2_000_000),
+    Preset.FAST: Recipe(
+        depth=3, steps=150, searched_steps=60, grids=((48, 2), (80, 2)), points=768, working_voxels=2_000_000
+    ),
     Preset.DEFAULT: Recipe(),
     Preset.ACCURATE: Recipe(
         width=96,
         steps=800,
-        searched_steps=240,
-        grids=((80, 5), (140, 5), (220, 3)),
+        searched_steps=300,
+        grids=((48, 4), (80, 4), (130, 5), (200, 2)),
         learning_rate=1.4e-3,
         points=2048,
         cycle_points=512,
@@ -122,6 +128,18 @@ def adapted(recipe: Recipe, profile: Profile) -> Recipe:
         points=round(profile.point_share * recipe.points),
         focus=recipe.focus * profile.focuses,
     )
+
+
+def after_search(recipe: Recipe, similarity: Similarity, agreement: float) -> Recipe:
+    """For scans whose structure has this `agreement`, from 0 to 1, under the field of a wide search."""
+    if agreement < _ALIKE_ABOVE:
+        # The networks' narrow patches find little to go by, and over many steps they would lose what the search found.
+        weight = 0.15 if similarity is Similarity.NMI else 0.03
+        return replace(recipe, steps=_share_of_steps(recipe, 0.5), search_weight=weight)
+    if similarity is Similarity.NMI:
+        # Two modalities show the same edges in slightly different places, which a supple field would take for motion.
+        return replace(recipe, steps=_share_of_steps(recipe, 0.5), diffusion_weight=5 * recipe.diffusion_weight)
+    return recipe
 
 
 def warmed(recipe: Recipe, profile: Profile) -> Recipe:

@@ -27,7 +27,7 @@ class Profile:
     warm_stiffening: float = 1.0
 
 
-GENERAL = Profile("the region", uses_grids=True, required_gain=1)
+GENERAL = Profile("the region", uses_grids=True, required_gain=1, voxel_share=1.75)
 
 LUNGS = Profile(
     "the lungs",

@@ -11,7 +11,8 @@ from neuralreg.fields.dense import features
 from neuralreg.fields.volume import Volume
 
 _CELLS_PER_BREADTH = 56
-_WINDOW_CELLS = 4
+_WINDOW_CELLS, _NARROW_WINDOW_CELLS = 4, 1.5
+_CONVINCING, _CLEAR_LEAD = 0.6, 0.05
 _MOST_TO_GAIN = 0.4
 _NO_DEMAND, _FULL_DEMAND = 0.2, 0.35
 """Of the disagreement under the linear map, the share that deforming removes where it does best."""
@@ -52,10 +53,16 @@ class Witness:
             )
         )
 
-    def _local(self, sums: Tensor) -> Tensor:
+    def preference(self, moving: ScanTensors, rival: Volume, field: Volume) -> Volume:
+        """1 where the field `rival` lines the scans up well and clearly better than `field`, and otherwise 0."""
+        new, old = (self._local(self._sums(moving, each), _NARROW_WINDOW_CELLS) for each in (rival, field))
+        shares = ((new - old.clamp(min=_CONVINCING)) / _CLEAR_LEAD).clamp(0, 1)
+        return self.structure.holding(shares[None])
+
+    def _local(self, sums: Tensor, window_cells: float = _WINDOW_CELLS) -> Tensor:
         """The correlation [k, j, i] in a window around each cell. It is near 0 where there is little to see."""
         floor = 0.1 * sums[1].sum() / (sums[3].sum() + 1)
-        window_mm = _WINDOW_CELLS * self.structure.grid.spacing_mm[0]
+        window_mm = window_cells * self.structure.grid.spacing_mm[0]
         product, own, other = self.structure.holding(sums[:3]).blurred(window_mm).values
         return product * ((own + floor) * (other + floor) + 1e-12).rsqrt()
 

@@ -84,9 +84,9 @@ def has_pixels(dataset: "Dataset") -> bool:
 
 def stated_class(path: Path) -> str:
     """The SOP class of the file at `path`, even if its end is cut off. Empty if it states none."""
-    from pydicom.filereader import read_partial
-
     if is_dicom(path):
+        from pydicom.filereader import read_partial  # slow to import
+
         with suppress(InputError), parsing(), path.open("rb") as file:
             start = read_partial(file, lambda tag, *_: tag > 0x00080016, force=True)
             return str(start.file_meta.get("MediaStorageSOPClassUID") or start.get("SOPClassUID") or "")

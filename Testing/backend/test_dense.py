@@ -1,0 +1,66 @@
+"""The wide search, the detail and the witness, on textures under analytic motions."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+
+from neuralreg.fields.contrast import ScanTensors
+from neuralreg.fields.dense.agreement import Witness
+from neuralreg.fields.dense.detail import Described, with_detail
+from neuralreg.fields.dense.search import searched, second_opinion
+from neuralreg.fields.volume import Volume
+from neuralreg.geometry.grid import Grid
+from neuralreg.preparation.scans import Scan
+from neuralreg.runtime.progress import Reporter
+
+GRID = Grid((48, 48, 48), np.ones(3), np.zeros(3), np.eye(3))
+TEXTURE = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=GRID.shape), 1.5, mode="wrap")
+Z, Y, X = np.indices(GRID.shape)
+INNER = torch.tensor(np.random.default_rng(1).uniform(14, 34, (200, 3))).float()
+
+
+def scan(voxels):
+    everywhere = GRID.image(np.ones(GRID.shape, np.uint8))
+    return ScanTensors.of(Scan(GRID.image(voxels), everywhere, everywhere, ""), "cpu")
+
+
+def seen_through(along_x_mm):
+    return scan(ndimage.map_coordinates(TEXTURE, [Z, Y, X + along_x_mm], order=3, mode="wrap"))
+
+
+def field(along_x_mm):
+    return Volume(torch.tensor(np.stack([along_x_mm + 0 * X, 0 * X, 0 * X])).float(), GRID)
+
+
+def miss_mm(found, along_x_mm):
+    return float((found.sample(INNER) - field(along_x_mm).sample(INNER)).norm(dim=0).mean())
+
+
+@pytest.mark.parametrize("contrast", [np.positive, np.negative])
+def test_the_search_finds_a_shift_of_several_cells_in_any_contrast(contrast):
+    assert miss_mm(searched(seen_through(6), scan(contrast(TEXTURE)), 3), 6) < 0.5
+
+
+def test_a_second_opinion_measures_what_a_field_left():
+    fixed, moving = seen_through(6), scan(TEXTURE)
+    right, wrong = (second_opinion(fixed, moving, 3, field(each)).sample(INNER)[:2].mean(1) for each in (6, 0))
+    assert right[0] < 0.5 and right[1] < 2 and wrong.tolist() == pytest.approx([6, 6], abs=1)
+
+
+def test_detail_follows_a_ripple():
+    ripple = 1.2 * np.sin(Y / 4)
+    own, other = (Described.of(each, 1, np.eye(3)) for each in (seen_through(ripple), scan(TEXTURE)))
+    assert miss_mm(field(0), ripple) > 0.6
+    assert miss_mm(with_detail(field(0), own, other, 10, 0.55, Reporter()), ripple) < 0.15
+
+
+def test_the_witness_asks_only_for_motion_that_is_there():
+    witness, moving = Witness.of(seen_through(3), 1), scan(TEXTURE)
+    assert (witness.demand_for(moving, field(3)), witness.demand_for(seen_through(3), field(1))) == (1, 0)
+
+
+def test_the_witness_prefers_stillness_beside_a_sliding_part():
+    witness = Witness.of(seen_through(np.where(Y < 24, 5, 0)), 1)
+    shares = witness.preference(scan(TEXTURE), field(0), field(5)).sample(INNER)[0]
+    assert shares[INNER[:, 1] < 20].mean() < 0.05 and shares[INNER[:, 1] > 28].mean() > 0.95
