@@ -29,6 +29,7 @@ fi
 PYTHONPATH=src .venv/bin/lint-imports --no-cache
 # Torch's idle threads would spin, and hold up the other process.
 export OMP_WAIT_POLICY=passive
+unset PYTHONDONTWRITEBYTECODE  # uv compiles nothing, and each command that a test starts would compile torch anew
 .venv/bin/python -m pytest --numprocesses 2 --dist loadfile Testing/backend "$@"
 .venv-slicer/bin/python -m pytest --numprocesses 2 --dist loadfile Testing/slicer_tests "$@"
 [ -z "${SLICER:-}" ] || .venv-slicer/bin/python Testing/run_in_slicer.py "$SLICER"
