@@ -1,7 +1,7 @@
 """The `pairs.json` of a benchmark folder (docs/benchmarks.md)."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,9 @@ from neuralreg.workflows.case import load_case
 from neuralreg.workflows.pair import prepare
 from neuralreg.workflows.timings import Timings
 
+INPUTS = "fixed", "moving", "fixed_mask", "moving_mask"
+LABELS = "fixed_labels", "moving_labels", "score_inside"
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -26,12 +29,26 @@ class Pair:
     """fixed, moving and, where given, fixed_mask and moving_mask."""
     landmarks: dict
     """For each set, the fixed and the moving points in LPS mm."""
+    labels: dict
+    """Where given, fixed_labels, moving_labels, and score_inside, a mask beyond which labels do not count."""
+    entry: dict
 
     def errors_mm(self, fixed_to_moving):
         return {
             name: np.linalg.norm(map_points(fixed_to_moving, fixed) - moving, axis=1)
             for name, (fixed, moving) in self.landmarks.items()
         }
+
+    def dice(self, fixed_to_moving):
+        """The mean over the labels that both maps hold."""
+        fixed, moving = (sitk.ReadImage(self.labels[role], sitk.sitkUInt16) for role in LABELS[:2])
+        carried = sitk.Resample(moving, fixed, fixed_to_moving, sitk.sitkNearestNeighbor)
+        if "score_inside" in self.labels:
+            carried = sitk.Mask(carried, sitk.ReadImage(self.labels["score_inside"]) > 0)
+        overlap = sitk.LabelOverlapMeasuresImageFilter()
+        overlap.Execute(fixed, carried)
+        shared = np.intersect1d(*(sitk.GetArrayViewFromImage(each) for each in (fixed, moving)))
+        return np.mean([overlap.GetDiceCoefficient(int(label)) for label in shared if label])
 
     def bone_dice(self, fixed_to_moving):
         """Of a chest CT with a lung mask: the overlap of all that is denser than 150 HU, outside the lungs."""
@@ -43,12 +60,11 @@ class Pair:
         return overlap.GetDiceCoefficient()
 
 
-def fit_networks(pair, settings):
-    """The engine's own estimate, for benchmarks that look inside it. A lung pair needs its masks."""
-    _, sources = load_case(pair.files, INR.side_names)
-    parts = prepare(sources, settings, Timings()).parts
-    deformation, (part,) = estimate(parts, [np.eye(4)], settings, recipe_for(settings), Reporter())
-    return deformation, part
+def fit_parts(inputs, settings, device="cpu", profile=None):
+    """The engine's own deformation and parts, for benchmarks that look inside it. A `profile` replaces each part's."""
+    _, sources = load_case(inputs, INR.side_names)
+    parts = [replace(part, profile=profile or part.profile) for part in prepare(sources, settings, Timings()).parts]
+    return estimate(parts, [np.eye(4)] * len(parts), settings, recipe_for(settings), Reporter(device=device))
 
 
 def read_pairs(folder):
@@ -57,12 +73,12 @@ def read_pairs(folder):
 
 
 def _pair(folder, name, entry):
-    files = {role: folder / path for role, path in entry.items() if role.startswith(("fixed", "moving"))}
+    files, labels = ({role: folder / entry[role] for role in roles if role in entry} for roles in (INPUTS, LABELS))
     landmarks = {}
-    for label, paths in entry["landmarks"].items():
+    for label, paths in entry.get("landmarks", {}).items():
         if isinstance(paths, str):
             lists = load_tag_pair(folder / paths)[::-1]
         else:
             lists = [load_landmarks(folder / path, label) for path in paths]
         landmarks[label] = tuple(each.points_mm for each in lists)
-    return Pair(name, entry["kind"], files, landmarks)
+    return Pair(name, entry["kind"], files, landmarks, labels, entry)

@@ -5,7 +5,7 @@ import fnmatch
 
 import numpy as np
 import torch
-from pair_list import fit_networks, read_pairs
+from pair_list import fit_parts, read_pairs
 
 from neuralreg import Settings, register
 from neuralreg.geometry.grid import apply_affine
@@ -42,7 +42,7 @@ def strategies(pairs, seeds):
         for pair in pairs:
             for seed in range(seeds):
                 settings = Settings("fast", seed=seed, regulariser=regulariser, cycle_consistent=cycle_consistent)
-                deformation, part = fit_networks(pair, settings)
+                deformation, (part,) = fit_parts(pair.files, settings)
                 networks, (fixed, moving) = part.fit.state.networks, pair.landmarks["expert"]
                 ends = torch.tensor(np.stack([fixed, apply_affine(np.linalg.inv(deformation.linear), moving)])).float()
                 for way in (0, 1):

@@ -73,7 +73,7 @@ class Judgement:
             each for each in objections if not (each.only_suggests_two_people and demand.different_subjects)
         ]
         if demand.different_subjects is False and any(each.only_suggests_two_people for each in objections):
-            self._checks.append(Check(Verdict.REVIEW, thresholds.MAY_BE_TWO_PEOPLE, Concern.TWO_PEOPLE))
+            self._checks.append(Check(Verdict.REVIEW, thresholds.MAY_BE_TWO_PEOPLE, Concern.SIZE))
         self._is_in_doubt = any(each.doubts_the_whole for each in self._checks)
 
     def raised(self, error_bound_mm: sitk.Image) -> sitk.Image:
@@ -91,13 +91,15 @@ class Judgement:
         """The verdict and the doubtful places. Structures and labels are given as fixed points (n, 3), by name."""
         tolerance_mm, bound_mm = self._demand.tolerance_mm, sitk.GetArrayViewFromImage(self._bound_mm)
         # Where all is in doubt, the places are still those at which to look first.
-        limit_mm = tolerance_mm - (0 if self._is_in_doubt else self.raised_mm)
-        sizeable = thresholds.PLACE_SHARE, thresholds.PLACE_THICKNESS
-        places = find_places(bound_mm, np.isfinite(bound_mm), Grid.of(self._bound_mm), limit_mm, *sizeable)
-        regions = [self._described(each, structures_mm, labels_mm) for each in places[:_MOST_PLACES]]
+        limit_mm = max(tolerance_mm - (0 if self._is_in_doubt else self.raised_mm), tolerance_mm / 100)
         checks = list(self._checks)
         for name, points_mm in structures_mm.items():
             checks += structure_checks(name, self.bound_within(points_mm), tolerance_mm)
+        # Someone who must look anyway is shown smaller places too.
+        is_flagged = any(each.verdict is not Verdict.OK for each in checks)
+        sizeable = thresholds.PLACE_SHARE / (thresholds.SMALLER_PLACES if is_flagged else 1), thresholds.PLACE_THICKNESS
+        places = find_places(bound_mm, np.isfinite(bound_mm), Grid.of(self._bound_mm), limit_mm, *sizeable)
+        regions = [self._described(each, structures_mm, labels_mm) for each in places[:_MOST_PLACES]]
         if regions:
             reason = bound_wording.reason_for_places(regions[0], len(places), tolerance_mm, self._voxel_mm)
             checks.append(Check(Verdict.REVIEW, reason, Concern.PART))

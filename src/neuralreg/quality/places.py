@@ -11,6 +11,7 @@ from neuralreg.quality.maps import values_at
 
 _MOST_VOXELS = 300_000
 """A larger map is looked at only in every n-th voxel."""
+_MOST_EXCESS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,8 @@ def find_places(
         region: True where something was estimated, [k, j, i].
         grid: The grid of both.
         tolerance_mm: The error that the result's use allows.
-        least_share: A place has at least this share of the region's volume.
+        least_share: A place has at least this share of the region's volume, where each voxel counts by the square of
+            its excess in tolerances, since a bound just over the tolerance is seldom reached. Half of it is enough.
         least_thickness: Anything thinner, in cube roots of the region's volume, is no part of a place.
     """
     box = occupied_box(region, 1)
@@ -58,7 +60,8 @@ def find_places(
     bound_mm, region = bound_mm[box][thin], region[box][thin]
     grid = Grid(region.shape[::-1], grid.spacing_mm * strides, grid.origin_mm, grid.direction)
     over, voxels, voxel_mm3 = region & (bound_mm > tolerance_mm), int(region.sum()), float(grid.spacing_mm.prod())
-    if over.sum() <= least_share * voxels:
+    weights = np.where(over, np.minimum(bound_mm / tolerance_mm - 1, _MOST_EXCESS) ** 2, 0) / voxels
+    if weights.sum() <= least_share and over.sum() <= voxels / 2:
         return []
 
     from scipy import ndimage  # slow to import
@@ -70,7 +73,8 @@ def find_places(
     if not (core := depth_mm > reach_mm).any():
         return []
     labels, _ = ndimage.label(over & (ndimage.distance_transform_edt(~core, sampling_mm) <= 1.5 * reach_mm))
-    sizeable = 1 + np.flatnonzero(np.bincount(labels.ravel())[1:] > least_share * voxels)
+    sizes, shares = np.bincount(labels.ravel())[1:], np.bincount(labels.ravel(), weights.ravel())[1:]
+    sizeable = np.flatnonzero((shares > least_share) | (sizes > voxels / 2))
     region_mm = grid.points_mm(region)
     middle_mm, half_mm = (region_mm.min(0) + region_mm.max(0)) / 2, np.ptp(region_mm, axis=0) / 2 + 1e-9
 
@@ -85,5 +89,4 @@ def find_places(
             (points_mm - middle_mm) / half_mm,
         )
 
-    excess = ndimage.sum_labels(np.where(over, bound_mm - tolerance_mm, 0), labels, sizeable)
-    return [place(labels == each) for each in sizeable[np.argsort(-excess)]]
+    return [place(labels == 1 + each) for each in sizeable[np.argsort(-shares[sizeable])]]

@@ -10,8 +10,9 @@ from math import inf
 from neuralreg.preparation.profiles import AROUND_LUNGS, GENERAL, LUNGS
 from neuralreg.quality.verdict import Concern, Threshold, Verdict
 
-_PART, _TWO_PEOPLE = Concern.PART, Concern.TWO_PEOPLE
+_PART, _SIZE, _TWO_PEOPLE = Concern.PART, Concern.SIZE, Concern.TWO_PEOPLE
 _DISAGREE = "The two directions of the fit disagree by {mm:.1f} mm on average in {part}."
+_MIRRORED = "The images match better if one is mirrored: check left and right in their headers."
 _MISMATCH = "Structures do not line up in {value:.0%} of {part}."
 
 
@@ -28,18 +29,21 @@ class ProfileThresholds:
 # Set between the good and the wrong among the spoiled runs. A lung deforms smoothly and is full of detail. Elsewhere
 # organs slide, and even a good fit is less sure: the liver of one subject lies at these limits.
 _SLIDING_ORGANS = ProfileThresholds(
-    Threshold(1.0, 3.0, _DISAGREE, _TWO_PEOPLE), Threshold(0.2, 0.6, _MISMATCH, _TWO_PEOPLE), 1.5
+    Threshold(1.0, 3.0, _DISAGREE, _TWO_PEOPLE), Threshold(0.45, 0.75, _MISMATCH, _TWO_PEOPLE), 1.5
 )
 FOR_PROFILE = {
     LUNGS: ProfileThresholds(
-        Threshold(0.33, 0.8, _DISAGREE, _TWO_PEOPLE, 0.5), Threshold(0.1, 0.45, _MISMATCH, _TWO_PEOPLE, 0.25), 1.0
+        Threshold(0.6, 1.5, _DISAGREE, _TWO_PEOPLE), Threshold(0.4, 0.6, _MISMATCH, _TWO_PEOPLE), 1.0
     ),
     AROUND_LUNGS: _SLIDING_ORGANS,
     GENERAL: _SLIDING_ORGANS,
 }
 
 # Any INR fit.
-OVERLAP = Threshold(0.75, 0.25, "Only {value:.0%} of {part} lies within the moving image.", _PART)  # the spoiled runs
+OVERLAP = Threshold(0.5, 0.25, "Only {value:.0%} of {part} lies within the moving image.", _PART)  # the spoiled runs
+# Two people's mirror images can match a little better by chance.
+MAYBE_MIRRORED = Threshold(1.08, inf, _MIRRORED, _TWO_PEOPLE)
+DOUBTFUL_LUNGS = Threshold(0.28, inf, "The error may exceed {mm:.2g} mm in {value:.0%} of the lungs.", _PART)
 STEPS = Threshold(60, 0, "{value} steps are too few for the fit to settle.")  # the spoiled runs
 # A chest CT against a copy made to look like an MR passed every other check, with 3.8 mm left in the lungs.
 UNMATCHED_LUNGS = Threshold(0, inf, "Only one image shows lungs as a CT does, so they may not line up.")
@@ -62,8 +66,11 @@ TOLERANCE_RESOLUTIONS = 2.5
 """The default tolerance, in units of `Scale.resolution_mm`: 5 mm for a chest or a sweep."""
 TWO_PEOPLE_TOLERANCES = 4.0
 """Between two people, the default is this many times as wide."""
-PLACE_SHARE, PLACE_THICKNESS = 0.03, 0.03
-"""The least volume of a doubtful place, as a share of the region's, and its least thickness, in cube roots of that."""
+PLACE_SHARE, PLACE_THICKNESS = 0.25, 0.03
+"""The least volume of a doubtful place, as a share of the region's, and its least thickness, in cube roots of that.
+`places.find_places` says how the volume is weighted."""
+SMALLER_PLACES = 10
+"""A result that is flagged for another reason lists places that are this many times smaller."""
 STRUCTURE_OVER = Threshold(
     0.25, inf, "The error may exceed the tolerance of {mm:g} mm in {value:.0%} of {name}.", _PART
 )
@@ -71,8 +78,8 @@ BOUND_RAISE = {Verdict.REVIEW: 5.0, Verdict.FAILED: 15.0}
 """What is added to the whole bound when a check doubts the run as a whole, in units of `Scale.resolution_mm`."""
 
 # What tells two people from one, beside the other checks with that concern.
-SIZE_CHANGE = Threshold(0.15, inf, "The anatomy differs in size by {value:.0%} along one direction.", _TWO_PEOPLE)
-VOLUME_CHANGE = Threshold(0.15, inf, "{value:.0%} of the region is halved or doubled in volume, or more.", _TWO_PEOPLE)
+SIZE_CHANGE = Threshold(0.15, inf, "The anatomy differs in size by {value:.0%} along one direction.", _SIZE)
+VOLUME_CHANGE = Threshold(0.15, inf, "{value:.0%} of the region is halved or doubled in volume, or more.", _SIZE)
 MAY_BE_TWO_PEOPLE = (
     "These may be scans of two people: check that they belong together. "
     "If two people are meant, give --different-subjects (in Slicer, Different subjects)."
@@ -108,7 +115,7 @@ NOT_RIGID = Threshold(0.25, inf, "A structure that should be rigid is bent by up
 
 # The rigid and affine models, set between real heads, breathing chests, mirrored scans and unrelated pairs.
 # `Testing/benchmarks/linear_starts.py` checks that no wrong pose is `ok`.
-MIRRORED = Threshold(1.08, 1.2, "The images match better if one is mirrored: check left and right in their headers.")
+MIRRORED = Threshold(1.08, 1.2, _MIRRORED)
 STRUCTURE_AGREEMENT = Threshold(0.6, 0.4, "The images show little of the same anatomy in this position.")
 LOST = Threshold(0.55, 0.6, "No position lines the images up.")  # the rival's share times the mismatched share
 RIVAL = Threshold(0.8, inf, "Another position fits almost as well.")

@@ -21,6 +21,8 @@ class Concern(StrEnum):
     """The run as a whole may be wrong, so its error bound cannot be trusted."""
     TWO_PEOPLE = "two_people"
     """The same, but scans of two people do this too. `different_subjects` lifts it."""
+    SIZE = "size"
+    """Scans of two people do this, and `different_subjects` lifts it. The error bound is as good as it was."""
     PART = "part"
     """Something to look at, which leaves the error bound as good as it was."""
 
@@ -34,11 +36,12 @@ class Check:
 
     @property
     def doubts_the_whole(self) -> bool:
-        return self.verdict is Verdict.FAILED or (self.verdict is Verdict.REVIEW and self.concern is not Concern.PART)
+        is_general = self.concern in (Concern.WHOLE, Concern.TWO_PEOPLE)
+        return self.verdict is Verdict.FAILED or (self.verdict is Verdict.REVIEW and is_general)
 
     @property
     def only_suggests_two_people(self) -> bool:
-        return self.verdict is Verdict.REVIEW and self.concern is Concern.TWO_PEOPLE
+        return self.verdict is Verdict.REVIEW and self.concern in (Concern.TWO_PEOPLE, Concern.SIZE)
 
 
 @dataclass(frozen=True)
