@@ -19,6 +19,7 @@ class MRUSBrainShiftLogic(RegistrationLogic):
         Args:
             mr, us: The MR, which is taken without any earlier sweep's result that it follows, and the sweep.
             earlier_result: For a sweep during or after resection, the result of a sweep from before it.
+            more_mr: A second contrast of the same head, which lies on `mr`.
             weights: The path of other weights than the shipped ones.
             rigid_only, tolerance, seed, device: The fields of `neuralreg.BrainShiftSettings`.
             keywords: The rest is as for `INRRegistrationLogic.register`, with us_ for fixed_ and mr_ for moving_.

@@ -44,10 +44,12 @@ def _words() -> dict[str, Words]:
         "matched to that one, which it resembles more than the MR."
     )
     mr = _("The whole head, before the operation. It is deformed to match the ultrasound.")
+    more = _("Optional: another contrast of the same head, such as FLAIR beside T1, that lies on the first.")
     rigid = _("Move the MR without deforming it, for a navigation system that takes only a matrix.")
     return {
         "moving": Words(_("Preoperative MR:"), mr),
         "fixed": Words(_("Ultrasound:"), _("The 3D sweep, where navigation puts it. It stays in place.")),
+        "more_mr": Words(_("Second MR:"), more),
         "earlier_result": Words(_("Earlier sweep's result:"), earlier),
         "rigid_only": Words(_("Rigid only"), rigid),
         "weights": Words(_("Other weights:"), _("From neuralreg train. Leave empty for the shipped ones.")),

@@ -8,13 +8,15 @@ import pytest
 import SimpleITK as sitk
 
 from backend.helpers import mapped, mean_error, placed_by, run_command, with_voxels
+from benchmarks.brain_shift_cases import sagged
 from benchmarks.pair_list import read_pairs
-from neuralreg import BrainShiftSettings, InputError, correct_brain_shift
+from neuralreg import BrainShiftSettings, InputError, Result, correct_brain_shift, load_result
 from neuralreg.brainshift.weights import SHIPPED
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.resampling import resample
 from neuralreg.geometry.transforms import displacement_on, far_field_matrix
 from neuralreg.phantoms.brain import brain_shift_phantom
+from neuralreg.quality.maps import values_at
 from neuralreg.workflows import later_sweep
 
 pytestmark = pytest.mark.slow
@@ -35,7 +37,7 @@ def error_of(result, head):
 
 
 def test_recovers_the_shift_and_says_which_way(head, corrected):
-    assert error_of(corrected, head) < 1 and not corrected.record["qc"]["whole_run_in_doubt"]
+    assert error_of(corrected, head) < 1 and corrected.verdict == "ok" and corrected.left_out is None
     found = np.array(corrected.record["qc"]["shift_lps_mm"])
     assert found @ head.shift_mm > 0.95 * np.linalg.norm(found) * np.linalg.norm(head.shift_mm)
     assert corrected.record["qc"]["structures"][0]["outside_share"] < 0.2
@@ -84,14 +86,54 @@ def test_a_sweep_of_noise_is_not_ok(head):
     assert correct_brain_shift(head.mr, with_voxels(head.us, noise)).verdict != "ok"
 
 
-def test_a_cavity_in_the_sweep_raises_the_bound_and_is_listed(head, corrected):
+def test_a_local_sag_is_followed_and_raises_the_bound_there(head, corrected):
+    us, points, origins = sagged(head.us, head.us.GetDirection()[0::3])
+    result = correct_brain_shift(head.mr, us)
+    errors = np.linalg.norm(mapped(result.fixed_to_moving, points) - head.us_to_mr(origins), axis=1)
+    assert errors.mean() < 3 and np.mean(errors < result.error_bound_at(points)) > 0.85
+    assert result.error_bound_at(points).mean() > 1.15 * corrected.error_bound_at(origins).mean()
+
+
+def test_a_cavity_and_a_shadow_are_found_left_out_and_shown(head, corrected, tmp_path):
     grid, voxels = Grid.of(head.us), sitk.GetArrayFromImage(head.us)
-    centre = grid.to_world(np.array([36, 50, 32]))
+    centre, in_shadow = grid.to_world(np.array([[36, 50, 32], [66, 36, 60]]))
     radius = np.linalg.norm(grid.points_mm(np.ones(grid.shape, bool)) - centre, axis=1).reshape(grid.shape)
     voxels[radius < 9], voxels[radius < 7.5] = 190, 10
-    result = correct_brain_shift(head.mr, grid.image(voxels))
+    voxels[40:, 28:44, 58:74] = np.minimum(voxels[40:, 28:44, 58:74], 8)
+    correct_brain_shift(head.mr, grid.image(voxels)).save(tmp_path)
+
+    result = load_result(tmp_path, grid.image(voxels), head.mr)
+    assert values_at(result.left_out, np.array([centre, in_shadow])).tolist() == [1, 2]
+    assert result.record["qc"]["left_out_ml"] == pytest.approx({"cavity": 1.8, "shadow": 2.5}, rel=0.35)
+    assert error_of(result, head) < 1.3
     assert result.error_bound_at(centre)[0] > 1.3 * corrected.error_bound_at(centre)[0]
     assert min(np.linalg.norm(each["position_mm"] - centre) for each in result.record["qc"]["uncertain_regions"]) < 10
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert '<path class="left-out" d="M' in page and "Left out of the sweep" in page
+
+
+def test_a_second_contrast_is_used_though_the_head_has_moved_and_another_place_is_refused(head, tmp_path):
+    t1 = sitk.GetArrayFromImage(head.mr)
+    t2 = with_voxels(head.mr, np.where(t1 > 60, 600 - t1, t1).astype(np.int16))
+    moved = placed_by(t2, sitk.Euler3DTransform((30, -18, 27), 0.03, 0, 0, (2, -1, 1)))
+    files = [tmp_path / f"{name}.nrrd" for name in ("t1", "us", "t2")]
+    for image, file in zip((head.mr, head.us, moved), files, strict=True):
+        sitk.WriteImage(image, file)
+    assert run_command("brainshift", *files[:2], "--more-mr", files[2], "-o", tmp_path / "out") == 0
+    result = Result.of(tmp_path / "out")
+    assert error_of(result, head) < 1 and "more_mr_1" in result.record["inputs"]
+    with pytest.raises(InputError, match=r"further MR 1: .* does not match the first"):
+        correct_brain_shift(
+            head.mr, head.us, more_mr=placed_by(t2, sitk.Euler3DTransform((0, 0, 0), 0, 0, 0, (-20, 25, 0)))
+        )
+
+
+@pytest.mark.parametrize(("factor", "spacing"), [(10, "6 × 6 × 6"), (0.1, "0.06 × 0.06 × 0.06")])
+def test_a_wrong_voxel_size_is_named(head, factor, spacing):
+    us = sitk.Image(head.us)
+    us.SetSpacing([factor * each for each in us.GetSpacing()])
+    with pytest.raises(InputError, match=f"check its voxel size, which is stored as {spacing} mm"):
+        correct_brain_shift(head.mr, us)
 
 
 def test_swapped_images_are_caught(head):

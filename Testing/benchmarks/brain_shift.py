@@ -4,7 +4,7 @@ import argparse
 from collections import Counter
 from functools import cache
 from pathlib import Path
-from unittest import mock
+from tempfile import TemporaryDirectory
 
 import brain_shift_cases as cases
 import numpy as np
@@ -13,20 +13,12 @@ import torch
 from pair_list import read_pairs
 
 from neuralreg import InputError, correct_brain_shift
-from neuralreg.brainshift import engine
-from neuralreg.brainshift.engine import MaskedImage, align
-from neuralreg.brainshift.generator import Generator
-from neuralreg.brainshift.self_similarity import self_similarity
-from neuralreg.brainshift.weights import SHIPPED, load_generator
+from neuralreg.brainshift.weights import SHIPPED, read_tensors, write_tensors
 from neuralreg.geometry.grid import Grid, apply_affine
-from neuralreg.geometry.transforms import map_points
-from neuralreg.preparation.scans import Source
-from neuralreg.preparation.sweeps import prepare_mr, prepare_sweep
+from neuralreg.geometry.transforms import far_field_matrix, map_points
 from neuralreg.research.simulation.random_source import RandomSource
 from neuralreg.research.training import datasets
-from neuralreg.runtime.progress import Reporter
 
-CPU = torch.device("cpu")
 WRONG_ABOVE_MM = 4
 
 
@@ -48,53 +40,81 @@ def simulated_cases(folder, count):
     ]
 
 
+def groups(arguments):
+    simulated = {"simulated": simulated_cases(arguments.folder, arguments.count)} if arguments.count else {}
+    return {"real": real_cases(arguments.folder).values(), **simulated}
+
+
 def correct(case, **options):
     result = correct_brain_shift(case.mr, case.us, mr_mask=case.mr_mask, **options)
     return result, np.linalg.norm(map_points(result.fixed_to_moving, case.us_points) - case.mr_points, axis=1)
 
 
-def ablation(arguments):
-    """Mean errors of the pose alone and with the deformation, for each way to build the generator."""
+@cache
+def corrected(folder, name):
+    return correct(real_cases(folder)[name])[0]
+
+
+def patients(folder):
+    """One pair for each real sweep."""
+    firsts = {case.us_points.tobytes(): name for name, case in reversed(real_cases(folder).items())}
+    return {name: real_cases(folder)[name] for name in sorted(firsts.values())}
+
+
+def shuffled_weights(path):
+    """The shipped weights, with the numbers of each layer in another order."""
     torch.manual_seed(0)
-    blind = Generator().eval()
-    blind.us_encoder.inner = blind.mr_encoder.inner = lambda inputs, inner=blind.us_encoder.inner: 0 * inner(inputs)
-    variants = {  # each with the weight of the hand-made features
-        "hand-made (read rigid)": (blind, 1),  # its decoder is untrained
-        "untrained generator": (Generator().eval(), 0),
-        **{str(path): (load_generator(path, CPU), 0) for path in arguments.weights},
-        "shipped generator": (load_generator(SHIPPED, CPU), 0),
-        "default": (load_generator(SHIPPED, CPU), 1),
-    }
-    for group in (real_cases(arguments.folder).values(), simulated_cases(arguments.folder, arguments.count)):
-        rows = {name: [] for name in ("unregistered", *variants)}
-        for case in group:
-            sweep = prepare_sweep(Source("US", case.us))
-            mr = prepare_mr(Source("MR", case.mr, case.mr_mask), sweep, Grid.of(sweep.region).corners_mm())
-            rows["unregistered"].append([np.linalg.norm(case.us_points - case.mr_points, axis=1).mean()] * 2)
-            for name, (generator, weight) in variants.items():
-                with mock.patch.object(
-                    engine, "self_similarity", lambda *images, w=weight: w * self_similarity(*images)
-                ):
-                    found = align(
-                        MaskedImage.of(sweep, CPU),
-                        MaskedImage.of(mr, CPU),
-                        np.eye(4),
-                        generator,
-                        0,
-                        Reporter(),
-                        thorough=False,
-                    )
-                shift = found.shift_mm.sample(torch.tensor(case.us_points).float()).T.numpy()
-                mapped = apply_affine(found.rigid, case.us_points + np.stack([0 * shift, shift]))
-                rows[name].append(np.linalg.norm(mapped - case.mr_points, axis=-1).mean(1))
-        for name, errors in rows.items():
-            rigid, full = np.transpose(errors)
-            print(f"{name:24} rigid {rigid.mean():.2f} mm, full {full.mean():.2f} mm: {full.round(2)}", flush=True)
+    tensors = read_tensors(SHIPPED, "weights")
+    write_tensors(path, {k: v.flatten()[torch.randperm(v.numel())].view_as(v) for k, v in tensors.items()})
+    return path
+
+
+def ablation(arguments):
+    """Mean errors of the pose alone and with the deformation, for each set of weights."""
+    with TemporaryDirectory() as scratch:
+        variants = {"shuffled": shuffled_weights(Path(scratch, "shuffled.npz")), "shipped": None}
+        for name, weights in (variants | {path: path for path in arguments.weights}).items():
+            for kind, group in groups(arguments).items():
+                rigid, full = [], []
+                for case in group:
+                    result, errors = correct(case, weights=weights)
+                    posed = apply_affine(far_field_matrix(result.fixed_to_moving), case.us_points)
+                    rigid.append(np.linalg.norm(posed - case.mr_points, axis=1).mean())
+                    full.append(errors.mean())
+                print(f"{name:12}{kind:12}rigid {np.round(rigid, 2)}, full {np.round(full, 2)}", flush=True)
+
+
+def sag(arguments):
+    """A known sag in each real sweep. A point should land where it did before it sank."""
+    for name, case in patients(arguments.folder).items():
+        us, points, origins = cases.sagged(case.us)
+        partners = map_points(corrected(arguments.folder, name).fixed_to_moving, origins)
+        result, errors = correct(case._replace(us=us, us_points=points, mr_points=partners))
+        bounds = result.error_bound_at(points)
+        covered = f"bound {np.nanmean(bounds):.1f} mm, which covers {np.mean((errors <= bounds)[bounds > 0]):.0%}"
+        print(f"{name}: {errors.mean():.2f} mm, {covered}, {result.verdict}", flush=True)
+
+
+def cavity(arguments):
+    """A simulated cavity in each real sweep, registered straight to the MR: how much is found, and the wall's error."""
+    for number, (name, case) in enumerate(patients(arguments.folder).items()):
+        us, points, origins, centre = cases.after_resection(case.us, RandomSource(number))
+        partners = map_points(corrected(arguments.folder, name).fixed_to_moving, origins)
+        result, errors = correct(case._replace(us=us, us_points=points, mr_points=partners))
+        wall, dice = np.linalg.norm(points - centre, axis=1) < cases.CAVITY_MM + 5, 0.0
+        if result.left_out is not None:
+            found_mm = Grid.of(result.left_out).points_mm(sitk.GetArrayViewFromImage(result.left_out) == 1)
+            hits = np.sum(np.linalg.norm(found_mm - centre, axis=1) < cases.CAVITY_MM)
+            dice = (
+                2 * hits / (len(found_mm) + 4 / 3 * np.pi * cases.CAVITY_MM**3 / np.prod(result.left_out.GetSpacing()))
+            )
+        covered = np.mean((errors <= result.error_bound_at(points))[wall])
+        print(f"{name}: Dice {dice:.2f}, wall {errors[wall].mean():.2f} mm, {covered:.0%} covered, {result.verdict}")
 
 
 def accuracy(arguments):
     """The delivered transform's error, its verdict, and how often the error bound holds."""
-    for group in (real_cases(arguments.folder).values(), simulated_cases(arguments.folder, arguments.count)):
+    for group in groups(arguments).values():
         means, covered, ratios = [], [], []
         for case in group:
             result, errors = correct(case)
@@ -127,7 +147,7 @@ def later(arguments):
     """The error that a later sweep adds to the earlier sweep's correction."""
     for number, (name, case) in enumerate(real_cases(arguments.folder).items()):
         earlier, _ = correct(case)
-        us, points, origins = cases.after_resection(case.us, RandomSource(number))
+        us, points, origins, _ = cases.after_resection(case.us, RandomSource(number))
         sweep = case._replace(us=us, us_points=points, mr_points=map_points(earlier.fixed_to_moving, origins))
         result, errors = correct(sweep, earlier_us=case.us, earlier_result=earlier)
         before = np.linalg.norm(points - origins, axis=1).mean()
@@ -181,7 +201,7 @@ def verdicts(arguments):
 
 
 if __name__ == "__main__":
-    experiments = {each.__name__: each for each in (accuracy, ablation, starts, later, verdicts)}
+    experiments = {each.__name__: each for each in (accuracy, ablation, sag, cavity, starts, later, verdicts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds pairs.json, training/head-labels and training/ultrasound")
     parser.add_argument("experiments", nargs="+", choices=experiments)

@@ -14,6 +14,8 @@ from neuralreg.geometry.resampling import resample
 from neuralreg.research.simulation import rendering
 from neuralreg.research.simulation.pairs import Placement
 
+CAVITY_MM = 9
+
 
 class SweepCase(NamedTuple):
     mr: sitk.Image
@@ -75,10 +77,26 @@ def simulated_case(head, template, rng):
     return SweepCase(head.grid.image(mr.numpy()), us_grid.image(us.numpy()), None, us_points, mr_points)
 
 
+def sagged(us, towards=(0, 0, 1)):
+    """A sweep whose upper part has sunk by up to 10 mm, in a bump with a deviation of 11 mm.
+
+    Returns it with the points that moved over 7 mm, and their places in the sweep as it was.
+    """
+    before = Volume.from_image(us, torch.device("cpu"))
+    centres, fan = before.centres(), before.holding((before.values > 0).float())
+    inner = fan.holding((fan.blurred(2).values > 0.95).float())
+    up, points = centres.new_tensor(towards), inner.points_where_set()
+    middle = points[points @ up > np.quantile((points @ up).numpy(), 0.7)].mean(0)
+    origins = centres + 10 * up * torch.exp(-(centres - middle).square().sum(-1, True) / (2 * 11**2))
+    hard = ((origins - centres).norm(dim=-1) > 7) & (inner.sample_nearest(origins)[0] > 0)
+    after = before.holding(before.sample(origins) * (fan.sample(origins) > 0.99))
+    return after.image(), centres[hard][::20].double().numpy(), origins[hard][::20].double().numpy()
+
+
 def after_resection(us, rng):
     """A later sweep made from a real one: warped by up to 7 mm, with a cavity, new gain and new noise.
 
-    Returns it with points in its tissue, and their places in the earlier sweep.
+    Returns it with points in its tissue, their places in the earlier sweep, and the cavity's centre.
     """
     earlier = Volume.from_image(us, torch.device("cpu"))
     centres = earlier.centres()
@@ -90,9 +108,12 @@ def after_resection(us, rng):
     origins = centres + collapse + 0.8 * ripple + centres.new_tensor(3 * rng.direction())
     values, fan = earlier.sample(origins)[0], earlier.holding((earlier.values > 0).float()).sample(origins)[0] > 0.99
     level = values[fan].mean()
-    values = torch.where(radius < 9, 0.15 * level, values) + 2 * level * torch.exp(-(radius - 9).square().clamp(max=30))
+    values = torch.where(radius < CAVITY_MM, 0.15 * level, values) + 2 * level * torch.exp(
+        -(radius - CAVITY_MM).square().clamp(max=30)
+    )
     speckle = 0.2 * rng.smooth_noise(values.shape, 1.2)[0] + 0.15 * rng.smooth_noise(values.shape, 25)[0]
-    tissue = (fan & (radius > 11)).numpy()
+    tissue = (fan & (radius > CAVITY_MM + 2)).numpy()
     scored = rng.numbers.choice(tissue.sum(), 1000)
     later = earlier.grid.image((values * speckle.exp() * fan).numpy())
-    return later, centres.numpy()[tissue][scored].astype(float), origins.numpy()[tissue][scored].astype(float)
+    points, places = (each.numpy()[tissue][scored].astype(float) for each in (centres, origins))
+    return later, points, places, (centres - from_cavity)[0, 0, 0].double().numpy()

@@ -14,10 +14,12 @@ from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import map_points
 from neuralreg.phantoms.brain import brain_shift_phantom
+from neuralreg.quality.maps import values_at
 from neuralreg_slicer.conversion.markups import add_markups
 from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.engines import BRAIN_SHIFT
 from neuralreg_slicer.jobs.whole_head import corrected_mr
+from neuralreg_slicer.results.delivered import backend_result
 from neuralreg_slicer.review.views import View
 from slicer_tests import scenes
 from slicer_tests.scenes import FLIP, map_ras, pick, world_points
@@ -229,3 +231,20 @@ def test_a_folder_is_refused_with_other_images(brain_panel, phantom, folder, tmp
     nodes = scenes.node_ids()
     assert words in open_in(brain_panel, folder, sweep, mr)
     assert scenes.node_ids() == nodes
+
+
+def test_a_second_mr_is_used_and_a_cavity_is_outlined(brain_panel, brain_logic, phantom, tmp_path):
+    brain_logic.load_demo()
+    grid, voxels = Grid.of(phantom.us), sitk.GetArrayFromImage(phantom.us)
+    radius = 0.6 * np.linalg.norm(np.indices(grid.shape).T - [32, 50, 36], axis=-1).T
+    voxels[radius < 9], voxels[radius < 7.5] = 190, 10
+    pick(brain_panel.selectors["fixed"], scenes.load_volume(grid.image(voxels), "resected"))
+    pick(brain_panel.selectors["more_mr"], scenes.load_volume(phantom.mr * 2, "second"))
+    scenes.press_apply(brain_panel)
+    assert "Left out of the sweep: cavity " in brain_panel.result_box.details_label.text
+
+    scenes.save_and_reload(tmp_path)
+    [result] = brain_logic.results()
+    assert "more_mr_1" in result.record["inputs"] and result.get("more_mr").GetName() == "second"
+    assert result.get("left_out").GetSegmentation().GetNthSegment(0).GetName() == "Cavity, left out"
+    assert values_at(backend_result(result).left_out, grid.to_world(np.array([[36, 50, 32]]))) == 1

@@ -12,6 +12,8 @@ SIDES = "fixed", "moving"
 
 class Kind(Enum):
     IMAGE = auto()
+    IMAGES = auto()
+    """One image or a list of them."""
     MASK = auto()
     EXCLUSION = auto()
     """A mask that may be empty."""
@@ -73,6 +75,7 @@ SHARED_INPUTS = (
 
 BRAIN_SHIFT_INPUTS = (
     Input("landmarks", Kind.FILE, "landmarks", "An MNI .tag file with both lists: MR first, then ultrasound."),
+    Input("more_mr", Kind.IMAGES, "further MR", "Another contrast of the same head, aligned with MR. Repeatable."),
     Input("earlier_us", Kind.IMAGE, "earlier US image", "For a sweep after resection began: an earlier one."),
     Input("earlier_result", Kind.RESULT, "earlier result", "That earlier sweep's result, for the same MR."),
     Input("weights", Kind.FILE, "weights", "Weights from `neuralreg train`, in place of the shipped ones."),

@@ -28,6 +28,13 @@ class EngineDisplay(Engine):
     """The top of the warped grid's colour scale. It is the same for every run, so that runs can be compared by eye."""
 
 
+def _sweep_findings(qc: QualityControl) -> list[str]:
+    findings = [_("Brain shift: {shift}.").format(shift=wording.describe_shift(qc))]
+    if left_out := wording.describe_left_out(qc):
+        findings.append(_("Left out of the sweep: {parts}.").format(parts=left_out))
+    return findings
+
+
 INR = EngineDisplay(
     **vars(engines.INR),
     words=lambda: (
@@ -49,7 +56,7 @@ BRAIN_SHIFT = EngineDisplay(
     restarts=True,
     fixed_is_sweep=True,
     first_views=("fusion", "error_bound"),
-    findings=lambda qc: [_("Brain shift: {shift}.").format(shift=wording.describe_shift(qc))],
+    findings=_sweep_findings,
     displacement_scale_mm=12.0,
 )
 ENGINES = {engine.name: engine for engine in (INR, BRAIN_SHIFT)}

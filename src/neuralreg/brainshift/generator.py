@@ -3,7 +3,7 @@
 Tensors are (batch, channel, k, j, i) on 1 mm voxels, and displacements are in mm along (i, j, k).
 """
 
-import itertools
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ CELL_STRIDE = 4
 ENCODER_REACH = 8
 SHARPNESS = 12.0
 """A product of two features, times this, is a log likelihood."""
-_FEATURES = 16
+FEATURES = 16
 _WINDOW_RADIUS = 2
 _WINDOW = 2 * _WINDOW_RADIUS + 1
 _SLOPE_MM = 1.5
@@ -58,7 +58,7 @@ class Encoder(nn.Module):
             convolution(16, 32, stride=FEATURE_STRIDE, padded=False),
             convolution(32, 32, padded=False),
             convolution(32, 32, padded=False),
-            nn.Conv3d(32, _FEATURES, 3),
+            nn.Conv3d(32, FEATURES, 3),
         )
 
     def forward(self, image: Tensor, mask: Tensor) -> Tensor:
@@ -71,6 +71,15 @@ class Encoder(nn.Module):
         return features * (features.square().sum(1, keepdim=True) + 1).rsqrt()
 
 
+class Evidence(NamedTuple):
+    """In each cell, a further shift d has the log likelihood pull · d − ½ d · precision · d."""
+
+    precision: Tensor
+    pull: Tensor
+    excess_variance: Tensor
+    """How much less sure the result is than that implies, as a factor."""
+
+
 class Decoder(nn.Module):
     """Turns two sets of features into a displacement: five layers weigh each cell's evidence, a prior smooths it."""
 
@@ -79,7 +88,7 @@ class Decoder(nn.Module):
         last = nn.Conv3d(24, 6, 1)
         nn.init.normal_(last.weight, std=1e-3)
         self.layers = nn.Sequential(
-            _activated(nn.Conv3d(_WINDOW**3 + 2 * _FEATURES + 1, 32, 1)),
+            _activated(nn.Conv3d(_WINDOW**3 + 2 * FEATURES + 1, 32, 1)),
             convolution(32, 24),
             convolution(24, 24),
             convolution(24, 24),
@@ -87,21 +96,26 @@ class Decoder(nn.Module):
         )
         self.prior = SmoothPrior(CELL_STRIDE)
 
-    def forward(self, us_features: Tensor, mr_features: Tensor, *further: tuple[Tensor, Tensor]) -> Posterior:
+    def forward(self, us_features: Tensor, mr_features: Tensor) -> Posterior:
+        precisions, pulls, excess_variance = self.evidence(us_features, mr_features)
+        with torch.autocast(us_features.device.type, enabled=False):
+            means, variances = map(torch.stack, zip(*map(self.prior, precisions, pulls), strict=True))
+            return Posterior(means, (variances * excess_variance + 0.01).log())
+
+    def evidence(self, us_features: Tensor, mr_features: Tensor, *further: tuple[Tensor, Tensor]) -> Evidence:
         """`further` pairs of features add their evidence, weighted by the trust computed for the learned ones."""
         with torch.autocast(us_features.device.type, enabled=False):
             overlap = (us_features.any(1, keepdim=True) & mr_features.any(1, keepdim=True)).float()
             likelihoods, slope, curvature = _evidence(us_features, mr_features, overlap)
-            context = _in_cells(torch.cat([us_features * overlap, mr_features * overlap, overlap], 1))
+            context = in_cells(torch.cat([us_features * overlap, mr_features * overlap, overlap], 1))
             output = self.layers(torch.cat([likelihoods, context], 1))
             trust, sharpness, excess_variance = (2 * torch.tanh(output[:, :3] / 2)).exp().split(1, 1)
             for pair in further:
                 _, more_slope, more_curvature = _evidence(*pair, overlap)
                 slope, curvature = slope + more_slope, curvature + more_curvature
-            precisions = _EVIDENCE * (trust * sharpness)[:, None] * curvature
-            pulls = _EVIDENCE * trust * slope + (precisions * output[:, None, 3:]).sum(2)
-            means, variances = map(torch.stack, zip(*map(self.prior, precisions, pulls), strict=True))
-            return Posterior(means, (variances * excess_variance + 0.01).log())
+            precision = _EVIDENCE * (trust * sharpness)[:, None] * curvature
+            pull = _EVIDENCE * trust * slope + (precision * output[:, None, 3:]).sum(2)
+            return Evidence(precision, pull, excess_variance)
 
 
 class Generator(nn.Module):
@@ -122,18 +136,25 @@ def high_pass(features: Tensor) -> Tensor:
 def _evidence(us_features: Tensor, mr_features: Tensor, overlap: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """In each cell: the window's log likelihoods, their slope at zero, and the curvature that the features imply."""
     us, mr = high_pass(us_features), high_pass(mr_features)
-    likelihoods = _in_cells(window_likelihoods(us, mr))
+    likelihoods = in_cells(window_likelihoods(us, mr))
     slope = torch.einsum("bw...,wa->ba...", likelihoods, _slope_filter(likelihoods))
-    rates = torch.stack(torch.gradient((us + mr) / 2, spacing=FEATURE_STRIDE, dim=(4, 3, 2)), 1) * overlap[:, None]
+    return likelihoods, slope, SHARPNESS * curvature_of((us + mr) / 2, overlap)
+
+
+def curvature_of(features: Tensor, inside: Tensor) -> Tensor:
+    """(batch, 3, 3, cells...): how fast the `features` would stop matching themselves, per mm²."""
+    rates = torch.stack(torch.gradient(features, spacing=FEATURE_STRIDE, dim=(4, 3, 2)), 1) * inside[:, None]
     products = torch.stack([(rates * rates[:, axis, None]).sum(2) for axis in range(3)], 1)
-    return likelihoods, slope, SHARPNESS * _in_cells(products.flatten(1, 2)).unflatten(1, (3, 3))
+    return in_cells(products.flatten(1, 2)).unflatten(1, (3, 3))
 
 
-def _in_cells(values: Tensor) -> Tensor:
+def in_cells(values: Tensor) -> Tensor:
     """Average feature voxels onto the cells, with weights 1, 2, 1 along each axis."""
-    for _ in range(3):
-        values = pad(values, [1, 1])
-        values = (values[..., :-2:2] + 2 * values[..., 1:-1:2] + values[..., 2::2]).movedim(-1, 2)
+    for axis in (2, 3, 4):
+        values = pad(values, [0, 0] * (4 - axis) + [1, 1])
+        spans = slice(0, -2, 2), slice(1, -1, 2), slice(2, None, 2)
+        before, middle, after = (values[(slice(None),) * axis + (span,)] for span in spans)
+        values = torch.add(before, middle, alpha=2).add_(after)
     return values / 64
 
 
@@ -149,8 +170,11 @@ def window_likelihoods(us_features: Tensor, mr_features: Tensor) -> Tensor:
     """Score each of the 125 displacements of up to two feature voxels, as log likelihoods with mean 0."""
     k, j, i = us_features.shape[2:]
     us, mr = us_features.contiguous(), pad(mr_features, [_WINDOW_RADIUS] * 6).contiguous()
-    offsets = itertools.product(range(_WINDOW), repeat=3)
-    products = torch.stack([(us * mr[..., c : c + k, b : b + j, a : a + i]).sum(1) for c, b, a in offsets], 1)
+    windows = mr.unfold(2, k, 1).unfold(3, j, 1).unfold(4, i, 1)
+    products = us.new_zeros(windows[:, 0].shape)
+    for channel in range(us.shape[1]):
+        products.addcmul_(windows[:, channel], us[:, channel, None, None, None])
+    products = products.flatten(1, 3)
     return SHARPNESS * (products - products.mean(1, keepdim=True))
 
 

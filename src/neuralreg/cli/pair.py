@@ -32,6 +32,9 @@ def command_for(engine: Engine) -> Callable[..., None]:
             if each.kind is Kind.STRUCTURES:
                 inputs[keyword] = _named_paths(inputs[keyword] or [])
                 files += inputs[keyword].values()
+            elif each.kind is Kind.IMAGES:
+                inputs[keyword] = inputs[keyword] or None
+                files += inputs[keyword] or []
             elif each.kind is not Kind.TEXT and inputs[keyword]:
                 files.append(inputs[keyword] / RECORD if each.kind is Kind.RESULT else inputs[keyword])
         has_landmarks = any(value for keyword, value in inputs.items() if keyword.endswith("landmarks"))
@@ -55,7 +58,7 @@ def _parameter(keyword: str, wanted: Input) -> Parameter:
             f"--{wanted.noun}", metavar="NAME=MASK", help=f"{wanted.help} Repeatable. RS.dcm#NAME needs no NAME=."
         )
         return options.parameter(keyword, Annotated[list[str] | None, option], None)
-    value_type = str if wanted.kind is Kind.TEXT else Path
+    value_type: Any = {Kind.TEXT: str, Kind.IMAGES: list[Path]}.get(wanted.kind, Path)
     return options.parameter(keyword, Annotated[value_type | None, typer.Option(help=wanted.help)], None)
 
 

@@ -13,7 +13,7 @@ _SMALLEST_SWEEP_ML = 2.0
 _LONGEST_SWEEP_MM = 220.0
 _LARGEST_SWEEP_ML = 1200.0
 _MR_MARGIN_MM = 45.0
-_ORDER = "check that the MR was given first and the ultrasound second"
+_ORDER = "that the MR was given first and the ultrasound second"
 
 
 def prepare_sweep(source: Source) -> Scan:
@@ -24,9 +24,11 @@ def prepare_sweep(source: Source) -> Scan:
     corners_mm = mask_corners_mm(recorded)
     grid = Grid.around(corners_mm, VOXEL_MM, Grid.of(values).perpendicular_axes, 2 * VOXEL_MM)
     if max(grid.size) * VOXEL_MM > _LONGEST_SWEEP_MM or _millilitres(recorded) > _LARGEST_SWEEP_ML:
+        extent = " × ".join(f"{each * VOXEL_MM:.0f}" for each in grid.size)
         raise InputError(
-            f"{source.name} image: it is larger than a sweep's limit of {_LONGEST_SWEEP_MM:.0f} mm and "
-            f"{_LARGEST_SWEEP_ML:.0f} ml; {_ORDER}, and that the sweep is 0 outside its fan"
+            f"{source.name} image: it spans {extent} mm and holds {_millilitres(recorded):.0f} ml, and a sweep's limit "
+            f"is {_LONGEST_SWEEP_MM:.0f} mm and {_LARGEST_SWEEP_ML:.0f} ml; check {_voxel_size(source.image)}, "
+            f"that it is 0 outside its fan, and {_ORDER}"
         )
     intensity = resample(_smoothed(values, 0.4 * VOXEL_MM), grid, fill=0)
     valid = _usable(recorded, source, grid)
@@ -35,7 +37,7 @@ def prepare_sweep(source: Source) -> Scan:
     if millilitres < _SMALLEST_SWEEP_ML:
         raise InputError(
             f"{source.name} image: only {millilitres:.1f} ml of it can be used, less than {_SMALLEST_SWEEP_ML:.0f} ml; "
-            "check its voxel size and its masks"
+            f"check {_voxel_size(source.image)}, and its masks"
         )
     return Scan(intensity, region, valid, "sweep" if source.mask is None else "mask")
 
@@ -50,11 +52,19 @@ def prepare_mr(source: Source, sweep: Scan, sweep_corners_mm: np.ndarray) -> Sca
         sweep_radius_mm = np.linalg.norm(sweep_corners_mm[0] - sweep_corners_mm[-1]) / 2
         if np.any(np.linalg.norm(usable_mm - sweep_corners_mm.mean(0), axis=1) < sweep_radius_mm):
             if cropped.GetSize() == source.image.GetSize() and _millilitres(sweep.valid) > 1.3 * _millilitres(recorded):
-                raise InputError(f"MR and US image: the sweep covers more than the MR does; {_ORDER}")
+                raise InputError(
+                    f"{source.name} and US image: the sweep holds {_millilitres(sweep.valid):.0f} ml, and the MR only "
+                    f"{_millilitres(recorded):.0f} ml; check the voxel size of both, and {_ORDER}"
+                )
             return Scan(_smoothed(values, 0.3 * VOXEL_MM), valid, valid, "head" if source.mask is None else "mask")
     raise InputError(
-        "MR and US image: they lie far apart; bring both into the navigation frame, or give an initial transform"
+        f"{source.name} and US image: they lie far apart; "
+        "bring both into the navigation frame, or give an initial transform"
     )
+
+
+def _voxel_size(image: sitk.Image) -> str:
+    return f"its voxel size, which is stored as {' × '.join(f'{each:.3g}' for each in image.GetSpacing())} mm"
 
 
 def _millilitres(mask: sitk.Image) -> float:

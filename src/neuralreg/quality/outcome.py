@@ -30,6 +30,8 @@ class Outcome:
     """Those of a mending, which the next mending makes anew."""
     notes: tuple[str, ...] = ()
     """What the fit did to an input."""
+    left_out: sitk.Image | None = None
+    """What the engine found in the fixed image and left out, as labels of `LEFT_OUT`."""
 
     @property
     def resolution_mm(self) -> float:

@@ -16,6 +16,8 @@ from neuralreg.geometry.landmarks import LandmarkErrors, LandmarkPairs
 from neuralreg.settings import BrainShiftSettings, Settings
 
 _LIST_NAME = re.compile(r"^.{3,}(?=-\d+$)")
+LEFT_OUT = "cavity", "shadow"
+"""What is left out of a sweep, in the order of its labels from 1."""
 
 
 class Measurements(TypedDict, total=False):
@@ -31,6 +33,7 @@ class Measurements(TypedDict, total=False):
     left_out_motion_mm: float
     pose_lead: float
     feature_agreement: float
+    left_out_ml: dict[str, float]
     mean_shift_mm: float
     max_shift_mm: float
     shift_lps_mm: list[float]

@@ -145,6 +145,11 @@ def describe_shift(qc: QualityControl) -> str:
     return f"{size}, directed {describe_direction(mean_vector)}" if moves_as_one else f"{size}, in no clear direction"
 
 
+def describe_left_out(qc: QualityControl) -> str:
+    """Such as "cavity 4.2 ml, shadow 1.0 ml". It is empty if nothing was found in a sweep."""
+    return ", ".join(f"{kind} {ml:.1f} ml" for kind, ml in qc.get("left_out_ml", {}).items() if ml)
+
+
 def shows_one_modality(record: Record) -> bool:
     """Whether the `record`'s two images have one contrast, so that they can be compared by colour or subtracted."""
     return record.get("similarity") == "ncc" and not engine_named(record["engine"]).has_two_modalities
@@ -161,6 +166,7 @@ def measurement_rows(record: Record) -> list[tuple[str, str]]:
     # Shown to two digits, so that a small fold never rounds to none.
     values, voxel_mm = {**qc, "folded_percent": folded and 100 * folded}, qc.get("voxel_mm")
     rows = [("Brain shift", describe_shift(qc))] if "mean_shift_mm" in qc else []
+    rows += [("Left out of the sweep", describe_left_out(qc) or "nothing")] if "left_out_ml" in qc else []
     for when in ("before", "after"):
         template = "{mean_@_mm:.2f} ± {sd_@_mm:.2f} mm (mean ± SD, n = {count}), {max_@_mm:.2f} mm at most"
         rows.append(

@@ -91,6 +91,7 @@ def _layers(site: str, pictures: Pictures) -> Iterator[str]:
         for layer, uris in pictures.images.items():
             yield f'<g id="{name}{layer}">{drawing.image(pictures.stack, uris[plane])}</g>\n'
         yield f'<mask id="{name}mask"><use href="#{name}fixed"/></mask><g id="{name}outlines">'
+        yield f'<path class="left-out" d="{pictures.left_out[plane]}"/>' if pictures.left_out[plane] else ""
         for number, outline in pictures.outlines.items():
             for when, paths in outline.items():
                 yield f'<path class="is-{when} colour-{number}" d="{paths[plane]}"/>' if paths[plane] else ""

@@ -46,6 +46,8 @@ class Reportable(Protocol):
     @property
     def error_bound(self) -> sitk.Image: ...
     @property
+    def left_out(self) -> sitk.Image | None: ...
+    @property
     def landmark_errors(self) -> LandmarkErrors | None: ...
 
 
@@ -67,6 +69,8 @@ class Pictures:
     """Data URIs, for `fixed`, `before`, `after` and `bound`."""
     outlines: dict[int, dict[str, list[str]]]
     """SVG paths for `before` and `after`, by the structure's number."""
+    left_out: list[str]
+    """SVG paths around what the engine left out."""
     ring: list[float] | None = None
 
 
@@ -91,6 +95,7 @@ class Views:
         groups = [images] if self.one_modality else [images[:1], images[1:]]
         self._fixed_window, self._moving_window = (each for group in groups for each in windows_of(group, points_mm))
         self.outlined = self._find_shapes(structures)
+        self.left_out = None if result.left_out is None else Shape.of(result.left_out)
 
         self._region = Box.around(points_mm)
         whole_mm = float(self._region.size_mm.max())
@@ -154,7 +159,8 @@ class Views:
         outlines = {
             each.number: {"before": each.before.paths(stack), "after": each.after.paths(stack)} for each in structures
         }
-        return Pictures(stack, images, outlines)
+        left_out = self.left_out.paths(stack) if self.left_out else [""] * stack.grid.size[2]
+        return Pictures(stack, images, outlines, left_out)
 
     @staticmethod
     def _map(stack: Stack, map_mm: sitk.Image, scale: scales.ColourScale) -> list[str]:

@@ -17,10 +17,11 @@ INVERSE = "inverse.h5"
 WARPED = "warped.nrrd"
 UNCERTAINTY = "uncertainty.nrrd"
 ERROR_BOUND = "error_bound.nrrd"
+LEFT_OUT = "left_out.nrrd"
 LANDMARKS = "landmarks.csv"
 REPORT = "report.html"
 RECORD = "result.json"
-DATA_FILES = (TRANSFORM, INVERSE, WARPED, UNCERTAINTY, ERROR_BOUND, LANDMARKS)
+DATA_FILES = (TRANSFORM, INVERSE, WARPED, UNCERTAINTY, ERROR_BOUND, LEFT_OUT, LANDMARKS)
 FILES = (*DATA_FILES, REPORT, RECORD)
 """The record comes last: a folder is a result exactly when it holds one."""
 

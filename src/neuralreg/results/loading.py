@@ -39,7 +39,7 @@ def load_result(
     stored = Result.of(folder)
     fixed = shrink_to(matching_image(stored.record, "fixed", fixed, fixed_series, "fixed_series"), PREVIEW_VOXELS)
     moving = matching_image(stored.record, "moving", moving, moving_series, "moving_series")
-    parts = {name: getattr(stored, name) for name in _STORED_PARTS}
+    parts = {name: getattr(stored, name) for name in (*_STORED_PARTS, "left_out")}
     parts["structures"] = load_structures(structures or {}, "structure", moving)
     del stored.record["files"]
     return Result(stored.record, fixed=fixed, moving=moving, **parts)

@@ -81,6 +81,12 @@ class Result:
         return self._image(result_folder.ERROR_BOUND)
 
     @cached_property
+    def left_out(self) -> sitk.Image | None:
+        """What was found in a sweep and left out, on a grid of its own: 1 is a cavity, 2 a shadow. None if nothing."""
+        is_stored = self._folder and result_folder.LEFT_OUT in self.record["files"]
+        return self._image(result_folder.LEFT_OUT) if is_stored else None
+
+    @cached_property
     def landmark_errors(self) -> LandmarkErrors | None:
         """The error of each pair of landmarks, or None if none were given."""
         return read_landmark_errors(self._file(result_folder.LANDMARKS)) if self.record["landmarks"] else None
@@ -151,6 +157,8 @@ class Result:
             result_folder.ERROR_BOUND: partial(write_image, self.error_bound, compress=compress),
             **(extras or {}),
         }
+        if self.left_out is not None:
+            writers[result_folder.LEFT_OUT] = partial(write_image, self.left_out, compress=True)
         if errors := self.landmark_errors:
             at_points = self.uncertainty_at(errors.fixed_mm), self.error_bound_at(errors.fixed_mm)
             writers[result_folder.LANDMARKS] = lambda path: write_landmark_errors(path, errors, *at_points)

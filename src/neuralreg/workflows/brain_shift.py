@@ -1,6 +1,6 @@
 """`correct_brain_shift`: the one function that the panel, the console and the command line all reach."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from neuralreg.engines import BRAIN_SHIFT
 from neuralreg.errors import InputError
-from neuralreg.geometry.content_hash import is_same_image
+from neuralreg.geometry.content_hash import describe_image, is_same_image
 from neuralreg.geometry.grid import Grid, apply_affine
 from neuralreg.geometry.transforms import fit_affine
 from neuralreg.io.images import ImageSource, load_image
@@ -18,7 +18,7 @@ from neuralreg.preparation.sweeps import prepare_mr, prepare_sweep
 from neuralreg.results.result import Result
 from neuralreg.runtime.progress import Progress, Reporter
 from neuralreg.settings import BrainShiftSettings
-from neuralreg.workflows.case import Case, load_case
+from neuralreg.workflows.case import Case, load_case, notes_on
 from neuralreg.workflows.conclusion import conclude
 from neuralreg.workflows.loading import start_loading
 from neuralreg.workflows.refinement import guided, refine, with_guided_start
@@ -54,22 +54,27 @@ def correct_brain_shift(
         return refine(given, BRAIN_SHIFT, settings, Reporter(on_progress, is_cancelled))
     if ("earlier_us" in given) != ("earlier_result" in given):
         raise InputError("earlier sweep: it needs its result, and the result its sweep; give both")
-    if "earlier_us" in given and (settings.rigid_only or given.keys() & {"initial", "weights"}):
-        raise InputError("earlier sweep: its result is the start; leave out rigid only, initial transform and weights")
+    if "earlier_us" in given and (settings.rigid_only or given.keys() & {"initial", "weights", "more_mr"}):
+        raise InputError(
+            "earlier sweep: its result is the start; leave out rigid only, initial transform, further MRs and weights"
+        )
 
     loading = start_loading("neuralreg.brainshift.assessment", settings.device, timings)
     with timings.of("reading"):
         case, sources = load_case(given, BRAIN_SHIFT.side_names)
+        case, more_mr = _with_more_mr(case, given.get("more_mr", ()), sources[1])
         case = case if "earlier_us" in given else with_guided_start(case, BRAIN_SHIFT)
     with timings.of("preparing"):
         sweep, mr_source = prepare_sweep(sources[0]), sources[1]
         del sources
         if "earlier_us" in given:
             earlier = Result.of(given["earlier_result"])
-            moving, start = _earlier_sweep(given["earlier_us"], earlier, case), np.array(earlier.record["start_matrix"])
+            moving = [_earlier_sweep(given["earlier_us"], earlier, case)]
+            start = np.array(earlier.record["start_matrix"])
         else:
             earlier, start = None, _start(case, Grid.of(sweep.region))
-            moving = prepare_mr(mr_source, sweep, apply_affine(start, Grid.of(sweep.region).corners_mm()))
+            corners_mm = apply_affine(start, Grid.of(sweep.region).corners_mm())
+            moving = [prepare_mr(each, sweep, corners_mm) for each in (mr_source, *more_mr)]
     report = Reporter(on_progress, is_cancelled, loading.result())
     from neuralreg.brainshift.assessment import fit_sweep
     from neuralreg.workflows.later_sweep import fit_later_sweep
@@ -77,12 +82,23 @@ def correct_brain_shift(
     with timings.of("fitting"):
         fitting = report.begin("Aligning", 0, 0.85)
         if earlier:
-            outcome = fit_later_sweep(sweep, moving, earlier, settings, fitting)
+            outcome = fit_later_sweep(sweep, moving[0], earlier, settings, fitting)
         else:
             outcome = fit_sweep(sweep, moving, start, given.get("weights"), settings, fitting)
     outcome = replace(outcome, details={**outcome.details, "start_matrix": start.tolist()})
     outcome = guided(case, outcome, BRAIN_SHIFT, timings, replace(report, stage="Mending", start=0.85, end=0.85))
     return conclude(case, outcome, settings, timings, report.begin("Warping", 0.85, 1))
+
+
+def _with_more_mr(case: Case, given: ImageSource | Sequence[ImageSource], first: Source) -> tuple[Case, list[Source]]:
+    """Read the further contrasts, and list them in the `case`. The masks of the `first` MR hold for all."""
+    sources, description, notes = [], dict(case.description), list(case.notes)
+    for number, each in enumerate(given if isinstance(given, list | tuple) else [given], 1):
+        name = f"further MR {number}"
+        sources.append(replace(first, name=name, image=load_image(each, name)))
+        description[f"more_mr_{number}"] = describe_image(sources[-1].image)
+        notes += notes_on(name, sources[-1].image)
+    return replace(case, description=description, notes=tuple(notes)), sources
 
 
 def _start(case: Case, sweep_grid: Grid) -> np.ndarray:

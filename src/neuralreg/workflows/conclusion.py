@@ -96,6 +96,7 @@ def measured(
         uncertainty=uncertainty,
         error_bound=error_bound,
         landmark_errors=errors,
+        left_out=outcome.left_out,
         fixed=case.fixed_preview,
         moving=case.moving,
         structures=case.structures,

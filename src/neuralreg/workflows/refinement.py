@@ -30,7 +30,7 @@ _FAR_SHARE, _FAR_FOR_SWEEP_MM = 0.1, 16.0
 """Guides give the start if they lie further apart than this share of the fixed image, or half of a sweep's search."""
 _SHARED_ERROR_OF_SWEEP = 0.6
 """On real sweeps, much of the error is one offset."""
-_ONLY_FOR_A_FIT = {"initial", "weights", "earlier_us", "earlier_result"} | {
+_ONLY_FOR_A_FIT = {"initial", "weights", "more_mr", "earlier_us", "earlier_result"} | {
     f"{side}_{each}" for side in SIDES for each in ("mask", "exclude")
 }
 _MOST_SUMMARY_VOXELS = 500_000
@@ -164,6 +164,7 @@ def _outcome_of(result: Result, case: Case) -> Outcome:
         cast(Measurements, {key: qc[key] for key in Measurements.__annotations__ if key in qc}),
         [Check(Verdict(verdict), reason, Concern(concern)) for verdict, reason, concern in fit["doubts"]],
         cast(Details, {key: record[key] for key in Details.__annotations__ if key in record}),
+        left_out=result.left_out,
     )
 
 

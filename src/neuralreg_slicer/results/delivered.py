@@ -13,6 +13,7 @@ from neuralreg.results.result import Result
 from neuralreg_slicer.conversion.transforms import exact_transform
 from neuralreg_slicer.conversion.volumes import image_from_volume
 from neuralreg_slicer.results.applied import results_left
+from neuralreg_slicer.results.left_out import delivered_left_out
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, Output
 from neuralreg_slicer.scene import Node
@@ -58,6 +59,7 @@ def backend_result(result: PairResult) -> Result:
         fixed_to_moving=delivered_transform(result),
         uncertainty=delivered_image(result, Output.UNCERTAINTY),
         error_bound=delivered_image(result, ERROR_BOUND_ROLE),
+        left_out=delivered_left_out(result),
     )
 
 

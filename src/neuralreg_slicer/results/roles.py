@@ -7,11 +7,12 @@ from neuralreg.inputs import SHARED_INPUTS, Kind
 from neuralreg_slicer.scene import STORE_CLASS
 
 ERROR_BOUND_ROLE = "error_bound"
+LEFT_OUT_ROLE = "left_out"
 VOLUMES = ("fixed", "moving")
 MASK_KINDS = Kind.MASK, Kind.EXCLUSION, Kind.LABELS, Kind.STRUCTURES
 MASK_CLASSES = ("vtkMRMLSegmentationNode", "vtkMRMLScalarVolumeNode")
 _CLASSES = {
-    Kind.IMAGE: ("vtkMRMLScalarVolumeNode",),
+    **dict.fromkeys((Kind.IMAGE, Kind.IMAGES), ("vtkMRMLScalarVolumeNode",)),
     **dict.fromkeys(MASK_KINDS, MASK_CLASSES),
     Kind.POINTS: ("vtkMRMLMarkupsNode",),
     Kind.TRANSFORM: ("vtkMRMLTransformNode",),

@@ -54,6 +54,8 @@ class PairInputs(BaseInputs):
             check_node(self.engine.keyword(role), node, NODE_CLASSES[role])
         if nodes["fixed"] is nodes["moving"]:
             raise InputError(_("Choose two different volumes."))
+        if nodes.get("more_mr") in (nodes["fixed"], nodes["moving"]):
+            raise InputError(_("Choose another contrast as the second MR, or none."))
         if ("fixed_landmarks" in nodes) != ("moving_landmarks" in nodes):
             raise InputError(_("Choose both landmark lists, or neither."))
         if "fixed_landmarks" in nodes and nodes["fixed_landmarks"] is nodes["moving_landmarks"]:
@@ -103,7 +105,7 @@ class PairInputs(BaseInputs):
                 continue
             place = spaces[side_of(role)].to_world(node)
             match KINDS[role]:
-                case Kind.IMAGE:
+                case Kind.IMAGE | Kind.IMAGES:
                     image = image_from_volume(node, place)
                     written[role], grids[role] = put(image, role), Grid.of(image)
                 case Kind.MASK | Kind.EXCLUSION:

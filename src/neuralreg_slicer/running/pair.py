@@ -16,6 +16,7 @@ from neuralreg_slicer.conversion.transforms import add_transform
 from neuralreg_slicer.conversion.volumes import add_volume
 from neuralreg_slicer.jobs.tasks import OUTPUT_FOLDER
 from neuralreg_slicer.results.delivered import remember_transform
+from neuralreg_slicer.results.left_out import add_left_out
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.results.roles import ERROR_BOUND_ROLE, VOLUMES, Output
 from neuralreg_slicer.results.snapshot import Snapshot
@@ -96,6 +97,8 @@ class PairRun(BaseRun[PairInputs]):
             keep(Output.UNCERTAINTY, add_volume(delivery.uncertainty, ""), _("uncertainty"))
             keep(ERROR_BOUND_ROLE, add_volume(delivery.error_bound, ""), _("error bound"))
             prepare_overlays(result)
+            if delivery.left_out is not None:
+                add_left_out(result, delivery.left_out)
         if Output.LANDMARKS in self._outputs and delivery.landmark_errors:
             keep(Output.LANDMARKS, add_table(""), _("landmark errors"))
             for column, title in landmarks.column_titles().items():

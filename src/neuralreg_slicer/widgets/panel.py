@@ -27,7 +27,7 @@ from neuralreg_slicer.widgets.reviewing.pair_box import PairBox
 from neuralreg_slicer.widgets.reviewing.review_box import ReviewBox
 from neuralreg_slicer.widgets.steps import Step, Steps
 
-MAIN_KINDS = Kind.IMAGE, Kind.RESULT
+MAIN_KINDS = Kind.IMAGE, Kind.IMAGES, Kind.RESULT
 GUIDING_KINDS = Kind.MASK, Kind.EXCLUSION, Kind.TRANSFORM
 MEASURED_KINDS = Kind.POINTS, Kind.LABELS, Kind.STRUCTURES
 

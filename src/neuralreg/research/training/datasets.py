@@ -10,7 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 import torch
 
-from neuralreg.brainshift.engine import MaskedImage
+from neuralreg.brainshift.features import MaskedImage
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import map_points

@@ -64,7 +64,7 @@ class Form:
             control = self.paths[role] = ctk.ctkPathLineEdit()
             control.objectName, control.filters = role, ctk.ctkPathLineEdit.Files | ctk.ctkPathLineEdit.Readable
             self._parameters.bind_path(role, control)
-        elif kind is Kind.IMAGE:
+        elif kind in (Kind.IMAGE, Kind.IMAGES):
             control = self._bound_selector(role, controls.volume_selector())
         elif kind is Kind.RESULT:
             control = self._bound_selector(role, controls.result_selector(PairResult.ATTRIBUTE, self._module_name))
