@@ -1,12 +1,11 @@
-"""The manual's links lead somewhere, and its self-contained examples run."""
+"""The manual's links lead somewhere, its self-contained examples run, and its API reference is current."""
 
 import re
 
 import pytest
 
+from manual import api_reference
 from manual.examples import CHECKOUT, PAGES, blocks, name_of
-
-pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("page", [*PAGES, CHECKOUT / "CHANGELOG.md"], ids=name_of)
@@ -19,6 +18,7 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["two-scans.md", "brain-shift.md", "reference/series.md"])
 def test_python_example(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -26,3 +26,7 @@ def test_python_example(page, tmp_path, monkeypatch):
     names = {}
     exec(example, names)
     assert names["result"].verdict == "ok"
+
+
+def test_the_api_reference_is_current():
+    assert api_reference.PAGE.read_text("utf-8") == api_reference.page(), "Run Testing/manual/api_reference.py"
