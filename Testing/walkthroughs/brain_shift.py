@@ -1,4 +1,4 @@
-"""The walk-through of docs/reference/slicer-brain-shift.md, and then a later sweep."""
+"""The walk-through of docs/brain-shift.md, and then a later sweep."""
 
 import numpy as np
 
