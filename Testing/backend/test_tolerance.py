@@ -23,7 +23,7 @@ from neuralreg.inputs import SIDES
 from neuralreg.quality.checks import landmark_checks
 from neuralreg.quality.outcome import Outcome
 from neuralreg.quality.places import find_places
-from neuralreg.quality.verdict import Check, Concern, Threshold, Verdict, judge
+from neuralreg.quality.verdict import Check, Concern, Verdict, judge
 from neuralreg.report.scales import scales_for
 from neuralreg.runtime.progress import Reporter
 from neuralreg.workflows.case import load_case
@@ -132,8 +132,7 @@ def test_the_bound_of_a_run_in_doubt_is_nowhere_shown_as_small(check, tmp_path, 
 
 
 def test_a_doubt_about_a_part_leaves_the_bound_alone():
-    mismatch = Threshold(0.1, 0.5, "Structures do not line up.", Concern.TWO_PEOPLE, concern_at=0.3)
-    mild, severe = (judged(1.5, [mismatch.check(each)]) for each in (0.2, 0.4))
+    mild, severe = (judged(1.5, [replace(MISMATCH, concern=each)]) for each in (Concern.PART, Concern.TWO_PEOPLE))
     assert mild.reasons == ("Structures do not line up.",) and mild.error_bound_at(AT) == 1.5
     assert severe.error_bound_at(AT) > 10
 

@@ -1,6 +1,6 @@
 """Every threshold of the verdict, with the evidence for it. Imports without torch.
 
-"The spoiled runs" are those of `Testing/benchmarks/verdicts.py` and `brain_shift.py verdicts`, beside the benchmark
+"The spoiled runs" are those of `Testing/benchmarks/trust.py` and `brain_shift.py verdicts`, beside the benchmark
 pairs as they are. Shares run from 0 to 1.
 """
 
@@ -26,8 +26,8 @@ class ProfileThresholds:
     """The mean landmark error that a good result stays under, in units of `Scale.resolution_mm`."""
 
 
-# Set between the good and the wrong among the spoiled runs. A lung deforms smoothly and is full of detail. Elsewhere
-# organs slide, and even a good fit is less sure: the liver of one subject lies at these limits.
+# The error bound finds local faults, so these lie above what noise and streaks do to one person's scans, and below two
+# people's. A lung deforms smoothly and is full of detail. Elsewhere organs slide, and even a good fit is less sure.
 _SLIDING_ORGANS = ProfileThresholds(
     Threshold(1.0, 3.0, _DISAGREE, _TWO_PEOPLE), Threshold(0.45, 0.75, _MISMATCH, _TWO_PEOPLE), 1.5
 )
@@ -43,6 +43,7 @@ FOR_PROFILE = {
 OVERLAP = Threshold(0.5, 0.25, "Only {value:.0%} of {part} lies within the moving image.", _PART)  # the spoiled runs
 # Two people's mirror images can match a little better by chance.
 MAYBE_MIRRORED = Threshold(1.08, inf, _MIRRORED, _TWO_PEOPLE)
+# Among the spoiled runs, clean lungs reach 27%, and a slab from another phase starts at 32% if the lung moves far.
 DOUBTFUL_LUNGS = Threshold(0.28, inf, "The error may exceed {mm:.2g} mm in {value:.0%} of the lungs.", _PART)
 STEPS = Threshold(60, 0, "{value} steps are too few for the fit to settle.")  # the spoiled runs
 # A chest CT against a copy made to look like an MR passed every other check, with 3.8 mm left in the lungs.

@@ -52,16 +52,13 @@ class Threshold:
     reason: str
     """A template, in which `value` is the value that was checked."""
     concern: Concern = Concern.WHOLE
-    concern_at: float | None = None
-    """Short of this, a fault in one place can explain the value, so the concern is only `PART`."""
 
     def check(self, value: float, **facts: object) -> Check:
         """Judge a value, which fails if it is NaN. The `facts` fill the template of the reason."""
         sign = 1 if self.failed_at > self.review_at else -1
         is_ok, is_usable = sign * value <= sign * self.review_at, sign * value < sign * self.failed_at
         verdict = Verdict.OK if is_ok else Verdict.REVIEW if is_usable else Verdict.FAILED
-        is_mild = self.concern_at is not None and sign * value < sign * self.concern_at
-        return Check(verdict, self.reason.format(value=value, **facts), Concern.PART if is_mild else self.concern)
+        return Check(verdict, self.reason.format(value=value, **facts), self.concern)
 
 
 def judge(checks: list[Check]) -> tuple[Verdict, tuple[str, ...]]:
