@@ -92,8 +92,10 @@ def read_array(stream: BufferedIOBase, shape: tuple[int, ...], dtype: np.dtype) 
     """The next values of `stream` as an array of that `shape` and `dtype`, in this machine's byte order."""
     values = np.empty(shape, dtype)
     buffer = values.reshape(-1).view(np.uint8).data
-    # In chunks, or gzip would hold a second copy.
-    received = sum(stream.readinto(buffer[at : at + _CHUNK_BYTES]) for at in range(0, len(buffer), _CHUNK_BYTES))
-    if received < len(buffer):
-        raise InputError(DAMAGED)
+    # In chunks, or gzip would hold a second copy. `read1` never reads ahead, into a cut that spares these values.
+    while len(buffer):
+        if not (chunk := stream.read1(min(len(buffer), _CHUNK_BYTES))):
+            raise InputError(DAMAGED)
+        buffer[: len(chunk)] = chunk
+        buffer = buffer[len(chunk) :]
     return values.astype(dtype.newbyteorder("="), copy=False)
