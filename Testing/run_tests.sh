@@ -31,5 +31,6 @@ PYTHONPATH=src .venv/bin/lint-imports --no-cache
 export OMP_WAIT_POLICY=passive
 unset PYTHONDONTWRITEBYTECODE  # uv compiles nothing, and each command that a test starts would compile torch anew
 .venv/bin/python -m pytest --numprocesses 2 --dist loadfile Testing/backend "$@"
-.venv-slicer/bin/python -m pytest --numprocesses 2 --dist loadfile Testing/slicer_tests "$@"
+.venv-slicer/bin/python -m pytest --numprocesses 2 --dist loadfile Testing/slicer_tests \
+    Testing/backend/test_frames.py::test_sequences_that_slicer_wrote "$@"
 [ -z "${SLICER:-}" ] || .venv-slicer/bin/python Testing/run_in_slicer.py "$SLICER"
