@@ -43,8 +43,8 @@ FOR_PROFILE = {
 OVERLAP = Threshold(0.5, 0.25, "Only {value:.0%} of {part} lies within the moving image.", _PART)  # the spoiled runs
 # Two people's mirror images can match a little better by chance.
 MAYBE_MIRRORED = Threshold(1.08, inf, _MIRRORED, _TWO_PEOPLE)
-# Among the spoiled runs, clean lungs reach 27%, and a slab from another phase starts at 32% if the lung moves far.
-DOUBTFUL_LUNGS = Threshold(0.28, inf, "The error may exceed {mm:.2g} mm in {value:.0%} of the lungs.", _PART)
+# Among the spoiled runs, clean 4DCT lungs reach 18%, and most with a slab from another phase lie far above.
+DOUBTFUL_LUNGS = Threshold(0.21, inf, "The error may exceed {mm:.2g} mm in {value:.0%} of the lungs.", _PART)
 STEPS = Threshold(60, 0, "{value} steps are too few for the fit to settle.")  # the spoiled runs
 # A chest CT against a copy made to look like an MR passed every other check, with 3.8 mm left in the lungs.
 UNMATCHED_LUNGS = Threshold(0, inf, "Only one image shows lungs as a CT does, so they may not line up.")
