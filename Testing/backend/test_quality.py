@@ -88,12 +88,12 @@ def test_the_bound_covers_the_true_error(chest, chest_result):
 
 @pytest.mark.slow
 def test_a_lesion_in_one_image_raises_the_bound_and_is_listed(chest, chest_result, monkeypatch):
-    monkeypatch.setattr("neuralreg.quality.thresholds.PLACE_SHARE", 0.001)
+    monkeypatch.setattr("neuralreg.quality.thresholds.PLACE_SHARE", 1e-5)
     grid, lungs = Grid.of(chest.fixed), sitk.GetArrayFromImage(chest.fixed_mask) > 0
     depth = sitk.GetArrayFromImage(sitk.SignedMaurerDistanceMap(chest.fixed_mask, True))
     centre = grid.points_mm(depth == depth.max())[0]
     voxels = np.where(ball(centre, 22, grid) & lungs, 30, sitk.GetArrayFromImage(chest.fixed)).astype(np.int16)
-    result = register(grid.image(voxels), chest.moving, settings=replace(QUICK, tolerance=7))
+    result = register(grid.image(voxels), chest.moving, settings=replace(QUICK, tolerance=5.8))
     assert result.error_bound_at(centre)[0] > 1.3 * chest_result.error_bound_at(centre)[0]
     assert min(np.linalg.norm(each["position_mm"] - centre) for each in result.record["qc"]["uncertain_regions"]) < 22
 

@@ -13,7 +13,7 @@ import SimpleITK as sitk
 import slicer
 
 from neuralreg.errors import Cancelled, InputError
-from neuralreg.quality.verdict import Check, Verdict
+from neuralreg.quality.verdict import Check, Concern, Verdict
 from neuralreg.workflows.series.frame_fitting import WarmStartChain
 from neuralreg.workflows.series.reference import Reference
 from neuralreg_slicer.jobs import series_task
@@ -112,7 +112,7 @@ def known_fits(troubles=None):
             uncertainty_mm=uncertainty,
             error_bound_mm=2 * uncertainty,
             measurements={**rests[0].measurements, "mean_motion_mm": 5.0 * abs(number - REFERENCE)},
-            checks=[Check(Verdict(trouble or "ok"), "It is <b>odd</b>.")],
+            checks=[Check(Verdict(trouble or "ok"), "It is <b>odd</b>.", Concern.PART)],
         )
 
     def rest(reference):
