@@ -48,7 +48,9 @@ def test_the_search_finds_a_far_pose_between_two_contrasts(fixed_box, moving_box
     units = np.diag([unit, unit, unit, 1])
     truth = far_field_matrix(pose(degrees, (250, -400, 120))) @ np.diag([size, size, size, 1])
     fixed, moving = carried(head_scan()[fixed_box], units), carried(head_scan("t2")[moving_box], units @ truth)
-    best = linear_starts(*scans_of(fixed, moving), freedom.AFFINE, 1, 0, Reporter())[0]
+    scans, scale = scans_of(fixed, moving)
+    given, found = LinearSearch(*scans, scale, torch.Generator().manual_seed(0)).candidates(freedom.AFFINE, Reporter())
+    best = linear_starts(given, found, scans, scale, 1, Reporter())[0]
     misses_mm = apply_affine(best.matrix @ units, head_points()) - apply_affine(units @ truth, head_points())
     assert np.linalg.norm(misses_mm, axis=1).mean() < 0.5 * HEAD_VOXEL_MM * unit * size
     assert best.changes == (freedom.RIGID if size == 1 else freedom.AFFINE)

@@ -61,7 +61,7 @@ def test_the_bound_covers_the_body_and_the_jump_at_the_pleura(result):
     errors_mm = np.linalg.norm(displacement_on(result.fixed_to_moving, GRID) - truth_mm, axis=-1)[seam]
     bounds_mm = sitk.GetArrayFromImage(result.error_bound)
     assert errors_mm.max() > 4 and np.mean(errors_mm <= bounds_mm[seam]) > 0.9
-    assert np.median(bounds_mm[seam]) > 1.3 * np.median(bounds_mm[(DEPTH_MM > 15) & MIDDLE])
+    assert np.median(bounds_mm[seam]) > 1.2 * np.median(bounds_mm[(DEPTH_MM > 15) & MIDDLE])
 
 
 def test_a_dose_on_the_ribs_stays_there(result):

@@ -144,7 +144,7 @@ def test_a_second_run_redoes_no_finished_work(monkeypatch, with_later_setting):
 def test_a_later_setting_that_is_not_at_its_default_is_a_change(monkeypatch, capsys):
     add_a_setting(monkeypatch, 4)
     assert run_command(*SERIES) == 2 and "differs in later;" in capsys.readouterr().err
-    cases = neuralreg.run_batch("inputs/cases.csv", "cohort")
+    cases = neuralreg.run_batch("inputs/cases.csv", "cohort", workers=1)  # the setting exists only in this process
     assert sum(case.message.startswith("later changed") for case in cases) == 2
 
 

@@ -79,19 +79,20 @@ def test_a_built_extension_runs_its_own_packages(built_modules, tmp_path):
 @pytest.mark.slow
 def test_start_up_imports_no_backend_the_panel_no_torch_and_nothing_freezes_the_collector(tmp_path):
     script = (
-        "import sys\n"
+        "import gc, sys\n"
+        "frozen_by_python = gc.get_freeze_count()\n"
         "from standins.application import open_panel\n"
         "print([name for name in ('neuralreg', 'SimpleITK', 'torch') if name in sys.modules])\n"
         "open_panel('INRRegistration'), open_panel('MRUSBrainShift')\n"
         "INRRegistrationLogic().load_demo(10.0)\n"
         "print('torch' in sys.modules)\n"
-        "import gc, neuralreg\n"
+        "import neuralreg\n"
         "from neuralreg.phantoms.breathing import breathing_phantom\n"
         "pair = breathing_phantom(10.0)\n"
         "neuralreg.register(pair.fixed, pair.moving, settings=neuralreg.Settings(preset='fast', steps=2))\n"
-        "print(gc.get_freeze_count())\n"
+        "print(gc.get_freeze_count() > frozen_by_python)\n"
     )
-    assert run_script(tmp_path, script) == ["[]", "False", "0"]
+    assert run_script(tmp_path, script) == ["[]", "False", "False"]
 
 
 @pytest.mark.parametrize("module_name", ["INRRegistration", "MRUSBrainShift"])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
+from neuralreg.engines import BRAIN_SHIFT
 from neuralreg.geometry.grid import Grid
 from neuralreg.quality import bound_wording, thresholds
 from neuralreg.quality.maps import values_at
@@ -65,6 +66,8 @@ class Judgement:
     def __init__(self, outcome: Outcome, checks: Sequence[Check], demand: Demand) -> None:
         self._bound_mm, self._demand = outcome.error_bound_mm, demand
         self._voxel_mm = outcome.measurements["voxel_mm"]
+        is_sweep = outcome.details.get("engine") == BRAIN_SHIFT.name
+        self._place_share = thresholds.SWEEP_PLACE_SHARE if is_sweep else thresholds.PLACE_SHARE
         objections = [each for each in checks if each.verdict is not Verdict.OK]
         # Also for two people who are meant: their anatomy has no exact match.
         raises = [thresholds.BOUND_RAISE[each.verdict] for each in objections if each.doubts_the_whole]
@@ -97,7 +100,7 @@ class Judgement:
             checks += structure_checks(name, self.bound_within(points_mm), tolerance_mm)
         # Someone who must look anyway is shown smaller places too.
         is_flagged = any(each.verdict is not Verdict.OK for each in checks)
-        sizeable = thresholds.PLACE_SHARE / (thresholds.SMALLER_PLACES if is_flagged else 1), thresholds.PLACE_THICKNESS
+        sizeable = self._place_share / (thresholds.SMALLER_PLACES if is_flagged else 1), thresholds.PLACE_THICKNESS
         places = find_places(bound_mm, np.isfinite(bound_mm), Grid.of(self._bound_mm), limit_mm, *sizeable)
         regions = [self._described(each, structures_mm, labels_mm) for each in places[:_MOST_PLACES]]
         if regions:

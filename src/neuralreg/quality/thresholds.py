@@ -70,6 +70,8 @@ TWO_PEOPLE_TOLERANCES = 4.0
 PLACE_SHARE, PLACE_THICKNESS = 0.25, 0.03
 """The least volume of a doubtful place, as a share of the region's, and its least thickness, in cube roots of that.
 `places.find_places` says how the volume is weighted."""
+SWEEP_PLACE_SHARE = 0.001
+"""A sweep's bound is nearly even, and rises only for a reason, so far less makes a place."""
 SMALLER_PLACES = 10
 """A result that is flagged for another reason lists places that are this many times smaller."""
 STRUCTURE_OVER = Threshold(
