@@ -82,7 +82,7 @@ def test_three_sweeps_under_navigation(brain_panel, brain_logic, tmp_path):
         assert np.linalg.norm(missed_mm) < shift_mm / 2
         assert result.warpedVolume.GetImageData().GetDimensions() == mr.GetImageData().GetDimensions()
         assert sweep.GetParentTransformNode() is navigation and navigation.GetParentTransformNode() is None
-        for words in ("Brain shift: ", "directed ", "bound in Tumour: "):
+        for words in ("Brain shift: ", "directed ", "Tumour: volume change"):
             assert words in panel.result_box.details_label.text
 
     assert results[2].record["later_sweep"]
