@@ -77,7 +77,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=["observe", "train"])
     parser.add_argument("folder", type=Path, help="of the observations")
-    parser.add_argument("--runs", type=int, default=195)
+    parser.add_argument("--runs", type=int, default=78)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--weights", type=Path, help="a folder for weights.npz, and one file without each fault")
