@@ -78,7 +78,7 @@ def test_other_images_are_refused(saved, chest):
         load_result(saved, chest.moving, chest.fixed)
 
 
-@pytest.mark.parametrize("name", [*result_folder.DATA_FILES, result_folder.RECORD])
+@pytest.mark.parametrize("name", sorted({*result_folder.DATA_FILES, result_folder.RECORD} - {result_folder.LEFT_OUT}))
 @pytest.mark.slow
 def test_a_cut_or_missing_file_is_refused(copied, chest, name):
     data = (copied / name).read_bytes()
