@@ -22,7 +22,7 @@ from backend.helpers import run_command
 from backend.test_images_dicom import write_series
 from neuralreg import BrainShiftSettings, Cancelled, InputError, Settings, load_result, run_batch
 from neuralreg.phantoms.breathing import breathing_phantom
-from neuralreg.results.folder import FILES
+from neuralreg.results.folder import FILES, LEFT_OUT
 from neuralreg.workflows.cohort import job
 from neuralreg.workflows.cohort.manifest import BadRow, read_manifest
 
@@ -267,7 +267,7 @@ def test_a_kill_during_a_save_loses_only_that_case(study, tmp_path, registration
     messages = []
     run_batch(path, output, on_message=messages.append)
     assert len(registrations) == 2 and set(statuses(output).values()) == {"done"} and "] b:" in messages[-1]
-    assert {each.name for each in (output / "b").iterdir()} == set(FILES)
+    assert {each.name for each in (output / "b").iterdir()} == set(FILES) - {LEFT_OUT}
 
 
 @pytest.mark.slow

@@ -79,7 +79,7 @@ def test_a_result_is_replaced_only_when_told_and_never_an_input(files, capsys):
     assert "would replace the input" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("failing_rename", [1, 5, 9, 16, 17])
+@pytest.mark.parametrize("failing_rename", [1, 5, 10, 17, 18])
 @pytest.mark.slow
 def test_an_interrupt_leaves_the_earlier_result(chest_result, tmp_path, monkeypatch, failing_rename):
     for name in (*result_folder.FILES, "notes"):
@@ -93,7 +93,7 @@ def test_an_interrupt_leaves_the_earlier_result(chest_result, tmp_path, monkeypa
         return rename(source, target)
 
     monkeypatch.setattr(Path, "rename", interrupted)
-    if failing_rename <= 2 * len(result_folder.FILES):
+    if failing_rename < 2 * len(result_folder.FILES):  # all go aside, and all but a sweep's own map come anew
         with pytest.raises(KeyboardInterrupt):
             chest_result.save(tmp_path, overwrite=True)
         assert contents(tmp_path) == before
