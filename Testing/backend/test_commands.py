@@ -79,10 +79,11 @@ def test_a_result_is_replaced_only_when_told_and_never_an_input(files, capsys):
     assert "would replace the input" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("failing_rename", [1, 5, 10, 17, 18])
+@pytest.mark.parametrize("failing_rename", [1, 5, 9, 16, 17])
 @pytest.mark.slow
 def test_an_interrupt_leaves_the_earlier_result(chest_result, tmp_path, monkeypatch, failing_rename):
-    for name in (*result_folder.FILES, "notes"):
+    own_files = [name for name in result_folder.FILES if name != result_folder.LEFT_OUT]  # which only a sweep has
+    for name in (*own_files, "notes"):
         (tmp_path / name).write_text(name)
     before, rename, calls = contents(tmp_path), Path.rename, []
 
@@ -93,7 +94,7 @@ def test_an_interrupt_leaves_the_earlier_result(chest_result, tmp_path, monkeypa
         return rename(source, target)
 
     monkeypatch.setattr(Path, "rename", interrupted)
-    if failing_rename < 2 * len(result_folder.FILES):  # all go aside, and all but a sweep's own map come anew
+    if failing_rename <= 2 * len(own_files):
         with pytest.raises(KeyboardInterrupt):
             chest_result.save(tmp_path, overwrite=True)
         assert contents(tmp_path) == before
