@@ -64,6 +64,25 @@ def test_refine_keeps_the_earlier_run_and_can_be_undone(either_panel, view, tmp_
     assert [first.get(f"{side}_guides").GetNumberOfControlPoints() for side in ("fixed", "moving")] == [0, 0]
 
 
+@pytest.mark.parametrize("moving_labels", [("Doe then-1", "Doe then-2"), ("Doe now-2", "Doe now-1")])
+def test_removing_a_chosen_pair_takes_both_of_its_points(panel, moving_labels):
+    points_mm = POINTS_MM[::2]
+    is_by_label = "now" in moving_labels[0]
+    partners_mm = true_partners(points_mm[::-1] if is_by_label else points_mm)
+    guides = {
+        "fixed_guides": scenes.add_points(points_mm * FLIP),
+        "moving_guides": scenes.add_points(partners_mm * FLIP),
+    }
+    for markups, labels in zip(guides.values(), [("Doe now-1", "Doe now-2"), moving_labels], strict=True):
+        for row, label in enumerate(labels):
+            markups.SetNthControlPointLabel(row, label)
+    panel._logic.refine(add_wrong_result(panel._logic), **guides)
+    panel.result_box.guide_box.table.selectRow(0)
+    panel.result_box.guide_box.remove_button.click()
+    left_mm = [scenes.world_points(each) * FLIP for each in guides.values()]
+    np.testing.assert_allclose(left_mm, [points_mm[1:], true_partners(points_mm[1:])], atol=1e-3)
+
+
 def test_the_console_mends_by_segments_and_measures_structures(logic, tmp_path):
     fixed, moving = textured_pair()
     on_fixed = add_segmentation(ball(fixed, 0, 11), "now", "tumour")

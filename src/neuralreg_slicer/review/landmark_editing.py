@@ -80,7 +80,7 @@ class LandmarkEditing(VTKObservationMixin):
         interaction = slicer.app.applicationLogic().GetInteractionNode()
         if index < 0 or interaction.GetCurrentInteractionMode() != interaction.Place:
             return
-        own, other = _labels(markups), _labels(self._lists[markups is self._lists[0]])
+        own, other = labels_of(markups), labels_of(self._lists[markups is self._lists[0]])
         is_automatic = own.pop(index).startswith(markups.ReplaceListNameInControlPointLabelFormat().partition("%")[0])
         if is_automatic and (label := _label_for_pairing(own, other)):
             markups.SetNthControlPointLabel(index, label)
@@ -131,7 +131,7 @@ def editing_in(module_name: str, kind: str) -> LandmarkEditing:
     return LandmarkEditing(kind)
 
 
-def _labels(markups: Node | None) -> list[str]:
+def labels_of(markups: Node | None) -> list[str]:
     return list(map(markups.GetNthControlPointLabel, range(markups.GetNumberOfControlPoints()))) if markups else []
 
 

@@ -9,15 +9,16 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.util import VTKObservationMixin
 
+from neuralreg.geometry.landmarks import label_key
 from neuralreg.inputs import SIDES, Kind
 from neuralreg.quality import wording
-from neuralreg.quality.record import GuidePoint
+from neuralreg.quality.record import GuidePoint, without_list_names
 from neuralreg_slicer.conversion.masks import split_mask
 from neuralreg_slicer.logic import RegistrationLogic
 from neuralreg_slicer.results.pair import PairResult
 from neuralreg_slicer.results.roles import GUIDE_ROLES, KINDS, REFINED_ROLE
 from neuralreg_slicer.review import screen
-from neuralreg_slicer.review.landmark_editing import GUIDES, editing_in, start_placing
+from neuralreg_slicer.review.landmark_editing import GUIDES, editing_in, labels_of, start_placing
 from neuralreg_slicer.review.views import View
 from neuralreg_slicer.running.refining import mask_of, set_guide
 from neuralreg_slicer.scene import Node
@@ -174,12 +175,14 @@ class GuideBox(VTKObservationMixin):
         self.remove_button.enabled = bool(fixed or moving)
 
     def _remove_pair(self) -> None:
-        fixed, moving = self._counts()
-        chosen = [self.table.item(row.row(), 0).text() for row in self.table.selectedIndexes()[:1]]
+        counts = self._counts()
         _stop_placing()
-        for markups, count in zip(self._lists, (fixed, moving), strict=True):
-            row = markups.GetControlPointIndexByLabel(chosen[0]) if markups and chosen else count - 1
-            if markups and row >= 0 and (chosen or count == max(fixed, moving)):
+        if chosen := self.table.selectedIndexes():
+            rows = _rows_of(self._points()[chosen[0].row()]["label"], *map(labels_of, self._lists))
+        else:
+            rows = [count - 1 if count == max(counts) else -1 for count in counts]
+        for markups, row in zip(self._lists, rows, strict=True):
+            if markups and 0 <= row < markups.GetNumberOfControlPoints():
                 markups.RemoveNthControlPoint(row)
         self.table.clearSelection()
 
@@ -201,6 +204,16 @@ class GuideBox(VTKObservationMixin):
         point_mm = self._points()[row]["fixed_mm"]
         self._view_box.show_comparison()
         screen.point_out(point_mm)
+
+
+def _rows_of(shown_label: str, fixed: list[str], moving: list[str]) -> list[int]:
+    """Where a guide of the table lies among the labels of each list, or -1. Lists that share none pair by order."""
+    shown, moving_keys = without_list_names(fixed), list(map(label_key, moving))
+    row = next((row for row, label in enumerate(fixed) if label_key(shown[label]) == label_key(shown_label)), -1)
+    key = label_key(fixed[row] if row >= 0 else shown_label)
+    if moving_keys.count(key) == 1:
+        return [row, moving_keys.index(key)]
+    return [row, row if len(fixed) == len(moving) else -1]
 
 
 def _stop_placing() -> None:
