@@ -139,7 +139,8 @@ def test_structures_become_a_segmentation_and_that_structures_again(clinic, stru
     assert carried.taken_for == "a segmentation" and "'Wire'" in carried.notes[-1]
     apply_to_file(clinic.result, tmp_path / "all.seg.nrrd", tmp_path / "RS.dcm", to="moving", identity=clinic.identity)
     tube, _ = read_structures(tmp_path / "RS.dcm").structures
-    assert (tube.name, tube.colour) == ("Œsophage", (10, 200, 30))
+    number = 5 + list(STRUCTURES).index("Œsophage")
+    assert (tube.name, tube.colour, tube.number) == ("Œsophage", (10, 200, 30), number)
     assert tube.region.volume_mm3 == pytest.approx(37720, rel=0.03)
 
 

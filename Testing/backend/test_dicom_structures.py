@@ -101,7 +101,8 @@ def test_structures_and_one_label_map(export, scan):
     assert {name: count(mask) for name, mask in load_structures(export, "structure", scan).items()} == VOXELS
     named = load_structures({"node": export, "target": f"{export}#2"}, "structure", scan)
     assert {name: count(mask) for name, mask in named.items()} == {"node": 4, "target": 32}
-    labels = load_labels(export, "labels", scan)
+    labels, names = load_labels(export, "labels", scan)
+    assert names == {10: "Body without PTV #1/2 and Node", 11: "PTV #1/2", 12: "Node", 13: "Isocentre"}
     assert np.bincount(sitk.GetArrayFromImage(labels).ravel())[10:].tolist() == [396 * 8 - 36, 32, 4]
     assert "overlap" in notes_of(labels)[0]
 
@@ -119,6 +120,34 @@ def test_labels_pair_by_name_and_overlap_freely(export, tmp_path):
     assert scores == {"Body": 1, "PTV #1/2": 0.75}
     assert "2 that only one of the images has" in note
     assert dice(load_mask(f"{export}#Node", "mask") * 12)[0] == {"Node": 1}
+
+
+@pytest.mark.parametrize("kind", ["labels", "guide_structures"])
+def test_segments_pair_by_name_whatever_their_numbers(export, tmp_path, kind):
+    def saved(*names):
+        path = tmp_path / f"{names[0]}.seg.nrrd"
+        drawn = write_structure_set(export.with_name("drawn.dcm"), {name: DRAWN[name] for name in names})
+        sitk.WriteImage(load_volume(drawn, None, ""), path)
+        return path
+
+    def voxels(moving):
+        given = {"fixed": export.parent, "moving": export.parent, f"fixed_{kind}": fixed, f"moving_{kind}": moving}
+        case, _ = load_case(given, INR.side_names)
+        found = {each.name: (count(each.fixed), count(each.moving)) for each in case.guides.outlines}
+        for pair in case.labels:
+            found |= {name: (count(pair.fixed == n), count(pair.moving == n)) for n, name in pair.names.items()}
+        return found
+
+    fixed, expected = saved("Node", "PTV #1/2", "Body"), {name: (size, size) for name, size in VOXELS.items()}
+    assert voxels(saved("Body", "Node", "PTV #1/2")) == voxels(export) == expected
+    assert voxels(load_mask(f"{export}#Node", "mask") * 10) == {"Node": (4, 4)}, "a plain map pairs by number"
+
+
+def test_two_files_with_a_structure_of_one_name_are_refused(export, tmp_path, capsys):
+    other = write_structure_set(tmp_path / "other.dcm", {"Node": DRAWN["PTV #1/2"]})
+    both = "--structure", export, "--structure", other
+    assert run_command("register", export.parent, export.parent, "-o", tmp_path / "out", *both) == 2
+    assert "a different name for each" in capsys.readouterr().err
 
 
 def test_a_manifest_picks_by_name_and_notices_another_name(export):

@@ -81,13 +81,16 @@ def folder(tmp_path_factory):
     points = scenes.voxel_centres_lps(scenes.placed(np.zeros((24, 28, 32)), *GEOMETRY))
     frames = [scenes.placed(scenes.ramp(to_reference(points, n)).astype(np.float32), *GEOMETRY) for n in range(4)]
     balls = sum(label * (np.linalg.norm(points - [0, y, 0], axis=-1) < 7) for label, y in ((3, -8), (7, 8)))
+    labels = scenes.placed(balls.astype(np.uint8), *GEOMETRY)
+    for key, value in {"ID": "a", "Name": "GTV", "Layer": "0", "LabelValue": "7"}.items():
+        labels.SetMetaData(f"Segment0_{key}", value)
     with known_fits({0: "cancel"}):
         neuralreg.register_series(
             frames,
             folder,
             reference=REFERENCE,
             points=neuralreg.Landmarks(np.vstack([POINTS_RAS * FLIP, [np.nan] * 3])),
-            labels=scenes.placed(balls.astype(np.uint8), *GEOMETRY),
+            labels=labels,
             settings=neuralreg.Settings(device="cpu"),
             report=False,
         )
@@ -108,7 +111,7 @@ def test_a_folder_opens_with_its_points_and_labels(panel, folder, monkeypatch):
     labels, points = map(result.proxy, result.carriedSequences)
     assert scenes.world_points(points)[:-1] == pytest.approx(to_frame_ras(POINTS_RAS, 3), abs=0.05)
     assert points.GetNumberOfDefinedControlPoints() == len(POINTS_RAS)
-    assert [labels.GetSegmentation().GetNthSegment(n).GetName() for n in range(2)] == ["Label 3", "Label 7"]
+    assert [labels.GetSegmentation().GetNthSegment(n).GetName() for n in range(2)] == ["Label 3", "GTV"]
     for segment_id, anterior_mm in zip(labels.GetSegmentation().GetSegmentIDs(), (8, -8), strict=True):
         inside = slicer.util.arrayFromSegmentBinaryLabelmap(labels, segment_id, proxy_of(sequence)) > 0
         centre_ras = scenes.voxel_centres_ras(proxy_of(sequence))[inside].mean(0)

@@ -67,10 +67,11 @@ def _named_paths(entries: list[str]) -> dict[str, Path]:
     paths: dict[str, Path] = {}
     for entry in entries:
         if object_kind(entry) == "structures":  # a DICOM file's structures have names of their own
-            paths |= structure_sources(entry, "--structure")
-            continue
-        name, _, path = entry.partition("=")
-        if not name or not path or name in paths:
+            named = structure_sources(entry, "--structure")
+        else:
+            name, _, path = entry.partition("=")
+            named = {name: Path(path)} if name and path else {}
+        if not named or named.keys() & paths.keys():
             raise InputError(f"--structure: got {entry!r}; give NAME=MASK, with a different name for each")
-        paths[name] = Path(path)
+        paths |= named
     return paths

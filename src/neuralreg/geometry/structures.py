@@ -1,5 +1,6 @@
 """Named, coloured regions that may overlap, each kept no larger than its own box."""
 
+import colorsys
 import itertools
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -135,3 +136,8 @@ class StructureSet:
     """The grid on which they were drawn, if it is known."""
     frame_of_reference: str
     path: Path
+
+
+def default_colour(number: int) -> tuple[int, ...]:
+    """A colour for a structure that states none. Those of neighbouring numbers differ clearly."""
+    return tuple(round(255 * each) for each in colorsys.hsv_to_rgb(0.382 * number % 1, 0.7, 0.95))

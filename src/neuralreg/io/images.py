@@ -55,12 +55,23 @@ def load_image(
     with naming_input(role, source):
         image = one_channel(load_volume(source, series, series_option))
         if not allow_constant:
-            lowest, highest = finite_range(sitk.GetArrayViewFromImage(image))
-            if not lowest < highest:
-                value = f"every voxel is {lowest:g}" if lowest == highest else "no voxel holds a number"
-                raise InputError(f"it is constant ({value}); check that it is the scan that you meant")
-        # This copy shares the voxels until either image is changed.
-        return sitk.Image(image) if image is source else image
+            refuse_constant(image)
+        return _copy_of(image) if image is source else image
+
+
+def _copy_of(image: sitk.Image) -> sitk.Image:
+    """SimpleITK 2.5 drops a copy's metadata once its voxels are looked at, and names and notes travel there."""
+    copy = sitk.Image(image)
+    for key in filter(str.isascii, image.GetMetaDataKeys()):
+        copy.SetMetaData(key, image.GetMetaData(key).encode(errors="replace").decode())
+    return copy
+
+
+def refuse_constant(image: sitk.Image) -> None:
+    lowest, highest = finite_range(sitk.GetArrayViewFromImage(image))
+    if not lowest < highest:
+        value = f"every voxel is {lowest:g}" if lowest == highest else "no voxel holds a number"
+        raise InputError(f"it is constant ({value}); check that it is the scan that you meant")
 
 
 def check_image_source(source: object) -> None:

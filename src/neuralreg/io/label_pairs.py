@@ -1,4 +1,4 @@
-"""The labels of two images, of which one or both are DICOM structures, made ready to be compared."""
+"""The labels of two images, of which one or both are named structures, made ready to be compared."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,6 +10,8 @@ from neuralreg.errors import InputError, listed
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import label_key
 from neuralreg.geometry.structures import Mask, Structure
+
+_REMEDY = "give each pair a name of its own on both images, or pick from DICOM with #NAME"
 
 
 class LabelPair(NamedTuple):
@@ -38,16 +40,15 @@ def pair_structures(
         by_name: Whether names say which belong together, or else numbers. Two files seldom agree in their numbers.
         noun: What messages call them.
     """
+    key_word = "name" if by_name else "number"
     keyed = [{label_key(each.name) if by_name else each.number: each for each in side} for side in (fixed, moving)]
     if len(keyed[0]) < len(fixed) or len(keyed[1]) < len(moving):
-        raise InputError(f"{noun}: two structures of one image have the same name; pick others with #NAME")
+        raise InputError(f"{noun}: two structures of one image have the same {key_word}; {_REMEDY}")
     pairs = [(each, keyed[1][key]) for key, each in keyed[0].items() if key in keyed[1]]
     pairs = pairs or [(fixed[0], moving[0])] * (len(fixed) == len(moving) == 1)
     if not pairs:
         sides = " and ".join(f"[{listed(side)}]" for side in keyed)
-        raise InputError(
-            f"{noun}: the two sides share no {'name' if by_name else 'number'}, {sides}; pick one of each with #NAME"
-        )
+        raise InputError(f"{noun}: the two sides share no {key_word}, {sides}; {_REMEDY}")
     layers: list[dict[int, list[Mask]]] = []
     for number, pair in enumerate(pairs, 1):
         masks = [each.region.mask_on(grid) for each, grid in zip(pair, grids, strict=True)]

@@ -1,21 +1,18 @@
 """The labels of a label map or of a `.seg.nrrd`, as named structures."""
 
-import colorsys
 import itertools
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
-from neuralreg.geometry.structures import Mask, Structure
+from neuralreg.geometry.structures import Mask, Structure, default_colour
 from neuralreg.io.images import one_channel
 from neuralreg.io.notes import stated
 from neuralreg.io.volumes.segmentation import is_segmentation, layers_of
 
 MAX_LABELS = 1000
-_GOLDEN_TURN = 0.618
 
 
 def structures_of(labels: sitk.Image) -> list[Structure]:
@@ -24,7 +21,7 @@ def structures_of(labels: sitk.Image) -> list[Structure]:
         masks = _masks(one_channel(labels))
         if not masks:
             raise InputError("it is empty; mark each structure with a number other than 0")
-        return [Structure(f"Label {value}", _colour(value), mask, value) for value, mask in masks.items()]
+        return [Structure(f"Label {value}", default_colour(value), mask, value) for value, mask in masks.items()]
     layers, structures = layers_of(labels), []
     by_layer, nothing = list(map(_masks, layers)), Mask.cropped(np.zeros(0, bool), Grid.of(labels))
     for number in itertools.takewhile(lambda n: labels.HasMetaDataKey(f"Segment{n}_ID"), itertools.count()):
@@ -34,16 +31,19 @@ def structures_of(labels: sitk.Image) -> list[Structure]:
         try:
             # Before Slicer 4.11, each segment had a layer to itself and no label value.
             masks = by_layer[int(layer or number)]
-            mask = masks.get(int(value), nothing) if value else next(iter(masks.values()), nothing)
-            red, green, blue = [round(255 * np.clip(float(each), 0, 1)) for each in colour.split()] or _colour(number)
+            label = int(value) if value else next(iter(masks), number + 1)
+            stated_colour = [round(255 * np.clip(float(each), 0, 1)) for each in colour.split()]
+            red, green, blue = stated_colour or default_colour(number)
         except (ValueError, IndexError):
             raise InputError(f"segment {number} has no valid layer, label or colour; save it again in Slicer") from None
         name = name.encode(errors="replace").decode() or f"Segment {number + 1}"
-        structures.append(Structure(name, (red, green, blue), mask, number + 1))
+        structures.append(Structure(name, (red, green, blue), masks.get(label, nothing), label))
     return structures
 
 
 def _masks(labels: sitk.Image) -> dict[int, Mask]:
+    from scipy import ndimage  # slow to import
+
     grid, voxels = Grid.of(labels), np.nan_to_num(sitk.GetArrayViewFromImage(labels))
     voxels = np.rint(voxels) if voxels.dtype.kind == "f" else voxels
     values = np.unique(np.concatenate([np.unique(plane) for plane in voxels]))
@@ -55,7 +55,3 @@ def _masks(labels: sitk.Image) -> dict[int, Mask]:
         for value, box in zip(values, boxes, strict=True)
         if value
     }
-
-
-def _colour(number: int) -> tuple[int, ...]:
-    return tuple(round(255 * each) for each in colorsys.hsv_to_rgb(number * _GOLDEN_TURN % 1, 0.8, 1))

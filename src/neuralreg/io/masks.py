@@ -1,6 +1,7 @@
 """Masks, label maps and named structures, from images or by name from DICOM."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -14,11 +15,20 @@ from neuralreg.geometry.landmarks import label_key
 from neuralreg.geometry.structures import Mask, Structure, StructureSet
 from neuralreg.io.dicom.objects import files_of_kind
 from neuralreg.io.dicom.structures import StructureFile, read_structures
-from neuralreg.io.images import ImageSource, finite_range, grid_of, load_image, load_volume
+from neuralreg.io.images import (
+    ImageSource,
+    finite_range,
+    grid_of,
+    load_image,
+    load_volume,
+    one_channel,
+    refuse_constant,
+)
+from neuralreg.io.label_structures import structures_of
 from neuralreg.io.named_parts import split_names
 from neuralreg.io.notes import FRAME_OF_REFERENCE, notes_of, slices_of, stated, with_notes
 from neuralreg.io.refusals import naming_input
-from neuralreg.io.volumes.segmentation import label_numbers
+from neuralreg.io.volumes.segmentation import is_segmentation, label_numbers
 
 _Opener = Callable[[Path, str], StructureFile]
 
@@ -50,19 +60,44 @@ def load_mask(
         return mask
 
 
-def load_labels(source: ImageSource, role: str, scan: sitk.Image) -> sitk.Image:
-    """Read one label map. Structures get their own numbers. The parameters are as for `load_mask`."""
+def load_labels(source: ImageSource, role: str, scan: sitk.Image) -> tuple[sitk.Image, dict[int, str]]:
+    """Read one label map, and a different name for each of its labels that has one. Structures get their own numbers.
+
+    The parameters are as for `load_mask`.
+    """
     with naming_input(role, source):
         found = drawn_on(scan, source)
     if not found:
-        return load_image(source, role, allow_constant=True)  # a box, cropped to itself
+        labels = load_image(source, role, allow_constant=True)  # a box, cropped to itself
+        with naming_input(role, source):
+            segments = structures_of(labels) if is_segmentation(labels) else []
+        return labels, _told_apart({each.number: each.name for each in segments})
     grid, numbers = Grid.of(scan), label_numbers(found.structures)
-    masks = [each.region.mask_on(grid) for each in found.structures]
-    labels = np.zeros(grid.shape, np.min_scalar_type(max(numbers)))
-    for mask, number in sorted(zip(masks, numbers, strict=True), key=lambda each: -each[0].volume_mm3):
-        labels[mask.box][mask.inside] = number
-    overlap = np.count_nonzero(labels) < sum(np.count_nonzero(each.inside) for each in masks)
-    return with_notes(grid.image(labels), "Where its structures overlap, the smaller one has the voxel." * int(overlap))
+    masks = {number: each.region.mask_on(grid) for number, each in zip(numbers, found.structures, strict=True)}
+    names = _told_apart({number: each.name for number, each in zip(numbers, found.structures, strict=True)})
+    voxels = np.zeros(grid.shape, np.min_scalar_type(max(numbers)))
+    for number, mask in sorted(masks.items(), key=lambda each: -each[1].volume_mm3):
+        voxels[mask.box][mask.inside] = number
+    # The name must say so, or the figures of what is left of a PTV would pass for the PTV's.
+    cut = {}
+    for number, mask in masks.items():
+        if others := [names[each] for each in np.unique(voxels[mask.box][mask.inside]).tolist() if each != number]:
+            smaller = " and ".join(others) if len(others) < 3 else f"{len(others)} smaller structures"
+            cut[number] = f"{names[number]} without {smaller}"
+    note = "Where its structures overlap, the smaller one has the voxel." * bool(cut)
+    return with_notes(grid.image(voxels), note), names | cut
+
+
+def load_labels_to_pair(source: ImageSource, role: str, scan: sitk.Image) -> sitk.Image | Sequence[Structure]:
+    """Read the named structures of DICOM or a `.seg.nrrd`, or else a label map. Parameters are as for `load_mask`."""
+    with naming_input(role, source):
+        if found := drawn_on(scan, source):
+            return enclosing(found.structures)
+        volume = load_volume(source, None, "a folder that holds it alone")
+        if is_segmentation(volume):
+            return enclosing(structures_of(volume))
+        refuse_constant(labels := one_channel(volume))
+        return labels
 
 
 def load_structures(
@@ -92,7 +127,7 @@ def structure_sources(source: str | os.PathLike[str], role: str) -> dict[str, Pa
         if not isinstance(source, str | os.PathLike):
             raise InputError(f"a {type(source).__name__} has no names; give a dictionary of masks, or a DICOM file")
         found = read_structures(source)
-        return {each.name: Path(f"{found.path}#{each.name}") for each in enclosing(found)}
+        return {each.name: Path(f"{found.path}#{each.name}") for each in enclosing(found.structures)}
 
 
 def drawn_on(
@@ -119,12 +154,17 @@ def drawn_on(
     return found
 
 
-def enclosing(found: StructureSet) -> Sequence[Structure]:
+def enclosing(found: Sequence[Structure]) -> Sequence[Structure]:
     """Those of the structures that enclose a region, and are not just points, lines or names. There must be one."""
-    if structures := [each for each in found.structures if len(each.region.corners_mm())]:
+    if structures := [each for each in found if len(each.region.corners_mm())]:
         return structures
-    names = listed(each.name for each in found.structures)
+    names = listed(each.name for each in found)
     raise InputError(f"no region is drawn in {names}; pick a structure with closed contours or marked voxels")
+
+
+def _told_apart(names: dict[int, str]) -> dict[int, str]:
+    counts = Counter(names.values())
+    return {number: name if counts[name] == 1 else f"{name} ({number})" for number, name in names.items()}
 
 
 def _marked(image: sitk.Image) -> np.ndarray:
@@ -152,7 +192,7 @@ def _union(found: StructureSet, grid: Grid) -> Mask:
 
 def _cropped(found: StructureSet) -> Mask:
     """The union on the scan's grid, or on one of its own if it falls between or beyond the scan's voxels."""
-    corners_mm = np.concatenate([each.region.corners_mm() for each in enclosing(found)])
+    corners_mm = np.concatenate([each.region.corners_mm() for each in enclosing(found.structures)])
     mask = _union(found, grid_of(found))
     return (
         mask if mask.inside.size else _union(found, Grid.around(corners_mm, np.ptp(corners_mm, 0) / 64, np.eye(3), 0))

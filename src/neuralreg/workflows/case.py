@@ -17,9 +17,8 @@ from neuralreg.inputs import SHARED_INPUTS, SIDES, Input, Kind
 from neuralreg.io.images import load_image
 from neuralreg.io.label_pairs import LabelPair, as_structures, pair_structures
 from neuralreg.io.landmarks import load_landmarks
-from neuralreg.io.masks import drawn_on, enclosing, load_mask, load_structures
+from neuralreg.io.masks import load_labels_to_pair, load_mask, load_structures
 from neuralreg.io.notes import notes_of
-from neuralreg.io.refusals import naming_input
 from neuralreg.io.transforms.files import load_transform
 from neuralreg.mending.guides import MOST_GUIDES, MOST_OUTLINES, Guides, Outline
 from neuralreg.preparation.scans import Source
@@ -112,10 +111,9 @@ def _load(
         case Kind.MASK | Kind.EXCLUSION:
             return load_mask(source, role, allow_empty=wanted.kind is Kind.EXCLUSION, scan=loaded[side])
         case Kind.LABELS:
-            with naming_input(role, source):
-                if found := drawn_on(loaded[side], source):
-                    return enclosing(found)
-            label_values(labels := load_image(source, role), role)
+            labels = load_labels_to_pair(source, role, loaded[side])
+            if isinstance(labels, sitk.Image):
+                label_values(labels, role)
             return labels
         case Kind.STRUCTURES:
             return load_structures(source, role, loaded["moving"])

@@ -40,6 +40,10 @@ def open_series(folder: str | os.PathLike[str], sequence: Node, **choices: Any) 
 
     with all_or_nothing():
         carry = [add_segmentation(sitk.ReadImage(reference.folder / name), _("Labels")) for name in labels]
+        for node in carry:
+            for segment_id, (_voxels, label) in segments_of(node).items():
+                if name := stored.record.get("label_names", {}).get(str(label)):
+                    node.GetSegmentation().GetSegment(segment_id).SetName(name)
         if tracks := series.tracks:
             carry.append(
                 add_markups(Landmarks(tracks.points_mm[reference.index], tracks.labels), _("Points"), "moving")

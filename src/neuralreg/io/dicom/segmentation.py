@@ -10,8 +10,8 @@ from neuralreg.errors import InputError
 from neuralreg.geometry.contours import slab_bounds
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.slices import Slices
-from neuralreg.geometry.structures import Mask, Structure
-from neuralreg.io.dicom.listing import Listed, default_colour
+from neuralreg.geometry.structures import Mask, Structure, default_colour
+from neuralreg.io.dicom.listing import Listed
 from neuralreg.io.dicom.objects import text_of
 from neuralreg.io.dicom.pixels import stored_frames
 from neuralreg.io.dicom.slices import Slice, slices_in

@@ -12,8 +12,8 @@ from neuralreg.geometry.contours import MAX_SLICE_GAP_MM, Contours, slab_bounds,
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import MAX_COORDINATE_MM
 from neuralreg.geometry.slices import Slices
-from neuralreg.geometry.structures import Structure
-from neuralreg.io.dicom.listing import Listed, default_colour
+from neuralreg.geometry.structures import Structure, default_colour
+from neuralreg.io.dicom.listing import Listed
 from neuralreg.io.dicom.objects import text_of
 
 if TYPE_CHECKING:

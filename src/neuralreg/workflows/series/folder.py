@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import SimpleITK as sitk
@@ -28,7 +28,7 @@ FORMAT_VERSION = 1
 RECORD, TRACKS, INDEX_PAGE, LOCK_FILE = "series.json", "tracks.csv", "index.html", ".series.lock"
 POINTS, LABELS, CARRIED, NETWORKS = "points.csv", "labels.nrrd", "carried.npz", "networks.npz"
 STRUCTURES, ITV = "structures.csv", "itv.seg.nrrd"
-STRUCTURE_COLUMNS = "frame", "verdict", "label", "volume_ml", "moved_l_mm", "moved_p_mm", "moved_s_mm"
+STRUCTURE_COLUMNS = "frame", "verdict", "label", "volume_ml", "moved_l_mm", "moved_p_mm", "moved_s_mm", "name"
 ITV_MARK = "neuralreg_itv"
 """A field in the header, which tells this file from one of the user's."""
 PENDING = "pending"
@@ -50,6 +50,8 @@ class SeriesRecord(TypedDict):
     seeds: int
     settings: dict[str, Any]
     labels: InputDescription | None
+    label_names: NotRequired[dict[str, str]]
+    """By number, for the labels that have one."""
 
 
 @dataclass(frozen=True)
@@ -221,7 +223,8 @@ class SeriesFolder:
             if frame.folder and frame.is_usable:
                 for label, measured in gauge.measure(Result.of(frame.folder).fixed_to_moving).items():
                     figures[label][frame.index] = measured
-        return tuple(StructureMotion(f"label {label}", label, each) for label, each in figures.items())
+        names = self.record.get("label_names", {})
+        return tuple(StructureMotion(names.get(str(n), f"label {n}"), n, each) for n, each in figures.items())
 
     def tracks(self, frames: Iterable[FrameSummary]) -> Tracks | None:
         """Read the carried points of these `frames`, leaving the others NaN. None if no points were given."""
@@ -239,7 +242,7 @@ class SeriesFolder:
 
 def _is_own(path: Path) -> bool:
     """Tell a series' file from one that a user may have made under that name, before a release wrote it."""
-    marks = {STRUCTURES: ",".join(STRUCTURE_COLUMNS), ITV: ITV_MARK}
+    marks = {STRUCTURES: ",".join(STRUCTURE_COLUMNS[:7]), ITV: ITV_MARK}
     if path.name not in marks:
         return path.name != INDEX_PAGE or is_own_page(path)
     if not path.is_file():
@@ -254,5 +257,6 @@ def _check_layout(record: SeriesRecord) -> None:
     reference, seeds = operator.index(record["reference"]), operator.index(record["seeds"])
     if not (0 <= reference < len(record["frames"]) and seeds > 0):
         raise ValueError
-    if not all(isinstance(text, str) for text in texts + record["point_labels"]):
+    texts += [*record["point_labels"], *record.get("label_names", {}).values()]
+    if not all(isinstance(text, str) for text in texts):
         raise ValueError

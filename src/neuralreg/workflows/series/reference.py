@@ -42,6 +42,7 @@ class Reference:
     survey: Survey
     points: Landmarks | None
     labels: sitk.Image | None
+    label_names: Mapping[int, str]
 
     @classmethod
     def load(
@@ -58,13 +59,14 @@ class Reference:
         if points is not None:
             points = load_landmarks(points, "points", grid=case.fixed_grid, space=landmark_space)
             _check_points(points, case.fixed_grid)
+        names: dict[int, str] = {}
         if labels is not None:
-            labels = load_labels(labels, "labels", image)
+            labels, names = load_labels(labels, "labels", image)
             case = replace(case, notes=(*case.notes, *notes_on("labels", labels)))
             label_values(labels, "labels")
             if not sitk.GetArrayFromImage(resample(labels, case.fixed_grid, fill=0, nearest=True)).any():
                 raise InputError("labels: none lies in the reference frame; give that frame's own label map")
-        return cls(case, source, Survey(source.image), points, labels)
+        return cls(case, source, Survey(source.image), points, labels, names)
 
     def describe(self) -> dict[str, Any]:
         """Describe the reference's image, masks, labels and points for `series.json`."""
@@ -75,6 +77,7 @@ class Reference:
             "reference_image": self.case.description["fixed"],
             **described,
             "labels": None if self.labels is None else describe_image(self.labels),
+            "label_names": self.label_names,
             "points_mm": None if self.points is None else self.points.points_mm,
         }
 
@@ -107,7 +110,8 @@ class Reference:
     def _carried_mm(self) -> dict[str, np.ndarray]:
         samples = {} if self.points is None else {"what the points mark": self.points.points_mm[self.points.placed]}
         if self.labels is not None:
-            samples |= {f"label {value}": each for value, each in label_samples_mm(self.labels).items()}
+            for value, points_mm in label_samples_mm(self.labels).items():
+                samples[self.label_names.get(value, f"label {value}")] = points_mm
         return samples
 
     def carried_files(

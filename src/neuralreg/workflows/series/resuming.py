@@ -82,7 +82,8 @@ def _require_same_series(planned: SeriesFolder, frames: Sequence[Frame]) -> None
 
 
 def _made_from(series: SeriesFolder) -> dict[str, Any]:
-    inputs = {key: value for key, value in series.record.items() if key not in ("format_version", "frames", "settings")}
+    skipped = "format_version", "frames", "settings", "label_names"
+    inputs = {key: value for key, value in series.record.items() if key not in skipped}
     return {**inputs, **series.record["settings"], "the number of frames": len(series.record["frames"])}
 
 

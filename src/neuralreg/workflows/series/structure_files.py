@@ -29,7 +29,7 @@ def read_itvs(series: Series) -> list[Itv]:
 def write_structure_files(series: Series, itvs: Sequence[Itv]) -> None:
     """Write the figures of the `series`' structures, and their `itvs` as segments."""
     rows = (
-        [frame.index, frame.verdict, each.label, *(float(f"{x:.5g}") for x in np.round(each.figures[frame.index], 9))]
+        [frame.index, frame.verdict, each.label, *_rounded(each.figures[frame.index]), each.name]
         for frame in series.frames
         for each in series.structures
     )
@@ -38,3 +38,7 @@ def write_structure_files(series: Series, itvs: Sequence[Itv]) -> None:
     image = segmentation_of(segments, itvs[0].reference.grid)
     image.SetMetaData(ITV_MARK, "1")
     write_image(image, series.folder / ITV, compress=True)
+
+
+def _rounded(figures: np.ndarray) -> list[float]:
+    return [float(f"{each:.5g}") for each in np.round(figures, 9)]
