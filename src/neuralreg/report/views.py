@@ -1,4 +1,7 @@
-"""The pictures of a result. Each plane is a set of layers, which the browser lays over each other."""
+"""The pictures of a result. Each plane is a set of layers, which the browser lays over each other.
+
+Finished pictures for every button would be several times as large, and slower to write.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

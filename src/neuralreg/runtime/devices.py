@@ -19,7 +19,10 @@ def choose_device(name: str) -> str:
 
 
 def _load_torch() -> None:
-    """Import torch and exempt its objects from garbage collection, which would add half a second to every command."""
+    """Import torch and exempt its objects from garbage collection, which would add half a second to every command.
+
+    Reference cycles that exist at that moment are never freed.
+    """
     if "torch" in sys.modules or "slicer" in sys.modules or not gc.isenabled():  # Slicer's collector is not ours
         return
     gc.disable()

@@ -51,7 +51,7 @@ def register_series(
     """Register the reference frame, as the fixed image, to every frame, into `output/frame-000` and so on.
 
     Frames finish outwards from the reference. A second call goes on where the first stopped. A bad frame is only
-    flagged; `InputError` is raised for what stops them all.
+    flagged; `InputError` is raised for what stops them all. Callbacks run on the calling thread.
 
     Args:
         frames: Images or paths in order, or one 4D image, file or DICOM folder.
