@@ -9,6 +9,8 @@ from neuralreg.geometry.grid import Grid
 
 QUICK = Settings(preset="fast", steps=90)
 BAREST = Settings(preset="fast", steps=5, prealign=False)
+LUNGS_ONLY = Settings(preset="fast", steps=5, prealign=False, region="lungs")
+"""A third of a whole chest's work, for tests of what happens around a fit."""
 
 
 def mapped(transform, points):

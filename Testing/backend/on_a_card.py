@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import torch
 
 from backend.helpers import BAREST, mapped
 from backend.test_training import label_map
+from neuralreg import Cancelled
 from neuralreg.brainshift.weights import read_tensors
 from neuralreg.phantoms.brain import brain_shift_phantom
 from neuralreg.phantoms.breathing import breathing_phantom
@@ -58,8 +60,11 @@ def waits_for_each_step(card):
 
     def note(progress):
         counts.extend([card.waits] * (progress.stage == "Fitting"))
+        if progress.stage == "Building the transform":
+            raise Cancelled
 
-    registration.register(chest.fixed, chest.moving, settings=replace(BAREST, steps=30), on_progress=note)
+    with suppress(Cancelled):
+        registration.register(chest.fixed, chest.moving, settings=replace(BAREST, steps=30), on_progress=note)
     return np.median(np.diff(counts))
 
 

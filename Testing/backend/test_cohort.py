@@ -26,7 +26,7 @@ from neuralreg.results.folder import FILES, LEFT_OUT
 from neuralreg.workflows.cohort import job
 from neuralreg.workflows.cohort.manifest import BadRow, read_manifest
 
-HEADER = "id,fixed,moving,steps,preset,prealign"
+HEADER = "id,fixed,moving,steps,preset,prealign,region"
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,7 @@ def manifest(study, *lines):
 
 
 def rows_of(*ids):
-    return [f"{case_id},fixed.mha,moving.mha,5,fast,no" for case_id in ids]
+    return [f"{case_id},fixed.mha,moving.mha,5,fast,no,lungs" for case_id in ids]
 
 
 def summary(output):
@@ -81,7 +81,8 @@ def statuses(output):
 
 
 @pytest.mark.slow
-def test_bad_rows_are_reported_first_and_the_others_run(study, tmp_path, capsys):
+def test_bad_rows_are_reported_first_and_the_others_run(study, tmp_path, capsys, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)  # so that the cases go to as many workers as suit the machine
     (study / "cut.mha").write_bytes((study / "moving.mha").read_bytes()[:2000])
     bad = ["cut,fixed.mha,cut.mha", "lost,fixed.mha,lost.mha", *rows_of("../up", "=1+1", "<b>", "GOOD #1")]
     assert run_command("batch", manifest(study, HEADER, *rows_of("good #1"), *bad), "-o", tmp_path / "out") == 2

@@ -61,7 +61,7 @@ def test_register_writes_what_simpleitk_can_check(files, chest, tmp_path):
 def test_a_failed_result_is_written_and_exits_with_3(files, chest, tmp_path, capsys):
     write_landmarks(Landmarks(chest.moving_landmarks.points_mm + 15), tmp_path / "far.csv")
     landmarks = "--fixed-landmarks", files / "fixed.csv", "--moving-landmarks", tmp_path / "far.csv"
-    assert register_command(files, tmp_path / "out", "--steps", 5, *landmarks) == 3
+    assert register_command(files, tmp_path / "out", "--steps", 5, "--region", "lungs", *landmarks) == 3
     assert "Verdict: failed" in capsys.readouterr().out
     assert run_command("apply", tmp_path / "out", files / "moving.csv", "-o", tmp_path / "carried.csv") == 3
 

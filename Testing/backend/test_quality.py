@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from backend.helpers import BAREST, QUICK, mapped, placed_by, with_voxels
+from backend.helpers import LUNGS_ONLY, QUICK, mapped, placed_by, with_voxels
 from neuralreg import InputError, Landmarks, register
 from neuralreg.geometry.grid import Grid
 from neuralreg.quality.anatomy import carry_structure, compare_labels
@@ -129,7 +129,7 @@ def test_a_chest_ct_against_an_mr_asks_for_a_look_at_the_lungs(chest):
 
 @pytest.mark.slow
 def test_an_unfinished_fit_is_never_ok(chest):
-    result = register(chest.fixed, chest.moving, settings=BAREST)
+    result = register(chest.fixed, chest.moving, settings=LUNGS_ONLY)
     assert "5 steps are too few for the fit to settle." in result.reasons
 
 

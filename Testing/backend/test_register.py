@@ -53,13 +53,19 @@ def test_uncertainty_exists_only_where_it_was_estimated(chest, chest_result):
     assert chest_result.record["qc"]["mean_uncertainty_mm"] == pytest.approx(mean_mm, rel=0.05)
 
 
-def test_the_seed_alone_decides_the_result_and_inputs_stay_unchanged(chest, chest_result):
+@pytest.fixture(scope="module")
+def other_seed(chest):
+    """A result, and its progress."""
+    reports = []
+    return register(chest.fixed, chest.moving, settings=replace(QUICK, seed=1), on_progress=reports.append), reports
+
+
+def test_the_seed_alone_decides_the_result_and_inputs_stay_unchanged(chest, chest_result, other_seed):
     points, before = chest.fixed_landmarks.points_mm, sitk.Hash(chest.moving)
     without_landmarks = register(chest.fixed, chest.moving, settings=QUICK)
-    other_seed = register(chest.fixed, chest.moving, settings=replace(QUICK, seed=1))
     expected = mapped(chest_result.fixed_to_moving, points)
     assert np.array_equal(mapped(without_landmarks.fixed_to_moving, points), expected)
-    assert 0 < mean_error(other_seed.fixed_to_moving, points, expected) < 1
+    assert 0 < mean_error(other_seed[0].fixed_to_moving, points, expected) < 1
     assert sitk.Hash(chest.moving) == before
 
 
@@ -118,10 +124,8 @@ def test_a_pair_with_no_true_answer_is_not_ok(chest):
     assert result.verdict != "ok" and result.reasons
 
 
-def test_progress_rises_to_one(chest):
-    reports = []
-    register(chest.fixed, chest.moving, settings=BAREST, on_progress=reports.append)
-    fractions = [report.fraction for report in reports]
+def test_progress_rises_to_one(other_seed):
+    fractions = [report.fraction for report in other_seed[1]]
     assert np.diff(fractions).min() > -1e-9 and fractions[-1] == 1
 
 

@@ -12,7 +12,7 @@ import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.helpers import BAREST, QUICK, mapped, run_command, with_voxels
+from backend.helpers import LUNGS_ONLY, QUICK, mapped, run_command, with_voxels
 from neuralreg import Cancelled, InputError, Landmarks, load_result, load_series, register_series
 from neuralreg.io.landmarks import load_landmarks, write_landmarks
 from neuralreg.workflows.series.reference import Reference
@@ -89,7 +89,9 @@ def test_bad_frames_are_flagged_and_passed_over(series):
 def test_a_frame_far_from_its_neighbour_is_fitted_from_nothing(frames, tmp_path):
     slid = sitk.Image(frames[2])
     slid.SetOrigin(np.add(slid.GetOrigin(), [0, 0, 8]).tolist())
-    found = register_series([frames[1], frames[2], slid], tmp_path, settings=replace(BAREST, steps=60), report=False)
+    found = register_series(
+        [frames[1], frames[2], slid], tmp_path, settings=replace(LUNGS_ONLY, steps=60), report=False
+    )
     assert (found.verdict, started_from(found.frames[2])) == ("ok", None)
 
 
@@ -101,9 +103,8 @@ def test_the_table_has_no_uncertainty_where_nothing_was_estimated(series):
     assert [float(first[axis]) for axis in "lps"] == pytest.approx(series.tracks.points_mm[2, 0], abs=1e-3)
 
 
-def test_a_cancelled_series_keeps_its_frames_and_goes_on_to_the_same_result(frames, inputs, tmp_path):
-    frames, inputs = [frames[n] for n in (1, 2, 5)], {**inputs, "reference": 0, "settings": replace(BAREST, steps=60)}
-    whole = register_series(frames, tmp_path / "whole", **inputs, report=False)
+def test_a_cancelled_series_keeps_its_frames_and_goes_on_to_the_same_result(series, frames, inputs, tmp_path):
+    frames, inputs = [frames[n] for n in (1, 2, 5)], {**inputs, "reference": 0}
     finished, folder = [], tmp_path / "cut"
     with pytest.raises(Cancelled):
         register_series(frames, folder, **inputs, on_frame=finished.append, is_cancelled=lambda: len(finished) > 1)
@@ -112,7 +113,7 @@ def test_a_cancelled_series_keeps_its_frames_and_goes_on_to_the_same_result(fram
     resumed = register_series(frames, folder, **inputs, report=False)
     assert (folder / "frame-001/transform.h5").stat().st_mtime_ns == written_at
     assert started_from(resumed.frames[2]) == 1
-    np.testing.assert_array_equal(resumed.tracks.points_mm, whole.tracks.points_mm)
+    np.testing.assert_array_equal(resumed.tracks.points_mm, series.tracks.points_mm[[1, 2, 5]])
 
 
 def test_an_error_in_a_callback_is_not_taken_for_a_bad_frame(frames, tmp_path):
@@ -130,7 +131,7 @@ def test_a_frame_that_cannot_be_saved_stops_the_series(frames, tmp_path, monkeyp
 
     monkeypatch.setattr(np, "savez", full_disk)
     with pytest.raises(OSError, match="no space left"):
-        register_series(frames[:3], tmp_path, settings=BAREST, report=False)
+        register_series(frames[:3], tmp_path, settings=LUNGS_ONLY, report=False)
     assert [path.name for path in tmp_path.glob("frame-*")] == []
 
 
@@ -138,7 +139,7 @@ def test_small_maps_hold_the_same_values(frames, inputs, tmp_path):
     found = []
     for full_size in True, False:
         folder = tmp_path / str(full_size)
-        register_series(frames[1:3], folder, settings=replace(BAREST, region="lungs"), full_size_maps=full_size)
+        register_series(frames[1:3], folder, settings=LUNGS_ONLY, full_size_maps=full_size)
         found.append(load_result(folder / "frame-001", *frames[1:3]))
     assert found[0].error_bound.GetSize() == frames[1].GetSize() != found[1].error_bound.GetSize()
     full, small = (result.error_bound_at(inputs["points"].points_mm) for result in found)
@@ -156,7 +157,7 @@ def test_a_folder_with_another_series_is_refused_unless_overwritten(series, fram
     with pytest.raises(InputError, match="would replace the input"):
         register_series([frames[1], folder / "frame-002/warped.nrrd"], folder, overwrite=True)
     assert load_series(folder).frames[5].verdict == "ok"
-    assert len(register_series(frames[:2], folder, settings=BAREST, overwrite=True, report=False).frames) == 2
+    assert len(register_series(frames[:2], folder, settings=LUNGS_ONLY, overwrite=True, report=False).frames) == 2
     assert [path.name for path in sorted(folder.glob("frame-00[2-5]/*"))] == ["notes.txt"]
 
 
@@ -206,7 +207,7 @@ def test_a_frame_with_a_cut_file_is_never_ok(series, frames, inputs, tmp_path, n
 
 
 def test_overwrite_keeps_files_that_the_old_series_did_not_write(frames, inputs, tmp_path):
-    options = {"settings": BAREST, "report": False, "overwrite": True}
+    options = {"settings": LUNGS_ONLY, "report": False, "overwrite": True}
     register_series(frames[1:3], tmp_path, **options)
     mine = [tmp_path / name for name in ("tracks.csv", "frame-001/labels.nrrd", "frame-001/landmarks.csv")]
     for path in mine:
@@ -226,21 +227,21 @@ def test_a_file_system_without_locks_still_takes_a_series(frames, tmp_path, monk
         raise OSError(errno.ENOLCK, "No locks available")
 
     monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", no_locks)
-    assert register_series(frames[1:3], tmp_path, settings=BAREST, report=False).frames[1].folder
+    assert register_series(frames[1:3], tmp_path, settings=LUNGS_ONLY, report=False).frames[1].folder
 
 
 def test_a_second_run_cannot_enter_a_folder_in_use(frames, tmp_path):
     def second_run(_):
         with pytest.raises(InputError, match="another run is writing"):
-            register_series([frames[5], frames[0]], tmp_path, settings=BAREST, overwrite=True)
+            register_series([frames[5], frames[0]], tmp_path, settings=LUNGS_ONLY, overwrite=True)
 
-    found = register_series(frames[:2], tmp_path, settings=BAREST, report=False, on_frame=second_run)
+    found = register_series(frames[:2], tmp_path, settings=LUNGS_ONLY, report=False, on_frame=second_run)
     assert load_result(found.frames[1].folder, *frames[:2]).verdict == found.verdict
 
 
 def test_a_repaired_frame_is_redone_alone(frames, chest, tmp_path):
     box = chest.fixed_mask[20:25, 20:25, 25:30] * 0 + 1
-    options = {"reference": np.int64(0), "seeds": np.int32(1), "labels": box, "settings": BAREST}
+    options = {"reference": np.int64(0), "seeds": np.int32(1), "labels": box, "settings": LUNGS_ONLY}
     register_series([frames[1], frames[NOISE]], tmp_path, **options)
     with pytest.raises(InputError, match="delete frame-001 from it"):
         register_series(frames[1:3], tmp_path, **options)
@@ -274,6 +275,7 @@ def test_the_command_takes_a_4d_file_and_several_seeds(frames, chest, tmp_path, 
     sitk.WriteImage(sitk.JoinSeries([frames[1], frames[2], frames[BLANK]]), tmp_path / "Jane Doe.nii")
     write_landmarks(chest.fixed_landmarks, tmp_path / "points.csv")
     options = "--points", tmp_path / "points.csv", "--seeds", 3, "--preset", "fast", "--steps", 60, "--no-prealign"
+    options += "--region", "lungs"
     assert run_command("series", tmp_path / "Jane Doe.nii", "-o", tmp_path / "out", *options) == 3
     assert "Discrepancy between seeds" in capsys.readouterr().out
     tracks = load_series(tmp_path / "out").tracks
@@ -283,9 +285,7 @@ def test_the_command_takes_a_4d_file_and_several_seeds(frames, chest, tmp_path, 
 
 def test_labels_outside_the_registered_region_ask_for_review(frames, chest, tmp_path):
     wall = sitk.BinaryErode(chest.fixed > -100, [1, 1, 1]) & (chest.fixed_mask == 0)
-    found = register_series(
-        frames[1:3], tmp_path, labels=wall * 2, settings=replace(BAREST, region="lungs"), report=False
-    )
+    found = register_series(frames[1:3], tmp_path, labels=wall * 2, settings=LUNGS_ONLY, report=False)
     assert any("of label 2 lies outside" in reason for reason in found.frames[1].reasons)
 
 

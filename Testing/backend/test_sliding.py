@@ -8,10 +8,11 @@ import pytest
 import SimpleITK as sitk
 from scipy import ndimage
 
-from backend.helpers import BAREST, QUICK, mapped, mean_error, placed_by
+from backend.helpers import BAREST, LUNGS_ONLY, QUICK, mapped, mean_error, placed_by
 from neuralreg import Result, apply_to_image, register, register_series
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import displacement_on
+from neuralreg.runtime.threads import torch_threads
 
 GRID = Grid((64, 44, 48), np.full(3, 4.0), np.array([-126.0, -86, -94]), np.eye(3))
 X, Y, Z = GRID.points_mm(np.ones(GRID.shape, bool)).T.reshape(3, *GRID.shape)
@@ -39,7 +40,8 @@ def assert_lungs_slide_and_ribs_rest(transform, slide_mm=SLIDE_MM):
 
 @pytest.fixture(scope="module")
 def result():
-    return register(scan(0), scan(SLIDE_MM), settings=QUICK)
+    with torch_threads(2):  # so that the parts are fitted side by side
+        return register(scan(0), scan(SLIDE_MM), settings=QUICK)
 
 
 def test_by_default_lungs_slide_and_ribs_rest(result):
@@ -91,7 +93,7 @@ def test_a_series_hands_on_both_parts(tmp_path):
 
 def test_a_series_that_was_begun_on_the_lungs_alone_does_not_mix_in_whole_chests(tmp_path):
     frames, said = [scan(slide_mm) for slide_mm in (0, 4, 6)], []
-    register_series(frames, tmp_path, settings=replace(BAREST, region="lungs"), report=False)
+    register_series(frames, tmp_path, settings=LUNGS_ONLY, report=False)
     stored = tmp_path / "series.json"
     stored.write_text(stored.read_text().replace('"region": "lungs"', '"region": "auto"'))  # as release 0.1.0 wrote it
     shutil.rmtree(tmp_path / "frame-002")

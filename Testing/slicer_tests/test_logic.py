@@ -172,23 +172,32 @@ def test_the_self_test_passes(logic):
     assert len(logic.results()) == 1
 
 
+def example_of(page, logic_name):
+    blocks = re.findall(r"```python\n(.*?)```", (CHECKOUT / page).read_text(encoding="utf-8"), re.DOTALL)
+    [example] = [block for block in blocks if logic_name in block]
+    return example + "\nassert result.verdict == 'ok', result.reasons\n"
+
+
+@pytest.mark.slow
+def test_the_readme_s_example_runs_as_a_script(tmp_path, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)  # as for a user
+    script = tmp_path / "example.py"
+    script.write_text(example_of("README.md", "INRRegistrationLogic"), encoding="utf-8")
+    finished = subprocess.run([sys.executable, CHECKOUT / "Testing/run_script.py", script], capture_output=True)
+    assert finished.returncode == 0, finished.stderr.decode()
+
+
 @pytest.mark.parametrize(
     ("page", "logic_name"),
     [
-        ("README.md", "INRRegistrationLogic"),
         ("docs/reference/slicer-console.md", "INRRegistrationLogic"),
         ("docs/reference/slicer-series.md", "INRRegistrationLogic"),
         ("docs/reference/slicer-console.md", "MRUSBrainShiftLogic"),
     ],
 )
 @pytest.mark.slow
-def test_the_console_example_runs(tmp_path, page, logic_name):
-    blocks = re.findall(r"```python\n(.*?)```", (CHECKOUT / page).read_text(encoding="utf-8"), re.DOTALL)
-    [example] = [block for block in blocks if logic_name in block]
-    script = tmp_path / "example.py"
-    script.write_text(example + "\nassert result.verdict == 'ok', result.reasons\n", encoding="utf-8")
-    finished = subprocess.run([sys.executable, CHECKOUT / "Testing/run_script.py", script], capture_output=True)
-    assert finished.returncode == 0, finished.stderr.decode()
+def test_the_console_example_runs(page, logic_name):
+    exec(example_of(page, logic_name), {})
 
 
 @pytest.mark.slow

@@ -1,0 +1,12 @@
+_LONGEST_FILES = (
+    *("test_devices", "test_series", "test_logic", "test_brain_shift", "test_register", "test_training", "test_cores"),
+    *("test_quality", "test_cohort", "test_docs", "test_sliding", "test_review_views", "test_panel", "test_jobs"),
+    *("test_series_panel", "test_any_scan", "test_commands", "test_linear_models", "test_specimens", "test_evaluate"),
+    *("test_real_scans", "test_real_pair", "test_packaging"),
+)
+
+
+def pytest_collection_modifyitems(items):
+    """Each process takes whole files. The long ones go first, so that none is left to finish one alone."""
+    places = {name: place for place, name in enumerate(_LONGEST_FILES)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
