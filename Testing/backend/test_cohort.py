@@ -356,6 +356,12 @@ def test_a_manifest_as_a_spreadsheet_saves_it(study):
     assert case.files["moving"] == study / "moving.mha" and table.ignored_columns == ("notes",)
 
 
+@pytest.mark.parametrize(("steps", "tolerance"), [("300", "0,75"), ("3.00E+02", "7.5E-01"), ("3,00E+02", "7,50E-01")])
+def test_numbers_as_a_spreadsheet_formats_them(study, steps, tolerance):
+    path = manifest(study, "id;fixed;moving;steps;tolerance", f"a;fixed.mha;moving.mha;{steps};{tolerance}")
+    assert read_manifest(path, {}).rows[0].settings == Settings(steps=300, tolerance=0.75)
+
+
 @pytest.mark.parametrize(
     ("lines", "message"),
     [

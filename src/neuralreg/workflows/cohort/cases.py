@@ -108,10 +108,8 @@ def _existing(folder: Path, column: str, cell: str) -> Path:
 def _setting(cell: str, default: object) -> object:
     """Read a cell as a switch or a number. Anything else stays text, which the settings check."""
     # A spreadsheet may write 300 as 300.00 or as 3.00E+02.
-    if re.fullmatch(r"\d([.,]\d{1,15})?[eE]\+?\d{1,2}", cell) and (value := Decimal(cell.replace(",", "."))) == int(
-        value
-    ):
-        cell = str(int(value))
+    if re.fullmatch(r"\d([.,]\d{1,15})?[eE][+-]?\d{1,2}", cell):
+        cell = format(Decimal(cell.replace(",", ".")).normalize(), "f")
     number = re.fullmatch(r"(\d{1,12})([.,]0{1,2})?", cell)
     text = number[1] if number else cell.lower()
     if isinstance(default, bool):
