@@ -58,6 +58,7 @@ def test_names_colours_points_and_the_scan_beside(export):
     np.testing.assert_array_equal(found.structures[3].points_mm, [[1, 2, 3]])
     segmentation = load_volume(export, None, "")
     assert list(map(count, layers_of(segmentation))) == [396 * 8, 36]
+    assert segmentation.GetMetaData("Segment1_Extent") == "15 18 14 17 2 3"
     assert [segmentation.GetMetaData(f"Segment1_{key}") for key in ("Name", "Layer", "LabelValue")] == [
         "PTV #1/2",
         "1",

@@ -9,6 +9,7 @@ import SimpleITK as sitk
 from neuralreg.errors import InputError
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import RAS_TO_LPS
+from neuralreg.geometry.resampling import occupied_box
 from neuralreg.geometry.structures import Structure
 from neuralreg.io.volumes.voxel_limits import check_size
 
@@ -99,9 +100,5 @@ def _fields(image: sitk.Image) -> dict[str, str]:
 
 def _extent(inside: np.ndarray) -> str:
     """The first and last i, j and k at which a [k, j, i] array is true. Slicer crops a segment to this box."""
-    planes = np.flatnonzero(inside.any((1, 2)))
-    if not len(planes):
-        return _NO_EXTENT
-    outline = inside[planes[0] : planes[-1] + 1].max(0)
-    along_axes = np.flatnonzero(outline.max(0)), np.flatnonzero(outline.max(1)), planes
-    return " ".join(f"{each[0]} {each[-1]}" for each in along_axes)
+    box = occupied_box(inside)
+    return " ".join(f"{each.start} {each.stop - 1}" for each in box[::-1]) if box else _NO_EXTENT
