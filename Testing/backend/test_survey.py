@@ -109,6 +109,14 @@ def test_a_cone_beam_s_shaded_side_is_body():
     assert dice(surveyed(np.where(HEAD, 450 * J - 250, -1000)).body, HEAD) > 0.99
 
 
+@pytest.mark.parametrize(("rim_hu", "is_lung"), [(-560, False), (-800, True)], ids=["shading", "lung cut open"])
+def test_a_dark_rim_that_touches_enclosed_air_is_lung_only_if_as_dark(rim_hu, is_lung):
+    body, gas = np.hypot(J, I) < 0.85, (np.hypot(J, I) < 0.15) & (abs(K) < 0.6)
+    rim = body & ((J < -0.45) | ((J < 0) & (abs(I) < 0.15) & (abs(K - 0.45) < 0.15)))
+    lungs, _ = surveyed(np.select([gas, rim, body], [-800, rim_hu, 40], -1000)).lungs
+    assert lungs[gas].mean() > 0.5 and (lungs[rim].mean() > 0.5) == is_lung
+
+
 @pytest.mark.parametrize("fill", [0, -9, 0.7, 9])
 def test_a_constant_fill_is_background_wherever_it_lies(fill):
     image = sitk.GetImageFromArray(np.where(HEAD, TEXTURE / TEXTURE[HEAD].std(), fill).astype(np.float32))

@@ -9,6 +9,8 @@ from neuralreg.preparation.foreground import LUNG_BELOW_HU
 
 _GAS_BELOW_HU = -975
 _BONE_ABOVE_HU = 400
+_SHADING_ABOVE_HU = -620
+"""A cone beam's shading can make the body's rim this dark, and bowel gas may touch it. Most of a lung is darker."""
 _LARGEST_TUMOUR = 0.04
 """The largest dent that counts as a tumour, as a share of its lung. The heart's and diaphragm's are larger."""
 
@@ -20,7 +22,9 @@ def find_lungs(hounsfield: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarr
     aerated = morphology.large_components(inner_air & (hounsfield < LUNG_BELOW_HU), 0.1)
     if not aerated.any() or np.median(hounsfield[aerated]) < _GAS_BELOW_HU:
         return np.zeros_like(aerated), np.zeros_like(aerated)
-    aerated |= _parenchyma_joined_to(aerated, hounsfield)
+    joined = _parenchyma_joined_to(aerated, hounsfield) & ~aerated
+    if joined.sum() <= 2 * aerated.sum() or np.median(hounsfield[joined]) < _SHADING_ABOVE_HU:
+        aerated |= joined
     solid = np.zeros_like(aerated)
     radius_mm = 0.17 * float(aerated.sum() * grid.spacing_mm.prod()) ** (1 / 3)
     # Each lung alone and without the airways, or the mediastinum would count as a dent.
