@@ -12,8 +12,8 @@ from neuralreg.preparation.scans import Scale
 from neuralreg.runtime.progress import Reporter
 from neuralreg.runtime.threads import side_by_side
 
-_PATCHES, _BINS, _STEPS = 3500, 120, 12
-_LOCAL_WEIGHT = 0.1
+_PATCHES, _BINS, _STEPS = 3500, 200, 12
+_LOCAL_WEIGHT = 0.03
 """Between two contrasts a patch's best match lies a little to one side, so mutual information leads here."""
 _GRAIN_VOXELS = 0.6
 """Sizes the patches and the steps. The images are not blurred, which would shift edges between unlike tissues."""
