@@ -47,3 +47,5 @@ def test_the_bound_rises_over_a_slab_from_the_other_phase(chest, chest_result):
     wrong = errors_mm > 4
     assert wrong.sum() > 10
     assert np.nanmedian(bounds_mm[wrong]) > 1.3 * np.nanmedian(chest_result.error_bound_at(points[wrong]))
+    assert np.mean(errors_mm[wrong] < bounds_mm[wrong]) > 0.7
+    assert result.verdict == "review" and "moving image breaks between two slices" in " ".join(result.reasons)

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from neuralreg.fields.contrast import ScanTensors
 from neuralreg.fields.dense.agreement import Witness
-from neuralreg.fields.dense.detail import Described, with_detail
+from neuralreg.fields.dense.detail import Described, Manner, balanced, with_detail
 from neuralreg.fields.dense.search import searched, second_opinion
 from neuralreg.fields.volume import Volume
 from neuralreg.geometry.grid import Grid
@@ -48,19 +48,29 @@ def test_a_second_opinion_measures_what_a_field_left():
     assert right[0] < 0.5 and right[1] < 2 and wrong.tolist() == pytest.approx([6, 6], abs=1)
 
 
-def test_detail_follows_a_ripple():
+@pytest.mark.parametrize("manner", [Manner(), Manner(rate=1.5, slowing=0.5, directedness=0.9)])
+def test_detail_follows_a_ripple(manner):
     ripple = 1.2 * np.sin(Y / 4)
-    own, other = (Described.of(each, 1, np.eye(3)) for each in (seen_through(ripple), scan(TEXTURE)))
+    own, other = (Described.of(each, 1, np.eye(3), manner) for each in (seen_through(ripple), scan(TEXTURE)))
     assert miss_mm(field(0), ripple) > 0.6
-    assert miss_mm(with_detail(field(0), own, other, 10, 0.55, Reporter()), ripple) < 0.15
+    assert miss_mm(with_detail(field(0), own, other, 10, Reporter()), ripple) < 0.15
+
+
+def test_tones_count_for_less_under_shading():
+    def weight(voxels):
+        own, other = (Described.of(scan(each), 1, np.eye(3), Manner()) for each in (TEXTURE + noise, voxels))
+        return float(balanced(own, other, field(0))[0].features.values[1].std() / own.features.values[1].std())
+
+    noise = 0.3 * TEXTURE.std() * np.random.default_rng(0).normal(size=TEXTURE.shape)
+    assert weight(TEXTURE) > 0.8 and weight(TEXTURE + TEXTURE.std() * np.sin(Y / 5)) < 0.5
 
 
 def test_the_witness_asks_only_for_motion_that_is_there():
     witness, moving = Witness.of(seen_through(3), 1), scan(TEXTURE)
-    assert (witness.demand_for(moving, field(3)), witness.demand_for(seen_through(3), field(1))) == (1, 0)
+    assert (witness.demand_for(moving, field(3))[0], witness.demand_for(seen_through(3), field(1))[0]) == (1, 0)
 
 
 def test_the_witness_prefers_stillness_beside_a_sliding_part():
     witness = Witness.of(seen_through(np.where(Y < 24, 5, 0)), 1)
-    shares = witness.preference(scan(TEXTURE), field(0), field(5)).sample(INNER)[0]
+    shares = witness.preference(scan(TEXTURE), field(0), field(5))[0].sample(INNER)[0]
     assert shares[INNER[:, 1] < 20].mean() < 0.05 and shares[INNER[:, 1] > 28].mean() > 0.95

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from torch.nn.functional import grid_sample
 
 from backend.helpers import grids, mapped, mean_error
-from neuralreg.fields import interpolation
+from neuralreg.fields import blurring, interpolation
 from neuralreg.fields.deformation import Deformation
 from neuralreg.fields.displacement import jacobian_determinants
 from neuralreg.fields.volume import Volume
@@ -77,6 +77,16 @@ def test_a_large_blur_matches_scipy(decimate):
     blurred = Volume.from_array(voxels, grid, CPU).blurred(2.1, decimate=decimate)
     sums, weights = (gaussian_filter(each, (0.7, 1.05, 2.1), mode="constant") for each in (voxels, voxels * 0 + 1))
     np.testing.assert_allclose(blurred.values[0], (sums / weights)[..., :: 1 + decimate], atol=2e-4)
+
+
+@pytest.mark.parametrize("shape", [(1, 90, 80, 70), (20, 50, 45, 20), (3, 9, 1, 7), (2, 2, 500, 500)])
+@pytest.mark.parametrize(("sigmas", "strides"), [((1, 0.8, 0.3), (1, 1, 1)), ((0, 1.5, 3), (1, 2, 3))])
+def test_every_way_of_blurring_matches_scipy(shape, sigmas, strides):
+    voxels = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    sums, weights = (gaussian_filter(each, (0, *sigmas[::-1]), mode="constant") for each in (voxels, voxels * 0 + 1))
+    i, j, k = strides
+    found = blurring.blurred(torch.from_numpy(voxels), sigmas, strides)
+    np.testing.assert_allclose(found, (sums / weights)[:, ::k, ::j, ::i], atol=1e-3)
 
 
 @quick

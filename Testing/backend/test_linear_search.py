@@ -14,6 +14,7 @@ from neuralreg.fields.linear.search import LinearSearch
 from neuralreg.geometry.grid import Grid, apply_affine
 from neuralreg.geometry.transforms import far_field_matrix
 from neuralreg.inr.start import linear_starts
+from neuralreg.preparation.profiles import GENERAL
 from neuralreg.preparation.scans import Scale, Source
 from neuralreg.runtime.progress import Reporter
 from neuralreg.workflows.pair import prepare
@@ -50,7 +51,7 @@ def test_the_search_finds_a_far_pose_between_two_contrasts(fixed_box, moving_box
     fixed, moving = carried(head_scan()[fixed_box], units), carried(head_scan("t2")[moving_box], units @ truth)
     scans, scale = scans_of(fixed, moving)
     given, found = LinearSearch(*scans, scale, torch.Generator().manual_seed(0)).candidates(freedom.AFFINE, Reporter())
-    best = linear_starts(given, found, scans, scale, 1, Reporter())[0]
+    best = linear_starts(given, found, scans, scale, GENERAL, Reporter())[0]
     misses_mm = apply_affine(best.matrix @ units, head_points()) - apply_affine(units @ truth, head_points())
     assert np.linalg.norm(misses_mm, axis=1).mean() < 0.5 * HEAD_VOXEL_MM * unit * size
     assert best.changes == (freedom.RIGID if size == 1 else freedom.AFFINE)

@@ -27,7 +27,8 @@ pytestmark = pytest.mark.slow
 
 
 def scan(slide_mm):
-    lung, wall = (ndimage.gaussian_filter(np.random.default_rng(n).normal(size=GRID.shape), 1) for n in (0, 1))
+    noises = (np.random.default_rng(seed).normal(size=GRID.shape) for seed in (0, 1))
+    lung, wall = (ndimage.gaussian_filter(each, 1, mode="wrap") for each in noises)
     lung = ndimage.shift(lung, (slide_mm / 4, 0, 0), mode="grid-wrap")
     body = np.where(np.hypot(X / 124, Y / 78) ** 2 - (X * Y / 9000) ** 2 / 2 < 1, 200 * wall, -1000)
     return GRID.image(np.select([DEPTH_MM > 0, RIBS], [500 * lung - 800, 500], body).astype(np.int16))

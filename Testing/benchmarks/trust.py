@@ -53,19 +53,19 @@ class Observed:
             "map": np.prod(self.facts["map"]["size"])
         }
         self._held = [arrays[f"map.{part}.held"] for part in range(len(self.facts["parts"]))]
-        self._uncalibrated_mm = {name: np.full((2, count), np.nan) for name, count in counts.items()}
+        self._uncalibrated_mm = {name: np.full((3, count), np.nan) for name, count in counts.items()}
         for name, both in self._uncalibrated_mm.items():
             for part in range(len(self.facts["parts"])):
-                held, rows, unit_mm, seam_mm = (
-                    arrays[f"{name}.{part}.{key}"] for key in ("held", "rows", "unit", "seam")
+                held, rows, unit_mm, added_mm, factors = (
+                    arrays[f"{name}.{part}.{key}"] for key in ("held", "rows", "unit", "added", "factor")
                 )
                 rows, region_rows = (torch.tensor(each).float() for each in (rows, arrays[f"map.{part}.rows"]))
-                both[:, held] = unit_mm * uncalibrated(layers, rows, region_rows).numpy(), seam_mm
+                both[:, held] = unit_mm * uncalibrated(layers, rows, region_rows).numpy(), added_mm, factors
 
     def bounds_mm(self, name, calibration):
         """NaN where nothing was estimated."""
-        own_mm, seam_mm = self._uncalibrated_mm[name]
-        return np.hypot(calibration * own_mm, seam_mm)
+        own_mm, added_mm, factors = self._uncalibrated_mm[name]
+        return np.hypot(calibration * factors * own_mm, added_mm)
 
     def judged(self, calibration, different_subjects=False):
         """The `qc` of the result."""
@@ -164,13 +164,17 @@ if __name__ == "__main__":
     parser.add_argument("step", choices=["observe", "score"])
     parser.add_argument("folder", type=Path, help="of the observations")
     parser.add_argument("--data", help="to observe: a folder with a pairs.json")
+    parser.add_argument("--seed", type=int, default=1, help="of the faults")
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--weights", type=Path, help="to score: the folder that train_bound.py wrote")
     arguments = parser.parse_args()
     if arguments.step == "observe":
         arguments.folder.mkdir(exist_ok=True)
-        jobs = [(run, arguments.folder, arguments.device) for run in runs_of(list(read_pairs(arguments.data).values()))]
+        jobs = [
+            (run, arguments.folder, arguments.device, arguments.seed)
+            for run in runs_of(list(read_pairs(arguments.data).values()))
+        ]
         for line in in_processes(observe, jobs, arguments.processes):
             print(line, flush=True)
     else:

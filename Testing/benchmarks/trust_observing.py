@@ -8,19 +8,20 @@ from pair_list import fit_parts
 
 from neuralreg import InputError, Settings
 from neuralreg.fields.volume import subsampled
-from neuralreg.inr.assessment import measure_part, seam_mm
+from neuralreg.inr.assessment import measure_part
 from neuralreg.inr.bound.evidence import evidence_of
+from neuralreg.inr.bound.suspicions import Suspicions
 from neuralreg.quality.measuring import measure_transform, sample_points
 
 MAP_VOXELS = 60_000
 
 
-def observe(run, folder, device):
+def observe(run, folder, device, seed):
     """Writes a file with the facts of the run, and with the evidence at each landmark and on a coarse map."""
     path = folder / f"{run.name}.npz"
     if path.exists():
         return f"{run.name}: kept"
-    case = run.case(0)
+    case = run.case(seed)
     try:
         deformation, parts = fit_parts({"fixed": case.fixed, "moving": case.moving, **case.masks}, Settings(), device)
     except InputError as error:
@@ -34,7 +35,7 @@ def observe(run, folder, device):
 
     scales = [part.fit.scale for part in parts]
     with torch.no_grad():
-        measured = [measure_part(part, deformation, np.eye(4)) for part in parts]
+        measured = [measure_part(Suspicions.of(part), deformation, np.eye(4)) for part in parts]
     facts = {
         **{name: getattr(run, name) for name in ("name", "patient", "fault", "is_warped")},
         "entry": run.pair.entry,
@@ -53,14 +54,18 @@ def observe(run, folder, device):
 
 
 def _evidence_at(places, parts, deformation):
-    """For each named set of points, and each part: which points it holds, and their rows, unit and seam."""
+    """For each named set of points, and each part: which points it holds, and their rows, unit and suspicions."""
     arrays = {}
     for index, part in enumerate(parts):
-        evidence = evidence_of(part)
+        evidence, suspicions = evidence_of(part), Suspicions.of(part)
         rows = evidence.cells.scattered(evidence.rows.T)
         for name, points in places.items():
             held = (part.estimated.sample_nearest(points)[0] > 0).nonzero()[:, 0]
             found = {"held": held, "rows": rows.sample(points[held]).T.half()}
-            found |= {"seam": seam_mm(part, deformation, points[held]), "unit": torch.tensor(evidence.unit_mm)}
+            found |= {
+                "added": suspicions.added_mm(deformation, points[held]),
+                "factor": suspicions.factors(points[held]),
+            }
+            found["unit"] = torch.tensor(evidence.unit_mm)
             arrays |= {f"{name}.{index}.{key}": each.cpu().numpy() for key, each in found.items()}
     return arrays

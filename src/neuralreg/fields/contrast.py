@@ -13,6 +13,8 @@ from neuralreg.preparation.scans import Scan
 
 NOISE_FLOOR = 0.05
 """Local contrast below this share of the region's contrast is not amplified."""
+_OVERVIEW_VOXELS = 125_000
+"""At least so many lie in the region."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class ScanTensors:
     valid: Volume
     usable: Volume
     """What a comparison may look at: the user's mask, or else all that is valid, so that the body's outline counts."""
+    overview: Volume
+    """The intensities on coarser voxels, so that a wide blur need not go over all of a fine scan."""
 
     @classmethod
     def of(cls, scan: Scan, device: torch.device) -> "ScanTensors":
@@ -32,7 +36,11 @@ class ScanTensors:
         )
         inside = region.gathered(intensity.values)
         intensity = intensity.holding((intensity.values - inside.mean()).div_(inside.std()))
-        return cls(intensity, region, valid, region if scan.region_name == "mask" else valid)
+        spacing_mm = region.grid.spacing_mm
+        coarsest_mm = (inside.numel() * spacing_mm.prod() / _OVERVIEW_VOXELS) ** (1 / 3)
+        strides = np.maximum(coarsest_mm // spacing_mm, 1).astype(int)
+        overview = intensity.blurred(0.5 * spacing_mm * np.sqrt(strides**2 - 1), strides=strides)
+        return cls(intensity, region, valid, region if scan.region_name == "mask" else valid, overview)
 
     def moved(self, world_to_world: np.ndarray) -> "ScanTensors":
         return ScanTensors(*(volume.moved(world_to_world) for volume in vars(self).values()))
@@ -46,9 +54,16 @@ class ScanTensors:
         is_near = nearness.sample(self.region.points_where_set())[0] > 0.002 * nearness.values.max()
         return replace(self, region=self.region.only_where(is_near))
 
+    def blurred(self, blur_mm: float) -> Volume:
+        """The blurred intensities, on voxels as large as that allows."""
+        had_mm = 0.5 * np.sqrt(np.abs(self.overview.grid.spacing_mm**2 - self.intensity.grid.spacing_mm**2))
+        if blur_mm < 0.8 * had_mm.max():
+            return self.intensity.blurred(blur_mm, decimate=True)
+        return self.overview.blurred(np.sqrt(np.maximum(blur_mm**2 - had_mm**2, 0)), decimate=True)
+
     def global_contrast(self, blur_mm: float) -> Volume:
         """Blurred intensities, squeezed into the range that mutual information expects."""
-        blurred = self.intensity.blurred(blur_mm, decimate=True)
+        blurred = self.blurred(blur_mm)
         return blurred.holding(soft_clip(blurred.values / 2))
 
     def local_contrast(self, blur_mm: float, window_mm: float, fade_mm: float) -> Volume:
@@ -56,8 +71,10 @@ class ScanTensors:
 
         A global correlation of two such images acts as a local one, in which a faint vessel counts like a bright edge.
         """
-        image = self.intensity.blurred(blur_mm, decimate=True)
-        region = self.region.blurred(blur_mm, decimate=True)
+        image = self.blurred(blur_mm)
+        region = self.region.blurred(
+            blur_mm, strides=np.rint(image.grid.spacing_mm / self.region.grid.spacing_mm).astype(int)
+        )
         weights = region.values + 1e-3
         per_weight = image.holding(weights).blurred(window_mm).values.reciprocal_()
 

@@ -16,8 +16,10 @@ from neuralreg.runtime.progress import Reporter
 
 _MOST_VOXELS = 2_000_000
 """ITK stores 24 bytes a voxel, which keeps a transform and its inverse under 100 MB together."""
-_GOOD_INVERSE_CELLS, _TOLERATED_INVERSE_CELLS = 0.017, 0.028
+_TOLERATED_INVERSE_CELLS, _PROMISED_INVERSE_MM = 0.028, 0.095
 _OUTER_SHARE = 0.05
+_SHEAR_SHARE = 0.3
+"""Motion along a face cannot fold, and needs this share of the room."""
 _FADE_PER_DISPLACEMENT = 2.5
 """The fade's steepest slope is 1.5 / width, so this leaves at least 40% of a voxel's volume."""
 
@@ -34,27 +36,15 @@ class Deformation:
 
     @classmethod
     def complete(
-        cls,
-        linear: np.ndarray,
-        field: Volume,
-        known: Tensor,
-        report: Reporter,
-        least_fade_mm: float = 0,
-        *,
-        still_outside: bool = False,
+        cls, linear: np.ndarray, field: Volume, known: Tensor, report: Reporter, least_fade_mm: float = 0
     ) -> "Deformation":
-        """Extend, pad, fade, unfold and invert a field that is valid only where `known` [1, k, j, i] is true."""
+        """Pad, fade, unfold and invert a field that was fitted where `known` [1, k, j, i] is true, and extended."""
         if not field.values.isfinite().all():
             raise FloatingPointError("the fit diverged")
-        fitted = field.holding(known.float())
-        fitted_mm = fitted.points_where_set()[::17]
-        displacements_mm = fitted.gathered(field.values).T.cpu().numpy()
-        if still_outside:
-            displacements_mm = at_faces(fitted.points_where_set().cpu().numpy(), displacements_mm, field.grid)
-        widths = _fade_widths(displacements_mm, field.grid)
+        fitted_mm = field.holding(known.float()).points_where_set()[::17]
+        widths = _fade_widths(on_faces(field), field.grid)
         widths = np.maximum(widths, (least_fade_mm / field.grid.spacing_mm).astype(int))
-        padding = np.repeat(widths, 2).tolist()
-        values = displacement.extended(pad(field.values, padding), pad(known, padding))
+        values = pad(field.values, np.repeat(widths, 2).tolist(), "replicate")
         field = displacement.faded(Volume(values, field.grid.padded(widths)), widths.tolist())
         field, repair_mm = displacement.unfolded(field, report)
         return cls(linear, field, _inverse(field, fitted_mm, report), field.holding(repair_mm[None]))
@@ -71,7 +61,7 @@ class Deformation:
         field = Volume(torch.tensor(displacement_on(residual, grid), device=device).permute(3, 0, 1, 2), grid)
         # Beyond the domain a given field may drop to zero at once.
         known = Volume.from_array(np.ones(domain.shape, bool), domain, device).sample_nearest(field.centres())
-        return cls.complete(linear, field, known > 0, report)
+        return cls.complete(linear, field.holding(displacement.extended(field.values, known > 0)), known > 0, report)
 
     def fixed_to_moving(self) -> sitk.Transform:
         return chain(_itk_field(self.field), affine_transform(self.linear))
@@ -89,10 +79,20 @@ def field_grid(corners_mm: np.ndarray, fixed: Grid, spacing_mm: float, displacem
         spacing_mm *= 1.03
 
 
+def on_faces(field: Volume) -> np.ndarray:
+    """Displacements (3, 3) that need as much room to fade as those on the field's six faces do."""
+    axes, needs = field.grid.perpendicular_axes, []
+    for axis in range(3):
+        faces = torch.stack([field.values.select(3 - axis, end) for end in (0, -1)], -1).flatten(1)
+        largest = np.abs(faces.T.cpu().numpy() @ axes).max(0)
+        needs.append(max(largest[axis], _SHEAR_SHARE * largest.max()))
+    return np.diag(needs) @ axes.T
+
+
 def at_faces(points_mm: np.ndarray, displacements_mm: np.ndarray, grid: Grid) -> np.ndarray:
     """The displacements (n, 3), less their part along each grid axis on which their point is not among the outermost.
 
-    Lungs move far, but the body around them hardly does, so their motion needs no room to fade beyond it.
+    This foretells `on_faces`: motion deep inside a region needs no room to fade beyond it.
     """
     along = points_mm @ grid.perpendicular_axes
     is_outer = np.minimum(along - along.min(0), along.max(0) - along) < _OUTER_SHARE * np.ptp(along, axis=0)
@@ -114,8 +114,9 @@ def _inverse(field: Volume, fitted_mm: Tensor, report: Reporter) -> Volume:
 
     inverse = best_of(displacement.inverted(field, report))
     miss, voxels = miss_cells(inverse), field.values[0].numel()
-    refinement = min(((2 * _MOST_VOXELS - voxels) / voxels) ** (1 / 3), miss / _GOOD_INVERSE_CELLS, 2)
-    if miss < _TOLERATED_INVERSE_CELLS or refinement < 1.15:
+    tolerated = min(_TOLERATED_INVERSE_CELLS, _PROMISED_INVERSE_MM / field.grid.spacing_mm.max())
+    refinement = min(((2 * _MOST_VOXELS - voxels) / voxels) ** (1 / 3), 1.1 * (miss / tolerated) ** 0.8, 2)
+    if miss < tolerated or refinement < 1.1:
         return inverse
     size = (refinement * (np.array(field.grid.size) - 1)).astype(int)
     spacing_mm = field.grid.spacing_mm * (np.array(field.grid.size) - 1) / (size - 1)

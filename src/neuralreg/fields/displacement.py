@@ -8,7 +8,7 @@ from neuralreg.fields.volume import Volume, transform_points, upsampled
 from neuralreg.geometry.grid import Grid
 from neuralreg.runtime.progress import Reporter
 
-_SAFE_DETERMINANT, _EASY_DETERMINANT = 0.05, 0.2
+_SAFE_DETERMINANT, _EASY_DETERMINANT = 0.05, 0.125
 _INVERSE_TOLERANCE_CELLS = 1 / 150
 
 
@@ -47,6 +47,11 @@ def composed(first: Volume, second: Volume) -> Volume:
     return first.holding(first.values + second.sample(first.centres() + first.values.movedim(0, -1)))
 
 
+def reach_of(field: Volume, region: Volume) -> float:
+    """The length in mm that the displacement exceeds in a twentieth of the region."""
+    return float(field.sample(region.points_where_set()[::101]).norm(dim=0).quantile(0.95))
+
+
 def faded(field: Volume, widths: list[int]) -> Volume:
     """Bring the field smoothly to zero at the grid's edge, across `widths` voxels (i, j, k)."""
     ramps = []
@@ -58,7 +63,7 @@ def faded(field: Volume, widths: list[int]) -> Volume:
 
 
 def eased(field: Volume) -> Volume:
-    """The field smoothed a little at the corners of just those cells that it squeezes to under a fifth."""
+    """The field smoothed a little at the corners of just those cells that it squeezes to under an eighth."""
     shares = pad((1 - _lowest_determinants(field) / _EASY_DETERMINANT).clamp_(0, 1)[None], [0, 1] * 3)
     if not shares.any():
         return field

@@ -5,6 +5,8 @@ import torch
 from neuralreg.fields.contrast import ScanTensors
 from neuralreg.fields.similarity import normalised_cross_correlation
 
+SAME_CONTRAST_ABOVE = 0.75
+
 
 def contrast_agreement(fixed: ScanTensors, moving: ScanTensors, extent_mm: float, generator: torch.Generator) -> float:
     """Score two roughly aligned scans from -1 (inverted contrast) to 1 (the same contrast).

@@ -9,14 +9,11 @@ import SimpleITK as sitk
 import torch
 from torch import Tensor
 
-from neuralreg.fields import interpolation
+from neuralreg.fields import blurring, interpolation
 from neuralreg.geometry.grid import Grid
 
 _CHUNK_POINTS = 65536
 """On a CPU, points are sampled in chunks of this size so that intermediate values stay in the cache."""
-_BLUR_REACH = 4
-_BAND = 32
-_FEWEST_BANDED_VALUES = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +48,13 @@ class Volume:
         """Trilinear values [channel, ...] at points (..., 3). Beyond the grid the edge value continues."""
         return self._sample(points_mm, interpolation.trilinear)
 
+    def at_indices(self, indices: Tensor) -> Tensor:
+        """Like `sample`, at voxel indices [3 (i, j, k), ...]."""
+        chunks = indices.flatten(1).split(_CHUNK_POINTS if indices.device.type == "cpu" else 2**30, 1)
+        return torch.cat([interpolation.trilinear(self.values, each) for each in chunks], 1).unflatten(
+            1, indices.shape[1:]
+        )
+
     def sample_nearest(self, points_mm: Tensor) -> Tensor:
         """The nearest voxel's values [channel, ...] at points (..., 3), and 0 beyond the grid."""
         return self._sample(points_mm.detach(), interpolation.within if self._is_all_ones else interpolation.nearest)
@@ -60,10 +64,11 @@ class Volume:
         return points_mm + self.sample(points_mm).movedim(0, -1)
 
     def centres(self) -> Tensor:
-        """Give the centres of all voxels in mm, as [k, j, i, 3]."""
+        """Give the centres of all voxels in mm, as [k, j, i, 3]. Each coordinate lies in one run of memory."""
         matrix = self.values.new_tensor(self.grid.index_to_world)
         i, j, k = (torch.arange(n).to(matrix)[:, None] * matrix[:3, axis] for axis, n in enumerate(self.grid.size))
-        return (k.repeat(1, len(j) * len(i)) + (j[:, None] + i + matrix[:3, 3]).flatten()).view(*self.grid.shape, 3)
+        plane = (j[:, None] + i + matrix[:3, 3]).movedim(-1, 0).contiguous()
+        return (k.T.contiguous()[..., None, None] + plane[:, None]).movedim(0, -1)
 
     def local_mean(self, weights: Tensor, sigma_mm: float) -> Tensor:
         """Average each channel in a Gaussian window around every voxel, with `weights` [1, k, j, i]."""
@@ -91,19 +96,15 @@ class Volume:
         """Convert the first channel to a SimpleITK image."""
         return self.grid.image(self.values[0].cpu().numpy())
 
-    def blurred(self, sigma_mm: float, *, decimate: bool = False, strides: int = 1) -> "Volume":
+    def blurred(
+        self, sigma_mm: float | np.ndarray, *, decimate: bool = False, strides: int | np.ndarray = 1
+    ) -> "Volume":
         """A Gaussian blur. Voxels grow `strides` times or, with `decimate`, as far as the blur allows."""
-        if sigma_mm == 0:
+        if not np.any(sigma_mm):
             return self
         sigmas = sigma_mm / self.grid.spacing_mm
         steps = np.maximum(sigmas + 0.25, 1).astype(int) if decimate else np.full(3, strides)
-        values = self.values
-        for sigma, stride in zip(sigmas.tolist(), steps.tolist(), strict=True):
-            _, *others, length = values.shape
-            values = _blurred_rows(values.reshape(len(values), -1, length), sigma, stride).view(
-                len(values), -1, *others
-            )
-        return self.strided(values, steps)
+        return self.strided(blurring.blurred(self.values, sigmas.tolist(), steps.tolist()), steps)
 
     @cached_property
     def _world_to_index(self) -> tuple[Tensor, ...]:
@@ -116,7 +117,7 @@ class Volume:
 
     @cached_property
     def _set_points(self) -> Tensor:
-        return self.centres().view(-1, 3).index_select(0, self._set_places)
+        return torch.stack(list(self.gathered(self.centres().movedim(-1, 0))), 1)
 
     @cached_property
     def _is_all_ones(self) -> bool:
@@ -147,30 +148,14 @@ def upsampled(values: Tensor, stride: int, shape: Sequence[int]) -> Tensor:
     """Undo `subsampled` by linear interpolation onto `shape`, three times faster than torch's `interpolate`."""
     if stride == 1:
         return values
-    for length in reversed(shape):
-        knots = torch.arange(values.shape[-1], device=values.device)
-        positions = (torch.arange(length, device=values.device) / stride).clamp(max=len(knots) - 1)
-        values = (values @ (1 - (positions - knots[:, None]).abs()).clamp(min=0)).movedim(-1, -3)
-    return values
 
+    def weights(axis: int) -> Tensor:
+        knots = torch.arange(values.shape[axis], device=values.device)
+        positions = (torch.arange(shape[axis], device=values.device) / stride).clamp(max=len(knots) - 1)
+        return (1 - (positions[:, None] - knots).abs()).clamp(min=0)
 
-def _blurred_rows(rows: Tensor, sigma: float, stride: int) -> Tensor:
-    """(channel, row, position) blurred along each row, as (channel, every n-th position, row).
+    def along(axis: int, rows: Tensor) -> Tensor:
+        return torch.bmm(weights(axis).expand(len(rows), -1, -1), rows)
 
-    A matrix product is several times faster than conv3d on a CPU, and faster still in bands that skip its zeros.
-    """
-    length = rows.shape[-1]
-    positions = torch.arange(length, device=rows.device)
-    distances = (positions[::stride, None] - positions) / sigma
-    # The tail is also cut because denormal numbers make a CPU's matrix product crawl.
-    weights = torch.exp(-0.5 * distances.square()) * (distances.abs() < _BLUR_REACH)
-    kernel = weights / weights.sum(1, keepdim=True)
-    if rows.requires_grad or rows.device.type != "cpu" or rows.numel() < _FEWEST_BANDED_VALUES:
-        return kernel @ rows.mT
-    blurred, reach = rows.new_empty(len(rows), len(kernel), rows.shape[1]), int(_BLUR_REACH * sigma) + 1
-    for first in range(0, len(kernel), _BAND):
-        band = slice(first, first + _BAND)
-        near = slice(max(first * stride - reach, 0), (first + _BAND) * stride + reach)
-        for channel, target in zip(rows, blurred, strict=True):
-            torch.mm(kernel[band, near], channel[:, near].T, out=target[band])
-    return blurred
+    planes = along(-2, values.flatten(0, -3) @ weights(-1).T)
+    return along(-3, planes.view(-1, values.shape[-3], planes[0].numel())).view(*values.shape[:-3], *shape)

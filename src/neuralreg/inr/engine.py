@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from neuralreg.errors import InputError
-from neuralreg.fields.deformation import Deformation, at_faces, field_grid
+from neuralreg.fields.deformation import Deformation, at_faces, field_grid, on_faces
 from neuralreg.fields.displacement import corners_of_cells_with, extended
 from neuralreg.fields.sliding import joined, rebased
 from neuralreg.fields.volume import Volume, upsampled
@@ -56,29 +56,27 @@ def estimate(
         fields = (deformation.field,)
     else:
         field = joined(fields[0], fields[1], linear, fits[1].state.linear, fits[1].fixed.region, parts[0])
-        deformation = Deformation.complete(linear, field, known[0] | known[1], report, still_outside=True)
+        deformation = Deformation.complete(linear, field, known[0] | known[1], report)
     return deformation, list(map(PartEstimate, fits, fields, uncertainties, map(_estimated, fits, fields)))
 
 
 def _field_grid(fits: Sequence[PartFit]) -> Grid:
+    grid, spacing_mm = fits[0].fixed.region.grid, fits[0].scale.field_spacing_mm
+    if fits[0].grids:
+        # Whole parts of the grid's own cells, since interpolating a second time would blur its detail.
+        own = fits[0].grids.field
+        affordable = (_MOST_UNPADDED_VOXELS / np.prod(own.grid.size)) ** (1 / 3)
+        parts = max(1, min(np.ceil(own.grid.spacing_mm[0] / spacing_mm), np.floor(affordable)))
+        return field_grid(own.grid.corners_mm(), grid, own.grid.spacing_mm[0] / parts, on_faces(own))
     points_mm, probes_mm, corners_mm = [], [], []
     for fit in fits:
         points = fit.fixed.region.points_where_set()
         points = points[:: len(points) // 2048 + 1]
-        own_mm = fit.grids.field.sample(points).T if fit.grids else displacement_at(fit.state.networks, points)
+        own_mm = displacement_at(fit.state.networks, points)
         points_mm.append(points)
         probes_mm.append(rebased(points, own_mm, fit.state.linear, fits[0].state.linear))
         corners_mm.append(mask_corners_mm(fit.fixed.region.image()))
-    grid, displacements_mm = fits[0].fixed.region.grid, torch.cat(probes_mm).cpu().numpy()
-    if len(fits) > 1:
-        displacements_mm = at_faces(torch.cat(points_mm).cpu().numpy(), displacements_mm, grid)
-    spacing_mm = fits[0].scale.field_spacing_mm
-    if fits[0].grids:
-        # Whole parts of the grid's own cells, since interpolating a second time would blur its detail.
-        own = fits[0].grids.field.grid
-        affordable = (_MOST_UNPADDED_VOXELS / np.prod(own.size)) ** (1 / 3)
-        parts = max(1, min(np.ceil(own.spacing_mm[0] / spacing_mm), np.floor(affordable)))
-        spacing_mm, corners_mm = own.spacing_mm[0] / parts, [own.corners_mm()]
+    displacements_mm = at_faces(torch.cat(points_mm).cpu().numpy(), torch.cat(probes_mm).cpu().numpy(), grid)
     return field_grid(np.concatenate(corners_mm), grid, spacing_mm, displacements_mm)
 
 

@@ -1,6 +1,7 @@
 """The grid under each network, which holds the detail, and the two directions' consensus on it."""
 
 from collections.abc import Sequence
+from dataclasses import astuple, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,8 +11,8 @@ import torch
 from neuralreg.fields.contrast import ScanTensors
 from neuralreg.fields.dense import features
 from neuralreg.fields.dense.agreement import Witness
-from neuralreg.fields.dense.detail import Described, with_detail
-from neuralreg.fields.displacement import corners_of_cells_with, eased, extended, inverted_from
+from neuralreg.fields.dense.detail import Described, Manner, balanced, with_detail
+from neuralreg.fields.displacement import corners_of_cells_with, eased, extended, inverted_from, reach_of
 from neuralreg.fields.volume import Volume
 from neuralreg.inr.consensus import displacement_at
 from neuralreg.inr.networks import NetworkPair
@@ -22,11 +23,24 @@ from neuralreg.runtime.threads import side_by_side
 _NETWORK_CELLS_PER_BREADTH = 48
 _LONGEST_CORRECTION_PER_BREADTH = 0.025
 _STEPS_BETWEEN_MEETINGS = 5
+_FEWEST_ROUNDS = 2
+"""For a fine grid that no coarser one has prepared."""
 _EASINGS = 8
 _POOR_AGREEMENT, _FAIR_AGREEMENT, _GOOD_AGREEMENT = 0.45, 0.6, 0.75
-_STIFF_BLUR_CELLS, _PLAIN_BLUR_CELLS, _SUPPLE_BLUR_CELLS = 1.5, 0.7, 0.55
 _INTRICATE_ABOVE = 0.3
 """Of the disagreement that the networks leave, the share that the coarsest grid removes."""
+_SLIGHT_BELOW_VOXELS = 2.25
+"""For the displacement that a twentieth of the region exceeds."""
+_STIFF, _PLAIN = Manner(blur_cells=2.2), Manner(blur_cells=0.7, rate=1.8, slowing=0.5, directedness=0.8)
+_TRIAL = Manner(rate=1.8, directedness=0.8, image_blur_cells=0.3)
+_INTRICATE = replace(
+    _TRIAL, blur_cells=0, damping=0.2, slowing=0.6, window_cells=2, tone_weight=4, shading_per_breadth=0.1
+)
+"""For two people's folded anatomy, such as the cortex."""
+_SLIDING = Manner(damping=0.1, rate=1.2, slowing=0.6, directedness=0.95, tone_weight=1.5)
+"""For one person's organs after a large motion, whose vessels still match one by one."""
+_SLIGHT = Manner(blur_cells=1, damping=1, slowing=0.8, tone_weight=10)
+"""Where little moved, what is left is mostly noise, and only clear outlines are followed."""
 
 
 class GridConsensus(NamedTuple):
@@ -66,22 +80,22 @@ def grid_consensus(
     cell_mm = max(breadth_mm / _NETWORK_CELLS_PER_BREADTH, voxel_mm)
     first = _Meeting.of([_on_lattice(networks, side, scans[side].region, cell_mm, axes) for side in (0, 1)], reach_mm)
     last, witness = first, Witness.of(scans[0], voxel_mm)
-    share, agreement = witness.demand_for(scans[1], first.halfway), witness.overall(scans[1], first.halfway)
+    share, agreement = witness.demand_for(scans[1], first.halfway)
 
     if same_contrast and share > 0.5 and recipe.grids:  # two modalities share too little detail
-        refined = partial(_refined, scans, reach_mm)
+        refined, adding = partial(_refined, scans, reach_mm), report.begin(report.stage, 0.1, 1)
         coarse, *finer = _levels(recipe.grids, breadth_mm, voxel_mm)
-        last = refined(first, [coarse], _SUPPLE_BLUR_CELLS, report.begin(report.stage, 0, 0.1))
+        last = refined(first, [coarse], _TRIAL, report.begin(report.stage, 0, 0.1))
         gain = (witness.overall(scans[1], last.halfway) - agreement) / (1.001 - agreement)
         if gain > _INTRICATE_ABOVE:
-            last = refined(last, finer, _SUPPLE_BLUR_CELLS, report.begin(report.stage, 0.1, 1))
+            last = refined(last, finer, _INTRICATE, adding)
+        elif agreement > _GOOD_AGREEMENT:
+            is_slight = reach_of(first.halfway, scans[0].region) < _SLIGHT_BELOW_VOXELS * voxel_mm
+            cell_mm, rounds = finer[-1]
+            last = refined(first, [(cell_mm, max(rounds, _FEWEST_ROUNDS))], _SLIGHT if is_slight else _SLIDING, adding)
         else:
             # The networks hold nearly all of the motion, and a supple grid would follow noise and what has changed.
-            blur_cells = np.interp(
-                agreement, [_POOR_AGREEMENT, _FAIR_AGREEMENT], [_STIFF_BLUR_CELLS, _PLAIN_BLUR_CELLS]
-            )
-            level = finer[-1 if agreement > _GOOD_AGREEMENT else 0]
-            last = refined(first, [level], float(blur_cells), report.begin(report.stage, 0.1, 1))
+            last = refined(first, [(finer[0][0], coarse[1])], _plain_manner(agreement), adding)
 
     field = last.halfway
     gaps_mm = [
@@ -95,23 +109,36 @@ def grid_consensus(
     return GridConsensus(field, field.holding(torch.cat(gaps_mm).square().sum(0, keepdim=True).sqrt()))
 
 
+def _plain_manner(agreement: float) -> Manner:
+    """The poorer the agreement, the stiffer."""
+    stiff, plain = astuple(_STIFF), astuple(_PLAIN)
+    return Manner(
+        *(
+            float(np.interp(agreement, [_POOR_AGREEMENT, _FAIR_AGREEMENT], each))
+            for each in zip(stiff, plain, strict=True)
+        )
+    )
+
+
 def _refined(
     scans: tuple[ScanTensors, ScanTensors],
     reach_mm: float,
     meeting: _Meeting,
     levels: list[tuple[float, int]],
-    blur_cells: float,
+    manner: Manner,
     report: Reporter,
 ) -> _Meeting:
     axes, done, rounds = scans[0].region.grid.perpendicular_axes, 0, sum(own for _, own in levels)
     for cell_mm, own_rounds in levels:
-        both = side_by_side(
-            [partial(_described, scan, cell_mm, axes) for scan in scans], Reporter(device=report.device)
-        )
+        describing = [partial(_described, scan, cell_mm, axes, manner) for scan in scans]
+        own, other = side_by_side(describing, Reporter(device=report.device))
+        both = balanced(own, other, meeting.halfway)
         for _ in range(own_rounds):
             starts = meeting.halfway, _met(meeting.fields[1], meeting.fields[0], reach_mm)[0]
-            steps = _STEPS_BETWEEN_MEETINGS, blur_cells
-            tasks = [partial(with_detail, starts[side], both[side], both[1 - side], *steps) for side in (0, 1)]
+            tasks = [
+                partial(with_detail, starts[side], both[side], both[1 - side], _STEPS_BETWEEN_MEETINGS)
+                for side in (0, 1)
+            ]
             fields = side_by_side(tasks, report.begin(report.stage, done / rounds, (done := done + 1) / rounds))
             meeting = _Meeting.of(fields, reach_mm)
     return meeting
@@ -124,8 +151,8 @@ def _levels(grids: Sequence[tuple[int, int]], breadth_mm: float, voxel_mm: float
     return levels[:2] + [level for level, coarser in zip(levels[2:], levels[1:], strict=False) if level[0] < coarser[0]]
 
 
-def _described(scan: ScanTensors, cell_mm: float, axes: np.ndarray, _: Reporter) -> Described:
-    return Described.of(scan, cell_mm, axes)
+def _described(scan: ScanTensors, cell_mm: float, axes: np.ndarray, manner: Manner, _: Reporter) -> Described:
+    return Described.of(scan, cell_mm, axes, manner)
 
 
 def _on_lattice(networks: NetworkPair, direction: int, region: Volume, cell_mm: float, axes: np.ndarray) -> Volume:

@@ -14,9 +14,9 @@ from neuralreg.fields.contrast import ScanTensors
 from neuralreg.fields.deformation import Deformation
 from neuralreg.fields.dense import features
 from neuralreg.fields.dense.agreement import Witness
-from neuralreg.fields.dense.detail import Described, with_detail
+from neuralreg.fields.dense.detail import Described, Manner, with_detail
 from neuralreg.fields.dense.search import searched
-from neuralreg.fields.modality import contrast_agreement
+from neuralreg.fields.modality import SAME_CONTRAST_ABOVE, contrast_agreement
 from neuralreg.fields.volume import Volume, transform_points
 from neuralreg.geometry.transforms import affine_transform
 from neuralreg.inr.part_fit import FAR_APART
@@ -32,13 +32,10 @@ from neuralreg.settings import Settings, Similarity
 
 _SEARCH_CELLS, _DETAIL_CELLS, _DETAIL_STEPS = 24, 40, 6
 """The cells are counted across the region."""
-_DETAIL_BLUR_CELLS = 2
-_VOXELS_ACROSS = 75
-"""A finer scan shows those cells nothing more."""
+_STIFF = Manner(blur_cells=2)
 _NO_DEMAND, _FULL_DEMAND = 0.2, 0.35
 """The share of all disagreement that the detail removes: 0.1 between two contrasts of a head, 0.7 in a breath."""
 _TELLING_MISMATCH = 0.2, 0.4
-_SAME_CONTRAST_ABOVE = 0.75
 _LEAST_BOUND_VOXELS = 0.8
 _MARGIN = 2.5
 """The bound holds this many times the motion that was found, and the disagreement of the two directions."""
@@ -87,8 +84,7 @@ class _LeftOut(NamedTuple):
 def assess_linear(fit: LinearFit, settings: Settings, report: Reporter) -> Outcome:
     scale, linear, moving = fit.scale, fit.start @ fit.matrix, fit.moving.moved(np.linalg.inv(fit.matrix))
     estimated, overlap = _shared(fit.fixed, moving)
-    points_mm, coarsest_mm = sample_points(estimated), features.breadth_mm(estimated) / _VOXELS_ACROSS
-    scans = _coarsened(replace(fit.fixed, region=estimated), coarsest_mm), _coarsened(moving, coarsest_mm)
+    points_mm, scans = sample_points(estimated), (replace(fit.fixed, region=estimated), moving)
     still = Volume(points_mm.new_zeros(3, 4, 4, 4), estimated.grid.with_size(np.full(3, 4)))
     delivered, unmoved = Deformation(linear, still, still, still), moving.intensity.moved(linear)
 
@@ -146,13 +142,6 @@ def _shared(fixed: ScanTensors, moving: ScanTensors) -> tuple[Volume, float]:
     return estimated, float(max(estimated.values.sum() / fixed.region.values.sum(), back))
 
 
-def _coarsened(scan: ScanTensors, coarsest_mm: float) -> ScanTensors:
-    """With intensities on voxels up to this large, so that they are not blurred in full for each lattice."""
-    spacing_mm = float(scan.intensity.grid.spacing_mm.max())
-    stride = max(int(coarsest_mm / spacing_mm), 1)
-    return replace(scan, intensity=scan.intensity.blurred(0.5 * spacing_mm * (stride**2 - 1) ** 0.5, strides=stride))
-
-
 def _quick_fields(scans: tuple[ScanTensors, ScanTensors], scale: Scale, report: Reporter) -> tuple[Volume, Volume]:
     """The displacements that a coarse search finds, and the same with detail."""
     region = scans[0].region
@@ -163,9 +152,9 @@ def _quick_fields(scans: tuple[ScanTensors, ScanTensors], scale: Scale, report: 
     cells = features.lattice(region, cell_mm, axes)
     structures = (cells.holding(features.self_similarity(features.intensities(scan, cells))) for scan in scans)
     weights = features.weights(scans[0], cells)
-    own, other = (Described(each, weights, scan.usable) for each, scan in zip(structures, scans, strict=True))
+    own, other = (Described(each, weights, scan.usable, _STIFF) for each, scan in zip(structures, scans, strict=True))
     adding = report.begin(report.stage, 0.6, 1)
-    return coarse, with_detail(coarse, own, other, _DETAIL_STEPS, _DETAIL_BLUR_CELLS, adding)
+    return coarse, with_detail(coarse, own, other, _DETAIL_STEPS, adding)
 
 
 def _left_out(moving: ScanTensors, coarse: Volume, fitted: Volume, found: _AsItLies, scale: Scale) -> _LeftOut:
@@ -176,7 +165,7 @@ def _left_out(moving: ScanTensors, coarse: Volume, fitted: Volume, found: _AsItL
     trust = max(trust, float(np.interp(found.edges["mismatched_share"], _TELLING_MISMATCH, [0, 1])))
     demanded = trust * fitted.values
     if trust < 1 and coarse.values.abs().max() > scale.voxel_mm:
-        demanded += (1 - trust) * found.witness.demand_for(moving, coarse) * coarse.sample(fitted.centres())
+        demanded += (1 - trust) * found.witness.demand_for(moving, coarse)[0] * coarse.sample(fitted.centres())
     return _LeftOut(fitted.holding(demanded), fitted, after)
 
 
@@ -203,4 +192,4 @@ def _similarity(scans: tuple[ScanTensors, ScanTensors], scale: Scale, settings: 
     if settings.similarity is not Similarity.AUTO:
         return settings.similarity
     agreement = contrast_agreement(*scans, scale.extent_mm, torch.Generator().manual_seed(settings.seed))
-    return Similarity.NCC if agreement > _SAME_CONTRAST_ABOVE else Similarity.NMI
+    return Similarity.NCC if agreement > SAME_CONTRAST_ABOVE else Similarity.NMI

@@ -1,7 +1,5 @@
 """The rigid and affine models: one linear map, fitted in both directions."""
 
-from functools import partial
-
 import numpy as np
 import SimpleITK as sitk
 import torch
@@ -38,7 +36,10 @@ def fit_linear(
     best = max([given, *found], key=lambda each: each.score)
     both_ways = polished_each_way(scans, scale, best.matrix, changes, settings.seed, aligning.begin("Aligning", 0.6, 1))
     matrix = freedom.mean_map(both_ways, changes, fixed.region.points_where_set())
-    rivalry = partial(search.rivalry, matrix, changes, [each.matrix for each in found])
+
+    def rivalry() -> tuple[float, float]:
+        return search.rival_share(matrix, [each.matrix for each in found]), search.mirror_share(matrix, changes)
+
     fit = LinearFit(part, *scans, scale, start, matrix, both_ways, rivalry, notes)
     return assess_linear(fit, settings, report.begin("Checking", 0.6, 1))
 

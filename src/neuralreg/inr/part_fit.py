@@ -11,7 +11,7 @@ from neuralreg.fields.contrast import ScanTensors
 from neuralreg.fields.linear import freedom
 from neuralreg.fields.linear.polish import polished_each_way
 from neuralreg.fields.linear.search import LinearSearch
-from neuralreg.fields.modality import contrast_agreement
+from neuralreg.fields.modality import SAME_CONTRAST_ABOVE, contrast_agreement
 from neuralreg.fields.volume import Volume
 from neuralreg.inr.batches import Batches
 from neuralreg.inr.grids import GridConsensus, grid_consensus
@@ -26,7 +26,6 @@ from neuralreg.runtime.progress import Reporter
 from neuralreg.settings import Settings, Similarity
 
 FAR_APART = "fixed and moving image: their regions do not overlap; allow pre-alignment, or give an initial transform"
-_SAME_CONTRAST_ABOVE = 0.75
 _SURELY_SAME_ABOVE = 0.9
 """After a wide search mutual information does as well as correlation, so it takes the doubtful cases."""
 _EXACT_ABOVE = 0.25
@@ -77,12 +76,12 @@ def fit_part(
     if settings.similarity is Similarity.AUTO and (recipe.grids or not networks):
         agreement = contrast_agreement(*scans, scale.extent_mm, generator)
     if similarity is Similarity.AUTO:
-        is_same = agreement > (_SURELY_SAME_ABOVE if recipe.grids else _SAME_CONTRAST_ABOVE)
+        is_same = agreement > (_SURELY_SAME_ABOVE if recipe.grids else SAME_CONTRAST_ABOVE)
         similarity = Similarity.NCC if is_same else Similarity.NMI
     searched: Sequence[Volume] = ()
     if recipe.grids and not networks:
-        searched, alikeness = searched_fields(scans, scale, found, report.begin("Searching", 0.1, 0.25))
-        recipe = after_search(recipe, similarity, alikeness)
+        searched, alikeness, is_far = searched_fields(scans, scale, found, report.begin("Searching", 0.1, 0.25))
+        recipe = after_search(recipe, similarity, alikeness, is_far=is_far)
     fit, grids = (
         replace(fit_for(Batches(scans, scale, recipe, similarity, generator), settings), searched=searched),
         None,
@@ -90,7 +89,7 @@ def fit_part(
     fitting = report.begin("Fitting", *((0.25, 0.65) if recipe.grids else (0.1, 1)))
     networks, contrasts = fit.run(fitting, fit.imitating() if searched else networks)
     if recipe.grids:
-        adding, is_same = report.begin("Adding detail", 0.65, 1), agreement > _SAME_CONTRAST_ABOVE
+        adding, is_same = report.begin("Adding detail", 0.65, 1), agreement > SAME_CONTRAST_ABOVE
         grids = grid_consensus(networks, scans, scale.voxel_mm, recipe, adding, same_contrast=is_same)
     state, prealigned = WarmStart(networks, linear, similarity), not np.array_equal(found, np.eye(4))
     return PartFit(state, *scans, contrasts, scale, part.profile, recipe, prealigned, mirror_share, grids)
@@ -101,11 +100,11 @@ def _linear_map(
 ) -> tuple[np.ndarray, float]:
     """The map, and the score of its mirror image as a share of its own."""
     changes = freedom.RIGID if recipe.as_published else freedom.AFFINE
-    gain = Profile.required_gain if recipe.as_published else profile.required_gain
+    profile = Profile(profile.name) if recipe.as_published else profile
     search = LinearSearch(*scans, scale, torch.Generator().manual_seed(seed))
     given, found = search.candidates(changes, report)
-    chosen = linear_starts(given, found, scans, scale, gain, report)[: recipe.linear_rank + 1][-1]
-    _, mirror_share = search.rivalry(max(found, key=lambda each: each.score).matrix, changes, [chosen.matrix])
+    chosen = linear_starts(given, found, scans, scale, profile, report)[: recipe.linear_rank + 1][-1]
+    mirror_share = search.mirror_share(max(found, key=lambda each: each.score).matrix, changes)
     if not recipe.grids or chosen.score < _EXACT_ABOVE or chosen.changes > freedom.RIGID:
         return chosen.matrix, mirror_share
     both_ways = polished_each_way(scans, scale, chosen.matrix, chosen.changes, seed, report.begin(report.stage, 1, 1))

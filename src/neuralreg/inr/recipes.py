@@ -18,7 +18,7 @@ class Recipe:
     steps: int = 300
     searched_steps: int = 160
     """In place of `steps`, for networks that begin from a wide search."""
-    grids: tuple[tuple[int, int], ...] = ((48, 3), (80, 3), (135, 3))
+    grids: tuple[tuple[int, int], ...] = ((48, 3), (90, 5), (160, 1))
     """For each grid of detail, the cells across the region and the rounds of steps. No cell is finer than a voxel."""
     learning_rate: float = 2e-3
     warm_up_steps: int = 20
@@ -70,7 +70,7 @@ _RECIPES = {
         width=96,
         steps=800,
         searched_steps=300,
-        grids=((48, 4), (80, 4), (130, 5), (200, 2)),
+        grids=((48, 4), (90, 6), (200, 3)),
         learning_rate=1.4e-3,
         points=2048,
         cycle_points=512,
@@ -130,8 +130,11 @@ def adapted(recipe: Recipe, profile: Profile) -> Recipe:
     )
 
 
-def after_search(recipe: Recipe, similarity: Similarity, agreement: float) -> Recipe:
-    """For scans whose structure has this `agreement`, from 0 to 1, under the field of a wide search."""
+def after_search(recipe: Recipe, similarity: Similarity, agreement: float, *, is_far: bool) -> Recipe:
+    """For scans whose structure has this `agreement`, from 0 to 1, under the field of a wide search.
+
+    Unless that `is_far` from the linear map, the networks have little left to learn.
+    """
     if agreement < _ALIKE_ABOVE:
         # The networks' narrow patches find little to go by, and over many steps they would lose what the search found.
         weight = 0.15 if similarity is Similarity.NMI else 0.03
@@ -139,7 +142,9 @@ def after_search(recipe: Recipe, similarity: Similarity, agreement: float) -> Re
     if similarity is Similarity.NMI:
         # Two modalities show the same edges in slightly different places, which a supple field would take for motion.
         return replace(recipe, steps=_share_of_steps(recipe, 0.5), diffusion_weight=5 * recipe.diffusion_weight)
-    return recipe
+    return (
+        replace(recipe, focus=0, steps_per_blur=0.45) if is_far else replace(recipe, steps=_share_of_steps(recipe, 0.5))
+    )
 
 
 def warmed(recipe: Recipe, profile: Profile) -> Recipe:

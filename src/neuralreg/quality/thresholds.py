@@ -45,6 +45,13 @@ OVERLAP = Threshold(0.5, 0.25, "Only {value:.0%} of {part} lies within the movin
 MAYBE_MIRRORED = Threshold(1.08, inf, _MIRRORED, _TWO_PEOPLE)
 # Among the spoiled runs, clean 4DCT lungs reach 18%, and most with a slab from another phase lie far above.
 DOUBTFUL_LUNGS = Threshold(0.21, inf, "The error may exceed {mm:.2g} mm in {value:.0%} of the lungs.", _PART)
+# Benchmark scans with no visible break reach 1.4, and lungs with a slab from another phase start at 2.5.
+SLICE_BREAK = Threshold(
+    1.7,
+    inf,
+    "The {side} image breaks between two slices, as where a 4DCT was sorted wrongly or the patient moved.",
+    _PART,
+)
 STEPS = Threshold(60, 0, "{value} steps are too few for the fit to settle.")  # the spoiled runs
 # A chest CT against a copy made to look like an MR passed every other check, with 3.8 mm left in the lungs.
 UNMATCHED_LUNGS = Threshold(0, inf, "Only one image shows lungs as a CT does, so they may not line up.")

@@ -34,30 +34,33 @@ class Witness:
 
     def overall(self, moving: ScanTensors, field: Volume | None) -> float:
         """The correlation over the region, less for a small overlap, in which chance does better."""
-        sums = self._sums(moving, field)
+        return self._overall(self._sums(moving, field))
+
+    def _overall(self, sums: Tensor) -> float:
         return _correlation(sums) * float(sums[3].sum() / self.inside.sum()) ** 0.5
 
-    def demand_for(self, moving: ScanTensors, field: Volume) -> float:
-        """How much of a field the images ask for, from 0 to 1.
+    def demand_for(self, moving: ScanTensors, field: Volume) -> tuple[float, float]:
+        """How much of a field the images ask for, from 0 to 1, and their `overall` agreement under all of it.
 
         A fit always finds something to gain, even between two contrasts of a rigid head. Real motion shows in that
         somewhere it removes a good part of the disagreement, by a measure that the networks did not optimise.
         """
         before, after = self._sums(moving, None), self._sums(moving, field)
         if _correlation(after) <= _correlation(before) - 0.01:
-            return 0.0
+            return 0.0, self._overall(after)
         gain = ((self._local(after) - self._local(before)) * self.inside).max()
-        return float(
-            np.interp(
-                float(gain) / min(1.001 - _correlation(before), _MOST_TO_GAIN), [_NO_DEMAND, _FULL_DEMAND], [0, 1]
-            )
-        )
+        removed = float(gain) / min(1.001 - _correlation(before), _MOST_TO_GAIN)
+        return float(np.interp(removed, [_NO_DEMAND, _FULL_DEMAND], [0, 1])), self._overall(after)
 
-    def preference(self, moving: ScanTensors, rival: Volume, field: Volume) -> Volume:
-        """1 where the field `rival` lines the scans up well and clearly better than `field`, and otherwise 0."""
-        new, old = (self._local(self._sums(moving, each), _NARROW_WINDOW_CELLS) for each in (rival, field))
+    def preference(self, moving: ScanTensors, rival: Volume, field: Volume) -> tuple[Volume, float]:
+        """1 where the field `rival` lines the scans up well and clearly better than `field`, and otherwise 0.
+
+        Beside that comes the `overall` agreement under `field`.
+        """
+        sums = [self._sums(moving, each) for each in (rival, field)]
+        new, old = (self._local(each, _NARROW_WINDOW_CELLS) for each in sums)
         shares = ((new - old.clamp(min=_CONVINCING)) / _CLEAR_LEAD).clamp(0, 1)
-        return self.structure.holding(shares[None])
+        return self.structure.holding(shares[None]), self._overall(sums[1])
 
     def _local(self, sums: Tensor, window_cells: float = _WINDOW_CELLS) -> Tensor:
         """The correlation [k, j, i] in a window around each cell. It is near 0 where there is little to see."""

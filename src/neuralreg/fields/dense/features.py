@@ -32,12 +32,11 @@ def lattice(region: Volume, cell_mm: float, axes: np.ndarray, margin: int = 3) -
     return Volume(region.values.new_zeros(0, *grid.shape), grid)
 
 
-def intensities(scan: ScanTensors, cells: Volume, points_mm: Tensor | None = None) -> Volume:
+def intensities(scan: ScanTensors, cells: Volume, points_mm: Tensor | None = None, blur_cells: float = 0.5) -> Volume:
     """The scan's mean in each cell, or around the points [k, j, i, 3] to which the cells were carried."""
     cell_mm, voxel_mm = cells.grid.spacing_mm[0], scan.intensity.grid.spacing_mm.prod() ** (1 / 3)
-    blur_mm = 0.5 * float(cell_mm**2 - voxel_mm**2) ** 0.5 if cell_mm > 1.1 * voxel_mm else 0
-    blurred = scan.intensity.blurred(blur_mm, decimate=True)
-    return cells.holding(blurred.sample(cells.centres() if points_mm is None else points_mm))
+    blur_mm = blur_cells * float(cell_mm**2 - voxel_mm**2) ** 0.5 if cell_mm > 1.1 * voxel_mm else 0
+    return cells.holding(scan.blurred(blur_mm).sample(cells.centres() if points_mm is None else points_mm))
 
 
 def weights(scan: ScanTensors, cells: Volume) -> Tensor:
@@ -62,7 +61,9 @@ def self_similarity(image: Volume) -> Tensor:
         i, j, k = _REACH_CELLS * (step + 1)
         return padded[k : k + depth, j : j + height, i : i + width]
 
-    squares = torch.stack([beside(first) - beside(second) for first, second in NEIGHBOURING_SIDES]).square_()
+    squares = padded.new_empty(len(NEIGHBOURING_SIDES), depth, height, width)
+    for channel, (first, second) in zip(squares, NEIGHBOURING_SIDES, strict=True):
+        torch.sub(beside(first), beside(second), out=channel).square_()
     distances = image.holding(squares).blurred(image.grid.spacing_mm[0]).values
     distances -= distances.amin(0)
     return distances.div_(-distances.mean(0) - NOISE_FLOOR**2).exp_()

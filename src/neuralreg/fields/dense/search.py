@@ -91,7 +91,7 @@ def _factors(
 def _costs(first: Tensor, second: Tensor, wanted: Tensor) -> Tensor:
     """[displacement, k, j, i] for each place, and 0 in the blocks that hold no `wanted` place."""
     spare = [-length % (2 * _BLOCK) for length in first.shape[:0:-1]]
-    own = _cubes(pad(first, [width for more in spare for width in (0, more)]), 2)
+    own = _cubes(pad(first, [width for more in spare for width in (0, more)]), 2).flatten(3)
     others = _cubes(pad(second, [width for more in spare for width in (_REACH, _REACH + more)]), 1)
     window, span = 2 * _REACH + 1, 2 * (_BLOCK + _REACH) - 1
     along_window = np.array([span**2, span, 1])
@@ -101,14 +101,15 @@ def _costs(first: Tensor, second: Tensor, wanted: Tensor) -> Tensor:
         block = tuple(slice(low, low + _BLOCK) for low in corner)
         if is_wanted[block].any():
             near = others[tuple(slice(2 * low, 2 * low + span) for low in corner)]
-            products = own[block].flatten(0, 2) @ near.flatten(0, 2).T
+            products = own[block].flatten(0, 2) @ near.reshape(span**3, -1).T
             costs[block] = products.as_strided([_BLOCK] * 3 + [window] * 3, [*along_block, *along_window])
     return costs[tuple(map(slice, wanted.shape))].flatten(3).movedim(-1, 0).contiguous()
 
 
 def _cubes(values: Tensor, stride: int) -> Tensor:
-    """[channel, k, j, i] as [k, j, i, all values of a 2 × 2 × 2 cube]."""
-    return values.movedim(0, -1).unfold(0, 2, stride).unfold(1, 2, stride).unfold(2, 2, stride).flatten(3)
+    """[channel, k, j, i] as [k, j, i, 2, 2, 2, channel]: the values of each cube of cells, not yet copied."""
+    cells = values.movedim(0, -1).contiguous()
+    return cells.unfold(0, 2, stride).unfold(1, 2, stride).unfold(2, 2, stride).movedim(3, -1)
 
 
 def _choices(costs: Tensor) -> Tensor:

@@ -93,17 +93,25 @@ class LinearSearch:
         each = zip(maps.numpy(), self._levels[-1].scores(maps).tolist(), _priors(maps).tolist(), strict=True)
         return [Candidate(matrix, score * prior, changes, prior) for matrix, score, prior in each]
 
-    def rivalry(self, matrix: np.ndarray, changes: int, others: list[np.ndarray]) -> tuple[float, float]:
-        """As shares of this 4 × 4 map's score: the best of the `others` that differ from it, and its mirror image."""
+    def rival_share(self, matrix: np.ndarray, others: list[np.ndarray]) -> float:
+        """The best score of the `others` that differ from this 4 × 4 map, as a share of its own."""
         if self._reversed:
-            return self._reversed.rivalry(np.linalg.inv(matrix), changes, list(np.linalg.inv(others)))
-        maps = torch.from_numpy(np.stack([matrix, *others]))
-        mirrored = mirrors(_points(self.moving), self.moving.region.grid.perpendicular_axes) @ maps[0]
-        coarse, middle, fine = self._levels
+            return self._reversed.rival_share(np.linalg.inv(matrix), list(np.linalg.inv(others)))
+        maps = _distinct(
+            torch.from_numpy(np.stack([matrix, *others])), self._own_mm, self.scale.extent_mm, len(others) + 1
+        )
+        own, *rivals = self._levels[-1].scores(maps).tolist()
+        return max(rivals, default=0) / (own + 1e-6)
+
+    def mirror_share(self, matrix: np.ndarray, changes: int) -> float:
+        """The score of this 4 × 4 map's best mirror image, as a share of its own."""
+        if self._reversed:
+            return self._reversed.mirror_share(np.linalg.inv(matrix), changes)
+        own, (coarse, middle, fine) = torch.from_numpy(matrix), self._levels
+        mirrored = mirrors(_points(self.moving), self.moving.region.grid.perpendicular_axes) @ own
         mirrored, scores = middle.improved(coarse.improved(mirrored, freedom.RIGID, 8)[0], freedom.RIGID, 8)
         _, mirrored_score = fine.improved(mirrored[scores.argmax()][None], changes, 10, _RESTRAINT / 2)
-        own, *rivals = fine.scores(_distinct(maps, self._own_mm, self.scale.extent_mm, len(maps))).tolist()
-        return max(rivals, default=0) / (own + 1e-6), float(mirrored_score) / (own + 1e-6)
+        return float(mirrored_score / (fine.scores(own[None]) + 1e-6))
 
     def _promising(self, changes: int, report: Reporter) -> Iterator[Tensor]:
         """The best few upright maps, and then the best few turned ones, after a few coarse steps from each start."""

@@ -29,6 +29,15 @@ def turned_starts(own_mm: Tensor, other_mm: Tensor) -> Tensor:
     return _placed(poses, own_mm)
 
 
+def outline_on_outline(own_mm: Tensor, other_mm: Tensor) -> np.ndarray:
+    """The 4 × 4 map that gives one region's points (n, 3) the other's centre, width and depth."""
+    own, other = (points[:: len(points) // 20_000 | 1].cpu().double().numpy() for points in (own_mm, other_mm))
+    across = (other[:, :2].std(0) + 1e-9) / (own[:, :2].std(0) + 1e-9)
+    # A scan's length says little of the body's, which varies less than its girth does.
+    sizes = np.diag([*across, across.prod() ** 0.25])
+    return _placed([(sizes, other.mean(0))], torch.from_numpy(own))[0].numpy()
+
+
 def mirrors(points_mm: Tensor, axes: np.ndarray) -> Tensor:
     """The three maps that mirror points (n, 3) about their centre, each along one column of `axes`."""
     centre_mm = points_mm.mean(0).cpu().numpy()

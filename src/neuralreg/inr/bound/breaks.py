@@ -1,0 +1,62 @@
+"""Breaks between neighbouring slices, as a 4DCT has where a slab was sorted into the wrong phase.
+
+A fit follows such a slab and finds a perfect match there, so nothing in the fit shows the fault.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuralreg.fields.contrast import ScanTensors
+from neuralreg.fields.volume import Volume
+from neuralreg.quality import thresholds
+
+_LEAST_AREA = 0.25
+"""Of the region's largest cross-section. Fewer voxels say too little."""
+_OTHER_FACE_ABOVE = 1.45
+_SHARES_OF_EXTENT = 0.2, 0.11, 0.015
+"""The thickest slab, a usual one, and the margin beside one."""
+
+
+class Breaks(NamedTuple):
+    sharpest: float
+    """How many times as much two neighbouring slices differ as those around them."""
+    slabs: Volume
+    """1 in the slices that may be misplaced. It is one voxel wide, so that its values continue across each slice."""
+
+
+def breaks_of(scan: ScanTensors, extent_mm: float) -> Breaks:
+    """Along the scan's slice axis or its head-to-foot axis, whichever has the sharper break."""
+    axes = {2, int(np.abs(scan.region.grid.direction[2]).argmax())}
+    return max((_breaks_along(scan, axis, extent_mm) for axis in axes), key=lambda each: each.sharpest)
+
+
+def _breaks_along(scan: ScanTensors, axis: int, extent_mm: float) -> Breaks:
+    values, region = (each.values[0].movedim(2 - axis, 0)[:, ::2, ::2] for each in (scan.intensity, scan.region))
+    sharpness, spacing_mm = _sharpness(values, region), scan.region.grid.spacing_mm[axis]
+    reach, usual, margin = (int(np.ceil(share * extent_mm / spacing_mm)) for share in _SHARES_OF_EXTENT)
+    slabs, gaps = values.new_zeros(len(values)), np.arange(len(sharpness))
+    for gap in np.flatnonzero(sharpness > thresholds.SLICE_BREAK.review_at):
+        others = sharpness * (abs(gaps - gap) > 1) * (abs(gaps - gap) <= reach)
+        # Where little moves, a slab's other face is too faint to find, and it may lie on either side.
+        faces = (gap, others.argmax()) if others.max() > _OTHER_FACE_ABOVE else (gap - usual, gap + usual)
+        slabs[max(min(faces) + 1 - margin, 0) : max(faces) + 1 + margin] = 1
+    shape = [-1 if each == axis else 1 for each in (2, 1, 0)]
+    return Breaks(float(sharpness.max(initial=0)), scan.region.strided(slabs.view(1, *shape), 1))
+
+
+def _sharpness(values: Tensor, region: Tensor) -> np.ndarray:
+    """For each gap between two slices [slice, ...], and 0 where the region is too narrow to tell."""
+    both = region[1:] * region[:-1]
+    areas = both.sum((1, 2)).cpu().numpy()
+    if len(areas) < 5:
+        return np.zeros(len(areas))
+    # The mean of roots heeds a change all over the slice more than one strong edge.
+    steps = ((torch.diff(values, dim=0).abs_().sqrt_() * both).sum((1, 2)).cpu().numpy() / (areas + 1)) ** 2
+    steps, areas = (np.lib.stride_tricks.sliding_window_view(each, 5) for each in (steps, areas / (areas.max() + 1)))
+    # Resampling can spread a break over two gaps.
+    around = np.maximum(steps[:, [0, 4]].max(1), steps[:, [1, 3]].min(1))
+    is_telling = (areas.min(1) > _LEAST_AREA) & (around > 0)
+    return np.pad(is_telling * steps[:, 2] / (around + 1e-9), 2)
