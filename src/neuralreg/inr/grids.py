@@ -23,7 +23,7 @@ from neuralreg.runtime.threads import side_by_side
 _NETWORK_CELLS_PER_BREADTH = 48
 _LONGEST_CORRECTION_PER_BREADTH = 0.025
 _STEPS_BETWEEN_MEETINGS = 5
-_FEWEST_ROUNDS = 2
+_LONE_ROUNDS = 2
 """For a fine grid that no coarser one has prepared."""
 _EASINGS = 8
 _POOR_AGREEMENT, _FAIR_AGREEMENT, _GOOD_AGREEMENT = 0.45, 0.6, 0.75
@@ -91,8 +91,7 @@ def grid_consensus(
             last = refined(last, finer, _INTRICATE, adding)
         elif agreement > _GOOD_AGREEMENT:
             is_slight = reach_of(first.halfway, scans[0].region) < _SLIGHT_BELOW_VOXELS * voxel_mm
-            cell_mm, rounds = finer[-1]
-            last = refined(first, [(cell_mm, max(rounds, _FEWEST_ROUNDS))], _SLIGHT if is_slight else _SLIDING, adding)
+            last = refined(first, [(finer[-1][0], _LONE_ROUNDS)], _SLIGHT if is_slight else _SLIDING, adding)
         else:
             # The networks hold nearly all of the motion, and a supple grid would follow noise and what has changed.
             last = refined(first, [(finer[0][0], coarse[1])], _plain_manner(agreement), adding)

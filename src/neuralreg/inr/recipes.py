@@ -69,8 +69,7 @@ _RECIPES = {
     Preset.ACCURATE: Recipe(
         width=96,
         steps=800,
-        searched_steps=300,
-        grids=((48, 4), (90, 6), (200, 3)),
+        grids=((48, 3), (90, 6), (200, 3)),
         learning_rate=1.4e-3,
         points=2048,
         cycle_points=512,
@@ -111,10 +110,14 @@ def recipe_for(settings: Settings) -> Recipe:
 def adapted(recipe: Recipe, profile: Profile) -> Recipe:
     """For one kind of anatomy."""
     if recipe.grids and profile.uses_grids:
+        # Larger networks or longer fits gain nothing before a grid, and lose some of what the search found.
         return replace(
             recipe,
+            width=min(recipe.width, Recipe.width),
+            points=min(recipe.points, Recipe.points),
+            cycle_points=min(recipe.cycle_points, Recipe.cycle_points),
             steps=recipe.searched_steps,
-            learning_rate=0.75 * recipe.learning_rate,
+            learning_rate=0.75 * Recipe.learning_rate,
             warm_up_steps=5,
             blurs_per_extent=recipe.blurs_per_extent[2:],
             steps_per_blur=0.3,
