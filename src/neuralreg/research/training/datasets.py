@@ -28,7 +28,7 @@ from neuralreg.settings import BrainShiftSettings
 from neuralreg.workflows.brain_shift import correct_brain_shift
 
 _HELD_OUT_SHARE = 0.15
-_REAL_MR_SHARE = 0.2
+_REAL_MR_SHARE, _REAL_SWEEP_SHARE = 0.3, 0.25
 _IMAGE_NAME = re.compile(r"(.+)\.(nii\.gz|nii|nrrd|nhdr|mha|mhd|mnc)", re.IGNORECASE)
 
 
@@ -43,6 +43,8 @@ class Dataset:
         if self.pairs and (not self.heads or rng.chance(0.5)):
             pair = rng.choice(self.pairs)
             return pair.cropped(start_of_cube_in(pair.us_mask, CUBE_VOXELS, rng), CUBE_VOXELS)
+        if rng.chance(_REAL_SWEEP_SHARE):
+            return simulate_pair(rng.choice(self.heads), rng.choice(self.templates), CUBE_VOXELS, rng, real_sweep=True)
         heads = self.real_heads if self.real_heads and rng.chance(_REAL_MR_SHARE) else self.heads
         return simulate_pair(rng.choice(heads), rng.choice(self.templates), CUBE_VOXELS, rng)
 

@@ -11,10 +11,12 @@ from neuralreg.brainshift.generator import CELL_STRIDE, voxel_volume
 from neuralreg.fields.volume import upsampled
 from neuralreg.research.simulation.pairs import AlignedPair
 from neuralreg.research.simulation.random_source import RandomSource
-from neuralreg.research.simulation.shifts import draw_shift, inverted_shift
+from neuralreg.research.simulation.shifts import draw_large_move, draw_shift, inverted_shift
 
 CUBE_VOXELS = 49
 _BUFFERED_PAIRS = 32
+_STRAINED_SHARE = 0.25
+"""After a search has found a large move, the decoder sees both images strained by it."""
 
 
 class TrainingBatch(NamedTuple):
@@ -59,6 +61,10 @@ def _example(pair: AlignedPair, most_degrees: float, rng: RandomSource) -> Train
     order = [1 + axis for axis in rng.numbers.permutation(3).tolist()]
     images = torch.stack(pair).permute(0, *order).flip([axis for axis in (1, 2, 3) if rng.chance(0.5)])
     shape = images.shape[1:]
+    if rng.chance(_STRAINED_SHARE):
+        images = warp(images[None], draw_large_move(shape, rng).values[None])[0]
+        images[1::2] = images[1::2] > 0.99
+        images[::2] *= images[1::2]
     shift = draw_shift(shape, rng, most_degrees)
     mr, mr_mask = warp(images[None, :2], inverted_shift(shift).values[None])[0].split(1)
     mr_mask = (mr_mask > 0.99).float()

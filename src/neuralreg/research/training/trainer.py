@@ -58,6 +58,7 @@ class Trainer:
     def __init__(self, plan: Plan, folder: Path, device: torch.device) -> None:
         self._plan, self._folder, self._device = plan, folder, device
         start = plan.weights or (SHIPPED if plan.pairs else None)
+        self._is_started = start is not None
         with torch.random.fork_rng([]):
             torch.manual_seed(plan.seed)
             self._gan = GAN(load_generator(start, device) if start else Generator()).to(device)
@@ -85,6 +86,8 @@ class Trainer:
             random = torch.Generator().manual_seed(step)
             terms = defaultdict(list)
             self._gan.train()
+            if self._is_started:  # two examples are too few to normalise by, once a whole training's statistics exist
+                self._gan.generator.eval()
             for done in range(step - first, stop - first):
                 pace = self._pace * min(1, (done + 1) / 30, 1.5 * (1 - done / (end - first)))
                 found = (
