@@ -6,10 +6,13 @@ import torch
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from backend.test_training import label_map
 from neuralreg.geometry.grid import Grid
 from neuralreg.preparation.scans import Source
 from neuralreg.preparation.sweeps import prepare_sweep
 from neuralreg.research.simulation.anatomy import Head
+from neuralreg.research.simulation.pairs import simulate_pair
+from neuralreg.research.simulation.random_source import RandomSource
 from neuralreg.research.simulation.sweep_template import SweepTemplate
 
 CENTRE_MM, TUMOUR_MM = np.array([12.0, -30, 45]), np.array([22.0, 0, 0])
@@ -46,7 +49,7 @@ def test_a_template_finds_the_beam_and_the_probe_and_keeps_speckle_but_not_anato
     grid = Grid((48, 48, 48), np.ones(3), np.array([5.0, -20, 10]), np.eye(3))
     indices = np.indices(grid.shape)[::-1]
     depth = 23.5 + sign * (indices[axis] - 23.5)
-    fan = (np.abs(indices - 23.5) < 20).all(0)
+    fan = (np.abs(indices - 23.5) < 20).all(0) & (np.abs(indices[axis - 2] - 23.5) < 10 + depth / 4)
     # Speckle is finest along the beam, and echoes fade with depth.
     noise = np.random.default_rng(0).normal(size=grid.shape)
     speckle = ndimage.gaussian_filter(noise, np.where(np.arange(3) == axis, 0.3, 1.2)[::-1])
@@ -72,3 +75,24 @@ def test_a_template_finds_the_beam_and_the_probe_and_keeps_speckle_but_not_anato
     assert on_the_sweep(template.texture, inner & sheet & (depth > 28)).mean() < 0.5 * np.log(2)
     near, far = (on_the_sweep(template.gain, inner & (depth == each)).mean() for each in (14, 34))
     assert near / far == pytest.approx(np.exp(20 / 40), rel=0.15)
+    on_sheet, elsewhere = inner & sheet & (depth > 28), inner & (np.abs(indices[axis - 1] - 24) > 3)
+    assert on_the_sweep(template.anatomy.sulcus, on_sheet).mean() > 0.7
+    assert on_the_sweep(template.anatomy.sulcus, elsewhere).mean() < 0.15
+
+
+def test_a_real_sweep_gets_an_mr_that_shows_its_sulci():
+    grid = Grid((40, 40, 40), np.ones(3), np.zeros(3), np.eye(3))
+    folds = np.abs(RandomSource(0).smooth_noise(grid.shape, 6)[0].numpy()) < 0.1
+    voxels = np.pad((100.0 + 200 * folds)[2:-2, 2:-2, 2:-2], 2)
+    template, head = (
+        SweepTemplate.from_sweep(prepare_sweep(Source("US", grid.image(voxels)))),
+        Head.from_labels(label_map(0)),
+    )
+
+    def likeness(seed):
+        pair = simulate_pair(head, template, 33, RandomSource(seed), real_sweep=True)
+        inside = ndimage.binary_erosion(pair.us_mask.numpy(), iterations=3)
+        us, mr = (ndimage.gaussian_laplace(each.numpy(), 1.2)[inside] for each in (pair.us, pair.mr))
+        return abs(np.corrcoef(us, mr)[0, 1])
+
+    assert np.median([likeness(seed) for seed in range(7)]) > 0.25

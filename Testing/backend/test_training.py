@@ -62,9 +62,11 @@ def test_every_loss_term_trains_the_network_that_it_is_meant_for(batch, tmp_path
     for name, term in terms.generator.items():
         assert reaches(term, gan.generator.decoder), name
     for name, term in terms.discriminators.items():
-        assert reaches(term, gan.discriminators[int(name[-1]) - 1]), name
+        assert reaches(term, gan.discriminators[name[-2:]]), name
     alone = gan.loss_terms(batch, Plan(heads=tmp_path, loss_set="adversarial"))
     assert {*alone.generator, *alone.discriminators} == {"fooling_d1", "fooling_d2", "d1", "d2"}
+    only_d2 = gan.loss_terms(batch, Plan(heads=tmp_path, discriminators="d2"))
+    assert {*only_d2.generator, *only_d2.discriminators} == {"bayesian", "fooling_d2", "d2", "information_d2"}
 
 
 def test_the_stated_truth_realigns_an_example():
@@ -133,7 +135,11 @@ def test_the_command_trains_from_label_maps_and_keeps_another_training_safe(tmp_
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(("--heads", ".", "--pairs", "absent"), "no patient's folder"), (("--pairs", ".", "--sweeps", "."), "--heads")],
+    [
+        (("--heads", ".", "--pairs", "absent"), "no patient's folder"),
+        (("--pairs", ".", "--sweeps", "."), "--heads"),
+        (("--heads", ".", "--loss-set", "adversarial", "--discriminators", "none"), "needs one"),
+    ],
 )
 def test_training_data_is_never_passed_over(tmp_path, monkeypatch, capsys, options, message):
     monkeypatch.chdir(tmp_path)

@@ -11,11 +11,17 @@ import numpy as np
 import SimpleITK as sitk
 import torch
 from pair_list import read_pairs
+from scipy.stats import mannwhitneyu
 
 from neuralreg import InputError, correct_brain_shift
+from neuralreg.brainshift.discriminators import Discriminator
+from neuralreg.brainshift.features import MaskedImage
+from neuralreg.brainshift.generator import CELL_STRIDE, network_input
 from neuralreg.brainshift.weights import SHIPPED, read_tensors, write_tensors
 from neuralreg.geometry.grid import Grid, apply_affine
 from neuralreg.geometry.transforms import far_field_matrix, map_points
+from neuralreg.preparation.scans import Source
+from neuralreg.preparation.sweeps import prepare_mr, prepare_sweep
 from neuralreg.research.simulation.random_source import RandomSource
 from neuralreg.research.training import datasets
 
@@ -75,13 +81,16 @@ def ablation(arguments):
         variants = {"shuffled": shuffled_weights(Path(scratch, "shuffled.npz")), "shipped": None}
         for name, weights in (variants | {path: path for path in arguments.weights}).items():
             for kind, group in groups(arguments).items():
-                rigid, full = [], []
+                rigid, full, scatter = [], [], []
                 for case in group:
                     result, errors = correct(case, weights=weights)
                     posed = apply_affine(far_field_matrix(result.fixed_to_moving), case.us_points)
                     rigid.append(np.linalg.norm(posed - case.mr_points, axis=1).mean())
                     full.append(errors.mean())
-                print(f"{name:12}{kind:12}rigid {np.round(rigid, 2)}, full {np.round(full, 2)}", flush=True)
+                    misses = map_points(result.fixed_to_moving, case.us_points) - case.mr_points
+                    scatter.append(np.linalg.norm(misses - misses.mean(0), axis=1).mean())
+                means = f"rigid {np.round(rigid, 2)}, full {np.round(full, 2)}, without offset {np.round(scatter, 2)}"
+                print(f"{name:12}{kind:12}{means}", flush=True)
 
 
 def sag(arguments):
@@ -93,6 +102,35 @@ def sag(arguments):
         bounds = result.error_bound_at(points)
         covered = f"bound {np.nanmean(bounds):.1f} mm, which covers {np.mean((errors <= bounds)[bounds > 0]):.0%}"
         print(f"{name}: {errors.mean():.2f} mm, {covered}, {result.verdict}", flush=True)
+
+
+@torch.no_grad()
+def doubts_of_d1(checkpoint, case, result):
+    """At each of the case's points, how sure D₁ of this checkpoint is that the result is misaligned."""
+    d1, prefix = Discriminator().eval(), "discriminators.d1."
+    tensors = read_tensors(checkpoint, "checkpoint")
+    d1.load_state_dict({name.removeprefix(prefix): each for name, each in tensors.items() if name.startswith(prefix)})
+    sweep = prepare_sweep(Source("US", case.us))
+    grid, to_mr = Grid.of(sweep.region), result.fixed_to_moving
+    mr = prepare_mr(Source("MR", case.mr, case.mr_mask), sweep, map_points(to_mr, grid.corners_mm()))
+    us, mr = (MaskedImage.of(each, torch.device("cpu")) for each in (sweep, mr.through(to_mr, grid)))
+    inputs = (network_input(each.image.values[None], each.mask.values[None])[:, :1] for each in (us, mr))
+    scores = us.image.strided(d1(*(each * us.mask.values for each in inputs))[0], CELL_STRIDE)
+    return 1 - scores.blurred(4).sample(torch.tensor(case.us_points).float())[0].numpy()
+
+
+def judge(arguments):
+    """How well D₁ and the bound find errors over 3 mm in the sagged sweeps: the area under the ROC curve."""
+    for name, case in patients(arguments.folder).items():
+        us, points, origins = cases.sagged(case.us, least_mm=0)
+        partners = map_points(corrected(arguments.folder, name).fixed_to_moving, origins)
+        sunk = case._replace(us=us, us_points=points, mr_points=partners)
+        result, errors = correct(sunk)
+        bounds = result.error_bound_at(points)
+        wrong, right = (np.isfinite(bounds) & each for each in (errors > 3, errors <= 3))
+        for kind, doubts in (("D1", doubts_of_d1(arguments.checkpoint, sunk, result)), ("bound", bounds)):
+            area = mannwhitneyu(doubts[wrong], doubts[right]).statistic / (wrong.sum() * right.sum())
+            print(f"{name}: {kind} {area:.2f}, with {wrong.mean():.1%} of the points wrong", flush=True)
 
 
 def cavity(arguments):
@@ -201,13 +239,14 @@ def verdicts(arguments):
 
 
 if __name__ == "__main__":
-    experiments = {each.__name__: each for each in (accuracy, ablation, sag, cavity, starts, later, verdicts)}
+    experiments = {each.__name__: each for each in (accuracy, ablation, sag, judge, cavity, starts, later, verdicts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds pairs.json, training/head-labels and training/ultrasound")
     parser.add_argument("experiments", nargs="+", choices=experiments)
     parser.add_argument("--count", type=int, default=10, help="simulated cases, or starts for each pair")
     parser.add_argument("--further-mm", type=float, default=15)
     parser.add_argument("--weights", nargs="*", default=[], help="further weights for the ablation")
+    parser.add_argument("--checkpoint", type=Path, help="of a training, whose D₁ is to judge")
     parsed = parser.parse_args()
     for experiment in parsed.experiments:
         experiments[experiment](parsed)

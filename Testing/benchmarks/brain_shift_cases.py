@@ -77,10 +77,10 @@ def simulated_case(head, template, rng):
     return SweepCase(head.grid.image(mr.numpy()), us_grid.image(us.numpy()), None, us_points, mr_points)
 
 
-def sagged(us, towards=(0, 0, 1)):
+def sagged(us, towards=(0, 0, 1), least_mm=7):
     """A sweep whose upper part has sunk by up to 10 mm, in a bump with a deviation of 11 mm.
 
-    Returns it with the points that moved over 7 mm, and their places in the sweep as it was.
+    Returns it with the points that moved by `least_mm` or more, and their places in the sweep as it was.
     """
     before = Volume.from_image(us, torch.device("cpu"))
     centres, fan = before.centres(), before.holding((before.values > 0).float())
@@ -88,7 +88,7 @@ def sagged(us, towards=(0, 0, 1)):
     up, points = centres.new_tensor(towards), inner.points_where_set()
     middle = points[points @ up > np.quantile((points @ up).numpy(), 0.7)].mean(0)
     origins = centres + 10 * up * torch.exp(-(centres - middle).square().sum(-1, True) / (2 * 11**2))
-    hard = ((origins - centres).norm(dim=-1) > 7) & (inner.sample_nearest(origins)[0] > 0)
+    hard = ((origins - centres).norm(dim=-1) >= least_mm) & (inner.sample_nearest(origins)[0] > 0)
     after = before.holding(before.sample(origins) * (fan.sample(origins) > 0.99))
     return after.image(), centres[hard][::20].double().numpy(), origins[hard][::20].double().numpy()
 

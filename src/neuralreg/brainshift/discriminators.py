@@ -14,14 +14,12 @@ class Discriminator(nn.Module):
         self.layers = nn.Sequential(
             convolution(2, 16, stride=2),
             convolution(16, 32, stride=2),
-            convolution(32, 32, stride=2),
-            convolution(32, 32, stride=2),
-            nn.AdaptiveAvgPool3d(1),
-            nn.Flatten(),
+            convolution(32, 32),
+            convolution(32, 32),
+            nn.Conv3d(32, 1, 1),
         )
-        self.dense = nn.Linear(32, 1)
 
     def forward(self, source: Tensor, registered: Tensor) -> Tensor:
-        """The probability (batch,) that a pair of images (batch, 1, k, j, i) is real: a tanh, rescaled to (0, 1)."""
+        """The probability in each cell that two images (batch, 1, k, j, i) are real: a tanh, rescaled to (0, 1)."""
         pair = torch.cat([source, registered], 1).contiguous(memory_format=torch.channels_last_3d)
-        return 0.5 + 0.499 * torch.tanh(self.dense(self.layers(pair)).float()[:, 0])
+        return 0.5 + 0.499 * torch.tanh(self.layers(pair).float())

@@ -11,6 +11,7 @@ from neuralreg.brainshift.features import Features, MaskedImage
 from neuralreg.brainshift.following import follow_shift
 from neuralreg.brainshift.generator import CELL_STRIDE, Generator
 from neuralreg.brainshift.pose import PoseMatcher
+from neuralreg.brainshift.restraint import restrained
 from neuralreg.errors import InputError
 from neuralreg.fields.volume import Volume, subsampled, transform_points
 from neuralreg.runtime.progress import Reporter
@@ -94,9 +95,10 @@ def align(
     support = followed.shift_mm.holding(subsampled(sweep.mask.values, CELL_STRIDE))
     unexplained = _unexplained(sweep, whole_us, followed.seen, support)
     agreement = us.correlation(on_sweep(mr))
-    return Alignment(
-        rigid, followed.shift_mm, followed.uncertainty_mm, unexplained, support, artefacts, pose.lead, agreement
-    )
+    shift_mm = followed.shift_mm
+    if not followed.has_local_move:
+        rigid, shift_mm = restrained(rigid, shift_mm, initial, sweep.mask.points_where_set()[::8])
+    return Alignment(rigid, shift_mm, followed.uncertainty_mm, unexplained, support, artefacts, pose.lead, agreement)
 
 
 def _motion_between(

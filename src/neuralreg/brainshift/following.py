@@ -1,4 +1,4 @@
-"""Following the shift that a rigid pose leaves: first by a wide search, and then by the decoder."""
+"""Following the shift that a rigid pose leaves: a wide search, a closer look at what it finds, and then the decoder."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,20 +8,22 @@ import torch
 from torch import Tensor
 
 from neuralreg.brainshift.features import Features
-from neuralreg.brainshift.generator import CELL_STRIDE, FEATURE_STRIDE, Decoder, in_cells
-from neuralreg.brainshift.local_prior import LocalPrior
-from neuralreg.brainshift.local_search import REACH_MM, Search, search_shift
+from neuralreg.brainshift.generator import CELL_STRIDE, FEATURE_STRIDE, Decoder, Evidence, in_cells
+from neuralreg.brainshift.local_search import REACH_MM, cell_scores, search_shift
+from neuralreg.brainshift.shift_model import Shift, ShiftModel
 from neuralreg.fields.volume import Volume
 
+_MOST_CANDIDATES = 3
+_LEAST_SEARCH_GAIN = 15.0
+_DISTINCT_MM = 3.0
+"""Two shifts are different answers when they put some cell this far apart."""
+_MARGIN = 9.3
+"""The lead that a move needs to be made, since the best of many has some by chance. Set on simulated sweeps."""
 _PASSES = 2
-_REWEIGHTINGS = 3
-_RIVAL_TEMPERATURE = 5.0
-"""Neighbouring cells share their errors, so costs overstate the odds between two shifts by about this factor."""
-_DOUBT_OF_A_MOVE = 0.35
-"""The least share of the shift without a local move: on simulated sweeps, some that gained much were wrong."""
-_BROAD_MM = 16.0
-_LOCAL_SHARE = 0.35
-"""The part of a local move that tends to be missed, since the prior holds it back."""
+_STEPS_PER_PASS = 3
+_LEAD_DEVIATION = 1.2
+_MISSED_SHARE = 0.25
+"""The error of a local move, as a share of it."""
 
 
 class Followed(NamedTuple):
@@ -30,39 +32,84 @@ class Followed(NamedTuple):
     uncertainty_mm: Volume
     seen: Features
     """The shifted MR's features on the sweep's voxels, as the decoder last saw them."""
+    has_local_move: bool
+
+
+class _Candidate(NamedTuple):
+    shift: Shift
+    encoded: Features
+    """The MR's features after that shift. Strain changes features, so they cannot merely be moved."""
+    scores: Tensor
+    """Each cell's log likelihood."""
+    log_probability: float
+
+    def lead_over(self, other: "_Candidate") -> float:
+        """The gain over its standard error. It is large only if many cells agree, however strong a few of them are."""
+        return (self.log_probability - other.log_probability) / (float((self.scores - other.scores).norm()) + 1e-6)
 
 
 def follow_shift(us: Features, mr: Features, encode: Callable[[Volume], Features], decoder: Decoder) -> Followed:
     """Find the shift from `us` to `mr`. `encode` gives the MR's features anew after a shift, in LPS mm on the cells."""
-    grid, centres = us.both.grid, us.both.centres()
-    cells = us.both.strided(in_cells(us.mask.values[None])[0], CELL_STRIDE // FEATURE_STRIDE)
-    to_lps = centres.new_tensor(grid.direction)
-
-    def in_lps(fields_mm: Tensor) -> Volume:
-        return cells.holding(torch.tensordot(to_lps, fields_mm[0], 1))
-
-    prior = LocalPrior(cells.grid.shape, centres.device)
-    around = Volume(us.both.values[:0], grid.padded(np.full(3, REACH_MM // FEATURE_STRIDE)))
-    search = search_shift(us.detail.values[None], mr.at(around.grid, around.centres()).detail.values[None], prior)
-    coefficients = search.coefficients
-    # Strain changes features, so the shifted MR is encoded anew.
-    encoded = encode(in_lps(prior.field(coefficients)))
-    for _ in range(_PASSES):
-        seen = encoded.at(grid, in_lps(prior.field(coefficients - search.coefficients)).displace(centres))
-        evidence, start = decoder.evidence(us.learned, seen.learned, (us.hand_made, seen.hand_made)), coefficients
-        for _ in range(_REWEIGHTINGS):
-            pull = evidence.pull - (evidence.precision * prior.field(coefficients - start)[:, None]).sum(2)
-            coefficients = prior.improved(coefficients, evidence.precision, pull)
-    shift_mm = in_lps(prior.field(coefficients))
+    follower = _Follower(us, encode, decoder)
+    model, candidates = follower.model, [follower.candidate(each) for each in follower.searched(mr)]
+    still, best = candidates[0], max(candidates, key=lambda each: each.log_probability)
+    best = best if best.lead_over(still) > _MARGIN else still
+    shift, evidence, seen = follower.decoded(best)
 
     variance = 3 * (decoder.prior(evidence.precision[0], evidence.pull[0])[1] * evidence.excess_variance[0] + 0.01)
-    local_mm = shift_mm.values - shift_mm.local_mean(cells.values + 1e-5, _BROAD_MM)
-    variance = variance + _LOCAL_SHARE**2 * local_mm.square().sum(0) + _rivalry(search, prior)
-    return Followed(shift_mm, cells.holding(variance.sqrt()), seen)
+    move_mm = model.field(shift._replace(broad=0 * shift.broad))
+    variance = variance + _MISSED_SHARE**2 * move_mm.square().sum(1)
+    rivals_mm = torch.cat([model.field(each.shift) for each in candidates]) - model.field(best.shift)
+    leads = [each.lead_over(best) + _MARGIN * ((each is still) - (best is still)) for each in candidates]
+    shares = torch.sigmoid(variance.new_tensor(leads) / _LEAD_DEVIATION).view(-1, 1, 1, 1)
+    variance = variance + (shares * rivals_mm.norm(dim=1)).amax(0).square()
+    uncertainty_mm = follower.cells.holding(variance.sqrt())
+    return Followed(follower.in_lps(model.field(shift)), uncertainty_mm, seen, best is not still)
 
 
-def _rivalry(search: Search, prior: LocalPrior) -> Tensor:
-    """In each cell, the most that one of the search's other shifts adds to the expected error, squared."""
-    shares = torch.sigmoid(-search.excess_costs / _RIVAL_TEMPERATURE).view(-1, 1, 1, 1)
-    shares[0].clamp_(min=_DOUBT_OF_A_MOVE)
-    return (shares * (search.rivals_mm - prior.field(search.coefficients)).norm(dim=1)).amax(0).square()
+class _Follower:
+    def __init__(self, us: Features, encode: Callable[[Volume], Features], decoder: Decoder) -> None:
+        self._us, self._encode, self._decoder = us, encode, decoder
+        self.cells = us.both.strided(in_cells(us.mask.values[None])[0], CELL_STRIDE // FEATURE_STRIDE)
+        self.model = ShiftModel(self.cells.values[0] > 0.1)
+
+    def searched(self, mr: Features) -> list[Shift]:
+        """The best shift without a local move, and then the best few with different moves."""
+        us = self._us
+        around = Volume(us.both.values[:0], us.both.grid.padded(np.full(3, REACH_MM // FEATURE_STRIDE)))
+        within_reach = mr.at(around.grid, around.centres())
+        shifts, costs = search_shift(us.detail.values[None], within_reach.detail.values[None], self.model)
+        displacements, gains = self.model.displacements(shifts), (costs[0] - costs).tolist()
+        kept: list[int] = []
+        for number in costs.argsort().tolist():
+            is_new = (displacements[kept] - displacements[number]).norm(dim=2).amax(1).gt(_DISTINCT_MM).all()
+            if gains[number] > max(_LEAST_SEARCH_GAIN, max(gains) / 2) and is_new:
+                kept.append(number)
+        return [shifts.chosen([number]) for number in (0, *kept[:_MOST_CANDIDATES])]
+
+    def candidate(self, shift: Shift) -> _Candidate:
+        us, encoded = self._us, self._encode(self.in_lps(self.model.field(shift)))
+        scores = cell_scores(us.detail.values[None], encoded.at(us.both.grid, us.both.centres()).detail.values[None])
+        return _Candidate(shift, encoded, scores, float(scores.sum() - self.model.cost(shift)))
+
+    def decoded(self, candidate: _Candidate) -> tuple[Shift, Evidence, Features]:
+        """The shift after the decoder's passes, with the last one's evidence and what it saw of the MR."""
+        us, model, shift = self._us, self.model, candidate.shift
+        start_mm = model.field(shift)[0]
+        # The decoder sees an MR that is already strained, where a step of 1 mm is longer or shorter than in the head.
+        strain = torch.stack(torch.gradient(start_mm, spacing=CELL_STRIDE, dim=(3, 2, 1)), -1).movedim(0, -2)
+        to_strained = torch.linalg.inv(strain + torch.eye(3, device=strain.device))
+        inside = to_strained[model.inside]
+        for _ in range(_PASSES):
+            rest_mm = torch.einsum("kjiab,bkji->akji", to_strained, model.field(shift)[0] - start_mm)
+            seen = candidate.encoded.at(us.both.grid, self.in_lps(rest_mm[None]).displace(us.both.centres()))
+            evidence = self._decoder.evidence(us.learned, seen.learned, (us.hand_made, seen.hand_made))
+            precision = model.precision(inside.mT @ evidence.precision[0][:, :, model.inside].movedim(-1, 0) @ inside)
+            pull, seen_at_mm = inside.mT @ evidence.pull[0][:, model.inside].T[..., None], model.displacements(shift)
+            for _ in range(_STEPS_PER_PASS):
+                further_mm = (model.displacements(shift) - seen_at_mm)[..., None]
+                shift = model.improved(shift, precision, (pull - precision.cells @ further_mm)[..., 0])
+        return shift, evidence, seen
+
+    def in_lps(self, fields_mm: Tensor) -> Volume:
+        return self.cells.holding(torch.tensordot(fields_mm.new_tensor(self.cells.grid.direction), fields_mm[0], 1))

@@ -25,7 +25,7 @@ class GAN(nn.Module):
     def __init__(self, generator: Generator) -> None:
         super().__init__()
         self.generator = generator
-        self.discriminators = nn.ModuleList([Discriminator(), Discriminator()])
+        self.discriminators = nn.ModuleDict({name: Discriminator() for name in ("d1", "d2")})
 
     def register(self, batch: TrainingBatch) -> tuple[Posterior, Tensor, Tensor]:
         """Give the posterior for a `batch`, and its ultrasound and MR features. The encoders are frozen."""
@@ -42,19 +42,24 @@ class GAN(nn.Module):
         registered, aligned, plausible = (
             warp(mr, shift) * batch.us_mask for shift in (posterior.mean_mm, batch.truth_mm, batch.prior_draw_mm)
         )
-        is_bayesian = plan.loss_set is LossSet.BAYESIAN
+        is_bayesian, inside = plan.loss_set is LossSet.BAYESIAN, subsampled(batch.us_mask, CELL_STRIDE)
         terms = LossTerms({}, {})
-        judged = zip(("d1", "d2"), self.discriminators, (us, mr * batch.us_mask), (aligned, plausible), strict=True)
-        for name, discriminator, source, real_image in judged:
-            # In one batch, or batch normalisation would erase the difference between the two.
-            real, fake = discriminator(source.repeat(2, 1, 1, 1, 1), torch.cat([real_image, registered])).chunk(2)
+        examples = {"d1": (us, [aligned, registered, plausible]), "d2": (mr * batch.us_mask, [plausible, registered])}
+        for name in plan.discriminators.names:
+            source, images = examples[name]
+            # In one batch, or batch normalisation would erase the difference between them.
+            scores = self.discriminators[name](source.repeat(len(images), 1, 1, 1, 1), torch.cat(images))
+            real, fake, *misaligned = scores.chunk(len(images))
             weight = plan.adversarial_weight if is_bayesian else 1
-            terms.generator[f"fooling_{name}"] = weight * losses.generator_adversarial_loss(fake)
-            terms.discriminators[name] = losses.discriminator_loss(real, fake)
+            terms.generator[f"fooling_{name}"] = weight * losses.generator_adversarial_loss(fake, inside)
+            terms.discriminators[name] = losses.discriminator_loss(real, fake, inside)
+            if misaligned:
+                errors_mm = (batch.prior_draw_mm - batch.truth_mm).norm(dim=1, keepdim=True)
+                terms.discriminators[name] += losses.misalignment_loss(misaligned[0], errors_mm, inside)
             if is_bayesian:
                 with torch.autocast(us.device.type, enabled=False):
                     informations = [
-                        losses.mutual_information(source, each, batch.us_mask) for each in (registered, real_image)
+                        losses.mutual_information(source, each, batch.us_mask) for each in (registered, images[0])
                     ]
                 terms.discriminators[f"information_{name}"] = losses.discriminator_information_loss(fake, *informations)
                 if name == "d1":

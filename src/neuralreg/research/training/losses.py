@@ -20,6 +20,7 @@ from neuralreg.research.training.examples import TrainingBatch
 _QUERIES = 768
 _FAR_QUERY_STRIDE = 4
 _FAR_WEIGHT = 0.3
+_GROSS_ERROR_MM = 2.0
 _MATCHING_WEIGHT = 0.05
 """Small, because neighbouring features overlap and so their likelihoods are far from independent."""
 
@@ -61,14 +62,19 @@ def _nearby_log_sum(queries: Tensor, mr: Tensor, mr_mask: Tensor, targets_mm: Te
     return ((keys * queries[:, None]).sum(-1) - 30 * (1 - mr_mask.flatten()[indices])).logsumexp(1)
 
 
-def generator_adversarial_loss(fake: Tensor) -> Tensor:
-    """Compute one term of Eq. 2, in its non-saturating form, from a discriminator's scores for `fake` images."""
-    return -fake.log().mean()
+def generator_adversarial_loss(fake: Tensor, inside: Tensor) -> Tensor:
+    """Compute one term of Eq. 2, in its non-saturating form, from a discriminator's `fake` scores `inside` a mask."""
+    return -_mean(fake.log(), inside)
 
 
-def discriminator_loss(real: Tensor, fake: Tensor) -> Tensor:
-    """Compute Eq. 3 or 4 from a discriminator's scores for `real` and `fake` images."""
-    return -real.log().mean() - (1 - fake).log().mean()
+def discriminator_loss(real: Tensor, fake: Tensor, inside: Tensor) -> Tensor:
+    """Compute Eq. 3 or 4 from a discriminator's scores for `real` and `fake` images `inside` a mask."""
+    return -_mean(real.log() + (1 - fake).log(), inside)
+
+
+def misalignment_loss(scores: Tensor, errors_mm: Tensor, inside: Tensor) -> Tensor:
+    """Penalise D₁'s `scores` for an image wherever its `errors_mm` are gross, so that it learns to judge each place."""
+    return -_mean((1 - scores).log() * (errors_mm > _GROSS_ERROR_MM), inside)
 
 
 def mutual_information(first: Tensor, second: Tensor, mask: Tensor) -> Tensor:
@@ -80,11 +86,11 @@ def mutual_information(first: Tensor, second: Tensor, mask: Tensor) -> Tensor:
 def discriminator_information_loss(fake: Tensor, fake_information: Tensor, real_information: Tensor) -> Tensor:
     """Compute a differentiable form of Eq. 5 or 6.
 
-    It draws the scores for `fake` images towards half the ratio of their mutual information, `fake_information`, to the
-    aligned images', `real_information`.
+    It draws each image's mean `fake` score towards half the ratio of its mutual information, `fake_information`, to the
+    aligned image's, `real_information`.
     """
     closeness = torch.minimum(fake_information, real_information) / torch.maximum(fake_information, real_information)
-    return (fake - 0.5 * closeness.detach().nan_to_num().clamp(0, 1)).square().mean()
+    return (fake.flatten(1).mean(1) - 0.5 * closeness.detach().nan_to_num().clamp(0, 1)).square().mean()
 
 
 def bayesian_loss(posterior: Posterior, us_features: Tensor, mr_features: Tensor, batch: TrainingBatch) -> Tensor:
@@ -103,4 +109,8 @@ def bayesian_loss(posterior: Posterior, us_features: Tensor, mr_features: Tensor
         matched.append(voxel_volume(mr, FEATURE_STRIDE).sample(targets))
     us_in_cells = subsampled(us_features, CELL_STRIDE // FEATURE_STRIDE)
     likelihood = SHARPNESS * (us_in_cells * torch.stack(matched)).sum(1, keepdim=True)
-    return ((negative_log_likelihood - _MATCHING_WEIGHT * likelihood) * inside).sum() / (inside.sum() + 1)
+    return _mean(negative_log_likelihood - _MATCHING_WEIGHT * likelihood, inside)
+
+
+def _mean(values: Tensor, inside: Tensor) -> Tensor:
+    return (values * inside).sum() / (inside.sum() + 1)

@@ -15,6 +15,19 @@ class LossSet(StrEnum):
     """The paper's L₂: Eq. 2-4, the mutual-information terms and the Bayesian term (Eq. 5-7)."""
 
 
+class Discriminators(StrEnum):
+    """Which discriminators take part. Leaving one out is for an ablation."""
+
+    BOTH = "both"
+    D1 = "d1"
+    D2 = "d2"
+    NONE = "none"
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in ("d1", "d2") if self in (name, Discriminators.BOTH)]
+
+
 @dataclass(frozen=True)
 class Plan:
     heads: Path | None = None
@@ -32,13 +45,17 @@ class Plan:
     loss_set: LossSet = LossSet.BAYESIAN
     adversarial_weight: float = 0.02
     """The weight of Eq. 2 relative to the Bayesian term."""
-    discriminator_pace: float = 0.25
+    discriminator_pace: float = 1.0
     """The discriminators' learning rate over the generator's."""
     mixed_precision: bool = False
     seed: int = 0
+    discriminators: Discriminators = Discriminators.BOTH
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "loss_set", parse_choice("loss set", self.loss_set, LossSet))
+        object.__setattr__(self, "discriminators", parse_choice("discriminators", self.discriminators, Discriminators))
+        if self.loss_set is LossSet.ADVERSARIAL and not self.discriminators.names:
+            raise InputError("discriminators: the adversarial loss set needs one; give d1, d2 or both")
         if self.heads is None and self.pairs is None:
             raise InputError("training: there is nothing to learn from; give --heads, --pairs or both")
         if self.heads is None and (self.real_mr or self.sweeps):

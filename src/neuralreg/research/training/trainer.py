@@ -63,10 +63,11 @@ class Trainer:
             torch.manual_seed(plan.seed)
             self._gan = GAN(load_generator(start, device) if start else Generator()).to(device)
         generator = self._gan.generator
+        judges = [self._gan.discriminators[name] for name in plan.discriminators.names]
         parts = {
             "encoders": [*generator.mr_encoder.parameters(), *generator.us_encoder.parameters()],
             "decoder": list(generator.decoder.parameters()),
-            "discriminators": list(self._gan.discriminators.parameters()),
+            "discriminators": [each for judge in judges for each in judge.parameters()],
         }
         self._optimisers = {name: OrthogonalAdam(parameters, (0.9, 0.98)) for name, parameters in parts.items()}
         self._pace = _FINE_TUNING_PACE if plan.pairs else 1
@@ -114,14 +115,12 @@ class Trainer:
         batch = buffer.batch(_BATCH, _DECODER_DEGREES, self._device)
         with self._precision():
             terms = self._gan.loss_terms(batch, self._plan)
-        optimisers = self._optimisers["decoder"], self._optimisers["discriminators"]
+        decoder, judges = self._optimisers["decoder"], self._optimisers["discriminators"]
         # Both gradients come from one pass, so both are taken before either side moves.
-        gradients = [
-            optimiser.gradients(torch.stack(list(terms.values())).sum(), keep_graph=True)
-            for optimiser, terms in zip(optimisers, terms, strict=True)
-        ]
-        for optimiser, each, factor in zip(optimisers, gradients, (1, self._plan.discriminator_pace), strict=True):
-            optimiser.step(each, factor * pace * _DECODER_RATE)
+        gradients = decoder.gradients(_total(terms.generator), keep_graph=True)
+        if terms.discriminators:
+            judges.descend(_total(terms.discriminators), self._plan.discriminator_pace * pace * _DECODER_RATE)
+        decoder.step(gradients, pace * _DECODER_RATE)
         return terms.generator | terms.discriminators
 
     @torch.no_grad()
@@ -171,3 +170,7 @@ class Trainer:
 
     def _precision(self) -> torch.autocast:
         return torch.autocast(self._device.type, torch.bfloat16, enabled=self._plan.mixed_precision)
+
+
+def _total(terms: dict[str, Tensor]) -> Tensor:
+    return torch.stack(list(terms.values())).sum()
