@@ -36,6 +36,12 @@ def error_of(result, head):
     return mean_error(result.fixed_to_moving, head.us_landmarks.points_mm, head.mr_landmarks.points_mm)
 
 
+def noise_in_a_part_of(us):
+    part = sitk.Crop(us, [12] * 3, [12] * 3)
+    fan = sitk.GetArrayViewFromImage(part) > 0
+    return with_voxels(part, fan * np.random.default_rng(0).uniform(1, 200, fan.shape))
+
+
 def test_recovers_the_shift_and_says_which_way(head, corrected):
     assert error_of(corrected, head) < 1 and corrected.verdict == "ok" and corrected.left_out is None
     found = np.array(corrected.record["qc"]["shift_lps_mm"])
@@ -81,16 +87,14 @@ def test_a_distant_mr_needs_an_initial_transform(head):
 
 
 def test_a_sweep_of_noise_is_not_ok(head):
-    fan = sitk.GetArrayViewFromImage(head.us) > 0
-    noise = fan * np.random.default_rng(0).uniform(1, 200, fan.shape)
-    assert correct_brain_shift(head.mr, with_voxels(head.us, noise)).verdict != "ok"
+    assert correct_brain_shift(head.mr, noise_in_a_part_of(head.us)).verdict != "ok"
 
 
 def test_a_local_sag_is_followed_and_raises_the_bound_there(head, corrected):
     us, points, origins = sagged(head.us, head.us.GetDirection()[0::3])
     result = correct_brain_shift(head.mr, us)
     errors = np.linalg.norm(mapped(result.fixed_to_moving, points) - head.us_to_mr(origins), axis=1)
-    assert errors.mean() < 3 and np.mean(errors < result.error_bound_at(points)) > 0.85
+    assert errors.mean() < 2 and np.mean(errors < result.error_bound_at(points)) > 0.85
     assert result.error_bound_at(points).mean() > 1.15 * corrected.error_bound_at(origins).mean()
 
 
@@ -159,8 +163,7 @@ def test_a_later_sweep_is_tried_again_only_for_a_failure_of_its_own(head, correc
     assert result.verdict == "failed" and not result.record["retried"]
     np.testing.assert_allclose(result.record["qc"]["shift_lps_mm"], corrected.record["qc"]["shift_lps_mm"], atol=0.3)
 
-    fan = sitk.GetArrayViewFromImage(head.us) > 0
-    noise = with_voxels(head.us, fan * np.random.default_rng(0).uniform(1, 200, fan.shape))
+    noise = noise_in_a_part_of(head.us)
     result = correct_brain_shift(head.mr, noise, earlier_us=head.us, earlier_result=corrected)
     assert result.verdict == "failed" and result.record["retried"]
 
@@ -191,4 +194,4 @@ def test_bad_weights_are_refused_and_never_unpickled(head, tmp_path):
 def test_a_real_pair(real_data):
     pair = read_pairs(real_data)["resect24-flair"]
     result = correct_brain_shift(pair.files["moving"], pair.files["fixed"])
-    assert pair.errors_mm(result.fixed_to_moving)["expert"].mean() < 1.6
+    assert pair.errors_mm(result.fixed_to_moving)["expert"].mean() < 1.3

@@ -55,7 +55,7 @@ def test_a_move_slides_and_widens_to_where_the_evidence_puts_it():
     assert (model.displacements(shift) - truth).norm(dim=2).max() < 0.3
 
 
-@pytest.mark.parametrize(("scale", "least", "most"), [(0.3, 0.2, 0.5), (2.0, 0.999, 1.001)])
+@pytest.mark.parametrize(("scale", "least", "most"), [(0.45, 0.25, 0.45), (2.0, 0.999, 1.001)])
 def test_only_a_small_correction_is_held_back_and_the_pose_stays_rigid(scale, least, most):
     def pose(turn, shift_mm):
         return np.block([[Rotation.from_rotvec(turn).as_matrix(), np.reshape(shift_mm, (3, 1))], [np.eye(4)[3]]])

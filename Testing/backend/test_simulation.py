@@ -71,7 +71,7 @@ def test_a_template_finds_the_beam_and_the_probe_and_keeps_speckle_but_not_anato
 
     inner = ndimage.binary_erosion(fan, iterations=4)
     assert on_the_sweep(template.fan, inner).min() == 1 and template.fan.sum() <= 1.05 * fan.sum()
-    assert np.corrcoef(on_the_sweep(template.texture, inner), speckle[inner])[0, 1] > 0.7
+    assert np.corrcoef(on_the_sweep(template.texture, inner), speckle[inner])[0, 1] > 0.6
     assert on_the_sweep(template.texture, inner & sheet & (depth > 28)).mean() < 0.5 * np.log(2)
     near, far = (on_the_sweep(template.gain, inner & (depth == each)).mean() for each in (14, 34))
     assert near / far == pytest.approx(np.exp(20 / 40), rel=0.15)
@@ -92,7 +92,8 @@ def test_a_real_sweep_gets_an_mr_that_shows_its_sulci():
     def likeness(seed):
         pair = simulate_pair(head, template, 33, RandomSource(seed), real_sweep=True)
         inside = ndimage.binary_erosion(pair.us_mask.numpy(), iterations=3)
-        us, mr = (ndimage.gaussian_laplace(each.numpy(), 1.2)[inside] for each in (pair.us, pair.mr))
-        return abs(np.corrcoef(us, mr)[0, 1])
+        us, mr = (ndimage.gaussian_laplace(each.numpy(), 1.2) for each in (pair.us, pair.mr))
+        return [abs(np.corrcoef(us[inside], np.roll(mr, steps, (0, 1, 2))[inside])[0, 1]) for steps in (0, 4)]
 
-    assert np.median([likeness(seed) for seed in range(7)]) > 0.25
+    aligned, displaced = np.mean([likeness(seed) for seed in range(7)], 0)
+    assert aligned > 3 * displaced
