@@ -55,6 +55,20 @@ def test_a_move_slides_and_widens_to_where_the_evidence_puts_it():
     assert (model.displacements(shift) - truth).norm(dim=2).max() < 0.3
 
 
+def test_the_walls_of_a_cavity_can_fall_in():
+    offsets = voxel_volume(torch.zeros(1, 13, 13, 13), 4).centres() - 24
+    radius = offsets.norm(dim=-1)
+    cavity, inside = (radius < 9).float(), radius > 11
+    truth = (0.3 * offsets * torch.exp(-radius.square() / (2 * 11**2))[..., None])[inside]
+
+    def error_at_wall(model):
+        precision = model.precision(0.02 * torch.eye(3).expand(len(truth), 3, 3))
+        found = model.displacements(model.improved(model.still(), precision, 0.02 * truth[None]))[0]
+        return (found - truth).norm(dim=1)[radius[inside] < 14].mean()
+
+    assert error_at_wall(ShiftModel(inside, cavity)) < 0.7 < 1.4 < error_at_wall(ShiftModel(inside))
+
+
 @pytest.mark.parametrize(("scale", "least", "most"), [(0.45, 0.25, 0.45), (2.0, 0.999, 1.001)])
 def test_only_a_small_correction_is_held_back_and_the_pose_stays_rigid(scale, least, most):
     def pose(turn, shift_mm):

@@ -14,6 +14,7 @@ from neuralreg.brainshift.pose import PoseMatcher
 from neuralreg.brainshift.restraint import restrained
 from neuralreg.errors import InputError
 from neuralreg.fields.volume import Volume, subsampled, transform_points
+from neuralreg.quality.record import LEFT_OUT
 from neuralreg.runtime.progress import Reporter
 
 SEARCH_REACH_MM = 32
@@ -89,9 +90,11 @@ def align(
     refinement = PoseMatcher(us.both, mr.both, random).refine(report)
     rigid, mr = rough @ refinement, Features(mr.both.moved(np.linalg.inv(refinement)))
 
-    followed = follow_shift(
-        us, mr, lambda shift_mm: Features.mean([encode(each, rigid, shift_mm) for each in placed]), generator.decoder
-    )
+    def encode_shifted(shift_mm: Volume) -> Features:
+        return Features.mean([encode(each, rigid, shift_mm) for each in placed])
+
+    cavity = artefacts.values == 1 + LEFT_OUT.index("cavity")
+    followed = follow_shift(us, mr, cavity, encode_shifted, generator.decoder)
     support = followed.shift_mm.holding(subsampled(sweep.mask.values, CELL_STRIDE))
     unexplained = _unexplained(sweep, whole_us, followed.seen, support)
     agreement = us.correlation(on_sweep(mr))

@@ -48,9 +48,14 @@ class _Candidate(NamedTuple):
         return (self.log_probability - other.log_probability) / (float((self.scores - other.scores).norm()) + 1e-6)
 
 
-def follow_shift(us: Features, mr: Features, encode: Callable[[Volume], Features], decoder: Decoder) -> Followed:
-    """Find the shift from `us` to `mr`. `encode` gives the MR's features anew after a shift, in LPS mm on the cells."""
-    follower = _Follower(us, encode, decoder)
+def follow_shift(
+    us: Features, mr: Features, cavity: Tensor, encode: Callable[[Volume], Features], decoder: Decoder
+) -> Followed:
+    """Find the shift from `us` to `mr`. `cavity` is a mask [1, k, j, i] on the feature voxels.
+
+    `encode` gives the MR's features anew after a shift, in LPS mm on the cells.
+    """
+    follower = _Follower(us, cavity, encode, decoder)
     model, candidates = follower.model, [follower.candidate(each) for each in follower.searched(mr)]
     still, best = candidates[0], max(candidates, key=lambda each: each.log_probability)
     best = best if best.lead_over(still) > _MARGIN else still
@@ -68,10 +73,10 @@ def follow_shift(us: Features, mr: Features, encode: Callable[[Volume], Features
 
 
 class _Follower:
-    def __init__(self, us: Features, encode: Callable[[Volume], Features], decoder: Decoder) -> None:
+    def __init__(self, us: Features, cavity: Tensor, encode: Callable[[Volume], Features], decoder: Decoder) -> None:
         self._us, self._encode, self._decoder = us, encode, decoder
         self.cells = us.both.strided(in_cells(us.mask.values[None])[0], CELL_STRIDE // FEATURE_STRIDE)
-        self.model = ShiftModel(self.cells.values[0] > 0.1)
+        self.model = ShiftModel(self.cells.values[0] > 0.1, in_cells(cavity[None].float())[0, 0])
 
     def searched(self, mr: Features) -> list[Shift]:
         """The best shift without a local move, and then the best few with different moves."""

@@ -13,6 +13,7 @@ from neuralreg.brainshift.posterior import coefficient_covariance, smooth_basis
 
 _BROAD_SIZES_MM = 2.0, 0.5, 0.1
 """The prior's deviations of a translation, a linear strain and each bump."""
+_COLLAPSE_MM, _COLLAPSE_REACH_MM = 1.0, 10.0
 _MOVE_MM = 6.0
 _WIDTH_MM, _LOG_WIDTH_DEVIATION = 12.0, 0.14
 _SLIDE_MM = 4.0
@@ -40,12 +41,14 @@ class Precision(NamedTuple):
 
 
 class ShiftModel:
-    """Shifts over a grid of cells, with evidence from those that are `inside` [k, j, i]."""
+    """Shifts over a grid of cells, with evidence from those `inside` [k, j, i], and each one's share of `cavity`."""
 
-    def __init__(self, inside: Tensor) -> None:
+    def __init__(self, inside: Tensor, cavity: Tensor | None = None) -> None:
         self.inside = inside
         self._all_places = voxel_volume(inside[None].float(), CELL_STRIDE).centres().view(-1, 3)
         self._all_basis = smooth_basis(inside.shape, CELL_STRIDE, self._all_places.new_tensor(_BROAD_SIZES_MM))
+        if cavity is not None and cavity.any():
+            self._all_basis = torch.cat([self._all_basis, _collapse_basis(cavity)], 1)
         self._places, self._basis = self._all_places[inside.flatten()], self._all_basis[inside.flatten()]
         self._stiffness = self._places.new_tensor([_MOVE_MM**-2] * 3 + [0] * 3 + [_LOG_WIDTH_DEVIATION**-2])
         self._damping = self._places.new_tensor([0] * 3 + [_SLIDE_MM**-2] * 3 + [0])
@@ -98,6 +101,13 @@ class ShiftModel:
         by_shape = torch.cat([offsets / _width_mm(move), offsets.square().sum(-1, True)], -1)
         by_vector = torch.eye(3, device=move.device).expand(*heights.shape[:2], 3, 3)
         return heights[..., None] * torch.cat([by_vector, move[:, None, :3, None] * by_shape[:, :, None]], -1)
+
+
+def _collapse_basis(cavity: Tensor) -> Tensor:
+    """(cell, 3): the slopes of the blurred `cavity`. With them, opposite walls can fall towards each other."""
+    blurred = voxel_volume(cavity[None], CELL_STRIDE).blurred(_COLLAPSE_REACH_MM).values[0]
+    slopes = torch.stack(torch.gradient(blurred), -1).view(-1, 3)
+    return _COLLAPSE_MM * slopes / slopes.abs().max()
 
 
 def _displacements(shift: Shift, basis: Tensor, places_mm: Tensor) -> Tensor:
