@@ -37,6 +37,12 @@ def test_a_single_break_marks_both_sides():
     assert marked_heights(found(np.delete(TEXTURE, slice(30, 35), 0))) == list(range(22, 38))
 
 
+def test_a_faint_change_among_nearly_blank_slices_is_no_break():
+    voxels = TEXTURE * np.interp(np.arange(60), [20, 35], [0.02, 1]).astype(np.float32)[:, None, None]
+    voxels[:10] = voxels[5:15].copy()
+    assert marked_heights(found(voxels)) == []
+
+
 @pytest.mark.parametrize(
     "voxels",
     [TEXTURE, TEXTURE[::5], TEXTURE[:3], TEXTURE.repeat(2, 0), TEXTURE.repeat(3, 0), TEXTURE[:1].repeat(9, 0)],

@@ -20,7 +20,7 @@ from trust_runs import runs_of
 
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import affine_transform
-from neuralreg.inr.assessment import lung_check, part_checks
+from neuralreg.inr.assessment import break_checks, lung_check, part_checks
 from neuralreg.inr.bound.model import read_layers, uncalibrated
 from neuralreg.preparation.profiles import LUNGS
 from neuralreg.preparation.scans import Scale
@@ -72,6 +72,7 @@ class Observed:
         parts, found = self.facts["parts"], self.facts["transform"]
         scales, linear = [Scale(**part["scale"]) for part in parts], affine_transform(np.array(self.facts["linear"]))
         checks = transform_checks(found, scales[0].resolution_mm) + two_people_checks(linear, found)
+        checks += break_checks(self.facts["breaks"])
         for part, scale, held in zip(parts, scales, self._held, strict=True):
             checks += part_checks(PROFILES[part["profile"]], scale, part["measured"])
             if part["profile"] == LUNGS.name:

@@ -10,7 +10,7 @@ from neuralreg import InputError, Settings
 from neuralreg.fields.volume import subsampled
 from neuralreg.inr.assessment import measure_part
 from neuralreg.inr.bound.evidence import evidence_of
-from neuralreg.inr.bound.suspicions import Suspicions
+from neuralreg.inr.bound.suspicions import Suspicions, added_mm
 from neuralreg.quality.measuring import measure_transform, sample_points
 
 MAP_VOXELS = 60_000
@@ -35,7 +35,7 @@ def observe(run, folder, device, seed):
 
     scales = [part.fit.scale for part in parts]
     with torch.no_grad():
-        measured = [measure_part(Suspicions.of(part), deformation, np.eye(4)) for part in parts]
+        measured = [measure_part(part, deformation, np.eye(4)) for part in parts]
     facts = {
         **{name: getattr(run, name) for name in ("name", "patient", "fault", "is_warped")},
         "entry": run.pair.entry,
@@ -45,6 +45,7 @@ def observe(run, folder, device, seed):
             for part, scale, own in zip(parts, scales, measured, strict=True)
         ],
         "transform": measure_transform(deformation, sample_points(outer), min(each.voxel_mm for each in scales)),
+        "breaks": Suspicions.of(parts).sharpest,
         "linear": deformation.linear.tolist(),
         "map": {"size": coarse.grid.size, "spacing_mm": coarse.grid.spacing_mm.tolist()},
     }
@@ -57,13 +58,13 @@ def _evidence_at(places, parts, deformation):
     """For each named set of points, and each part: which points it holds, and their rows, unit and suspicions."""
     arrays = {}
     for index, part in enumerate(parts):
-        evidence, suspicions = evidence_of(part), Suspicions.of(part)
+        evidence, suspicions = evidence_of(part), Suspicions.of(parts)
         rows = evidence.cells.scattered(evidence.rows.T)
         for name, points in places.items():
             held = (part.estimated.sample_nearest(points)[0] > 0).nonzero()[:, 0]
             found = {"held": held, "rows": rows.sample(points[held]).T.half()}
             found |= {
-                "added": suspicions.added_mm(deformation, points[held]),
+                "added": added_mm(part, deformation, points[held]),
                 "factor": suspicions.factors(points[held]),
             }
             found["unit"] = torch.tensor(evidence.unit_mm)

@@ -12,7 +12,7 @@ from neuralreg.fields.deformation import Deformation
 from neuralreg.fields.volume import Volume
 from neuralreg.inr.bound.evidence import evidence_of
 from neuralreg.inr.bound.model import NOTE, error_bound_mm
-from neuralreg.inr.bound.suspicions import Suspicions
+from neuralreg.inr.bound.suspicions import Suspicions, added_mm
 from neuralreg.inr.engine import PartEstimate
 from neuralreg.inr.losses import cycle_error
 from neuralreg.inr.warm_start import to_arrays
@@ -42,12 +42,12 @@ def assess(
     """`start` is where the fit began. `merged`, if given, is delivered: the deformation, and then another transform."""
     delivered = replace(merged, repair_mm=deformation.repair_mm) if merged else deformation
     fits, volumes_mm3 = [part.fit for part in parts], [_volume_mm3(part.estimated) for part in parts]
-    suspicions = [Suspicions.of(part) for part in parts]
-    each_part = [measure_part(each, deformation, start) for each in suspicions]
+    suspicions = Suspicions.of(parts)
+    each_part = [measure_part(part, deformation, start) for part in parts]
     bounds_mm = side_by_side(
         [partial(_bound_mm, part) for part in parts], Reporter(device=deformation.field.values.device.type)
     )
-    region, uncertainty_mm, bound_mm = _maps(deformation, suspicions, bounds_mm)
+    region, uncertainty_mm, bound_mm = _maps(deformation, parts, bounds_mm, suspicions)
     finest = min(fits, key=lambda fit: fit.scale.voxel_mm)
     means: Any = {
         name: float(np.average([each[name] for each in each_part], weights=volumes_mm3)) for name in _AVERAGED
@@ -70,6 +70,7 @@ def assess(
             for part, bound_mm in zip(parts, bounds_mm, strict=True)
             if part.fit.profile == LUNGS
         ),
+        *break_checks(suspicions.sharpest),
         thresholds.STEPS.check(min(fit.recipe.steps for fit in fits)),
         thresholds.UNMATCHED_LUNGS.check(pair.has_unmatched_lungs),
         *transform_checks(measurements, fits[0].scale.resolution_mm),
@@ -91,8 +92,7 @@ def assess(
     )
 
 
-def measure_part(suspicions: Suspicions, deformation: Deformation, start: np.ndarray) -> dict[str, Any]:
-    part = suspicions.part
+def measure_part(part: PartEstimate, deformation: Deformation, start: np.ndarray) -> dict[str, Any]:
     fit, networks = part.fit, part.fit.state.networks
     both = sample_points(part.estimated).expand(2, -1, -1)
     squared_cycle_error = 3 * cycle_error(networks, both, both + networks.displacement(both))[0]
@@ -101,7 +101,6 @@ def measure_part(suspicions: Suspicions, deformation: Deformation, start: np.nda
         "overlap": float(part.estimated.values.sum() / fit.fixed.region.values.sum()),
         "uncertainty_mm": float(part.uncertainty_mm.sample(both[0]).mean()),
         "mirror_share": fit.mirror_share,
-        "breaks": {"fixed": suspicions.fixed.sharpest, "moving": suspicions.moving.sharpest},
         "network_cycle_error_mm": float(squared_cycle_error.sqrt().mean()),
         **measure_edges(fit.fixed.intensity, moving, start, deformation, part.estimated, fit.scale.voxel_mm),
     }
@@ -116,9 +115,12 @@ def part_checks(profile: Profile, scale: Scale, measurements: dict[str, Any]) ->
         limits.uncertainty.check(uncertainty_mm / unit_mm, mm=uncertainty_mm, part=name),
         limits.mismatch.check(measurements["mismatched_share"], part=name),
         thresholds.MAYBE_MIRRORED.check(measurements["mirror_share"]),
-        *(thresholds.SLICE_BREAK.check(sharpest, side=side) for side, sharpest in measurements["breaks"].items()),
         thresholds.OVERLAP.check(measurements["overlap"], part=name),
     ]
+
+
+def break_checks(sharpest_by_side: dict[str, float]) -> list[Check]:
+    return [thresholds.SLICE_BREAK.check(sharpest, side=side) for side, sharpest in sharpest_by_side.items()]
 
 
 def lung_check(bounds_mm: np.ndarray, scale: Scale) -> Check:
@@ -132,17 +134,16 @@ def _bound_mm(part: PartEstimate, _: Reporter) -> Volume:
 
 
 def _maps(
-    deformation: Deformation, suspicions: list[Suspicions], bounds_mm: list[Volume]
+    deformation: Deformation, parts: list[PartEstimate], bounds_mm: list[Volume], suspicions: Suspicions
 ) -> tuple[Volume, Volume, Volume]:
     """Where anything was estimated, and the uncertainty and the error bound, which are NaN elsewhere."""
-    outer = suspicions[0].part.estimated
+    outer = parts[0].estimated
     maps = outer.values.new_full((2, *outer.grid.shape), torch.nan)
-    for own, bound_mm in zip(suspicions, bounds_mm, strict=True):
-        part = own.part
+    for part, bound_mm in zip(parts, bounds_mm, strict=True):
         where = outer if part.estimated is outer else outer.holding(part.estimated.sample_nearest(outer.centres()))
         points = where.points_where_set()
         values = torch.cat([part.uncertainty_mm.sample(points), bound_mm.sample(points)])
-        values[1] = torch.hypot(values[1] * own.factors(points), own.added_mm(deformation, points))
+        values[1] = torch.hypot(values[1] * suspicions.factors(points), added_mm(part, deformation, points))
         maps = torch.where(where.values > 0.5, where.scattered(values).values, maps)
     return outer.holding(maps[:1].isfinite().float()), outer.holding(maps[:1]), outer.holding(maps[1:])
 

@@ -64,4 +64,4 @@ class Threshold:
 def judge(checks: list[Check]) -> tuple[Verdict, tuple[str, ...]]:
     """The worst verdict, and the reason of every check that did not pass, worst first."""
     raised = sorted((check for check in checks if check.verdict != Verdict.OK), key=lambda c: -c.verdict.severity)
-    return raised[0].verdict if raised else Verdict.OK, tuple(dict.fromkeys(check.reason for check in raised))
+    return raised[0].verdict if raised else Verdict.OK, tuple(check.reason for check in raised)

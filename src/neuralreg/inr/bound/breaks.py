@@ -59,4 +59,6 @@ def _sharpness(values: Tensor, region: Tensor) -> np.ndarray:
     # Resampling can spread a break over two gaps.
     around = np.maximum(steps[:, [0, 4]].max(1), steps[:, [1, 3]].min(1))
     is_telling = (areas.min(1) > _LEAST_AREA) & (around > 0)
+    if is_telling.any():  # among nearly blank slices, any change is many times the usual one
+        around = np.maximum(around, np.median(steps[is_telling, 2]))
     return np.pad(is_telling * steps[:, 2] / (around + 1e-9), 2)
