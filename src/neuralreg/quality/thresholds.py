@@ -62,7 +62,7 @@ FEATURE_AGREEMENT = Threshold(0.29, 0.15, "The sweep shows little that can be fo
 SHIFT = Threshold(0.9, 2, "The sweep moved {mm:.0f} mm, to the edge of the search.")  # in reaches of the search
 SWEEP_OVERLAP = Threshold(0.5, 0.2, "Only {value:.0%} of the sweep lies within the MR.", _PART)
 EARLIER_VERDICT = Threshold(0, 2, "The earlier sweep's result, on which this builds, was not ok.")  # its severity
-SWEEP_TOLERANCE_MM = 3.0  # the benchmark pairs end at 1.3 to 2.8 mm
+SWEEP_TOLERANCE_MM = 3.0  # the benchmark pairs end at 1.1 to 2.8 mm
 
 # Any transform. The first was set on the spoiled runs; the others are what a result promises.
 REPAIRED = Threshold(0.03, 0.1, "The fit folded tissue, and was smoothed in {value:.0%} of the region.", _PART)
