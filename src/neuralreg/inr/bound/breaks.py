@@ -15,6 +15,8 @@ from neuralreg.quality import thresholds
 
 _LEAST_AREA = 0.25
 """Of the region's largest cross-section. Fewer voxels say too little."""
+_LEAST_STEP = 0.05
+"""In deviations of the region's intensities. Among nearly blank slices, any change is many times the usual one."""
 _OTHER_FACE_ABOVE = 1.45
 _SHARES_OF_EXTENT = 0.2, 0.11, 0.015
 """The thickest slab, a usual one, and the margin beside one."""
@@ -59,6 +61,4 @@ def _sharpness(values: Tensor, region: Tensor) -> np.ndarray:
     # Resampling can spread a break over two gaps.
     around = np.maximum(steps[:, [0, 4]].max(1), steps[:, [1, 3]].min(1))
     is_telling = (areas.min(1) > _LEAST_AREA) & (around > 0)
-    if is_telling.any():  # among nearly blank slices, any change is many times the usual one
-        around = np.maximum(around, np.median(steps[is_telling, 2]))
-    return np.pad(is_telling * steps[:, 2] / (around + 1e-9), 2)
+    return np.pad(is_telling * steps[:, 2] / np.maximum(around, _LEAST_STEP), 2)

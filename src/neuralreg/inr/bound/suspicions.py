@@ -17,27 +17,30 @@ _WIDENING_IN_SLABS = 2.5
 
 @dataclass(frozen=True)
 class Suspicions:
-    innermost: PartEstimate
-    """Breaks are looked for in this part alone. Outside the lungs, every 4DCT's small ones stand out at the domes."""
-    fixed: Breaks
-    moving: Breaks
+    parts: Sequence[PartEstimate]
+    breaks: Sequence[tuple[Breaks, Breaks]]
+    """For each part, those of the fixed and of the moving scan."""
 
     @classmethod
     def of(cls, parts: Sequence[PartEstimate]) -> "Suspicions":
-        fit = parts[-1].fit
-        return cls(parts[-1], breaks_of(fit.fixed, fit.scale.extent_mm), breaks_of(fit.moving, fit.scale.extent_mm))
-
-    def factors(self, points_mm: Tensor) -> Tensor:
-        """By how much (n,) the bound grows at fixed points (n, 3) that lie in a misplaced slab of either scan."""
-        if not (self.fixed.slabs.values.any() or self.moving.slabs.values.any()):
-            return points_mm.new_ones(len(points_mm))
-        own = self.fixed.slabs.sample(points_mm)
-        other = self.moving.slabs.sample(self.innermost.field.displace(points_mm))
-        return 1 + (_WIDENING_IN_SLABS - 1) * torch.maximum(own, other)[0]
+        fits = [part.fit for part in parts]
+        return cls(
+            parts,
+            [(breaks_of(fit.fixed, fit.scale.extent_mm), breaks_of(fit.moving, fit.scale.extent_mm)) for fit in fits],
+        )
 
     @property
     def sharpest(self) -> dict[str, float]:
-        return {"fixed": self.fixed.sharpest, "moving": self.moving.sharpest}
+        return {name: max(both[side].sharpest for both in self.breaks) for side, name in enumerate(("fixed", "moving"))}
+
+    def factors(self, points_mm: Tensor) -> Tensor:
+        """By how much (n,) the bound grows at fixed points (n, 3) in a slab that any part shows to be misplaced."""
+        inside = points_mm.new_zeros(len(points_mm))
+        for part, (fixed, moving) in zip(self.parts, self.breaks, strict=True):
+            if fixed.slabs.values.any() or moving.slabs.values.any():
+                both = fixed.slabs.sample(points_mm), moving.slabs.sample(part.field.displace(points_mm))
+                inside = torch.cat([inside[None], *both]).amax(0)
+        return 1 + (_WIDENING_IN_SLABS - 1) * inside
 
 
 def added_mm(part: PartEstimate, deformation: Deformation, points_mm: Tensor) -> Tensor:
