@@ -13,8 +13,8 @@ from neuralreg.fields.contrast import ScanTensors
 from neuralreg.fields.volume import Volume
 from neuralreg.quality import thresholds
 
-_LEAST_AREA = 0.25
-"""Of the region's largest cross-section. Fewer voxels say too little."""
+_LEAST_AREA, _FEWEST_SAMPLES = 0.25, 200
+"""A share of the region's largest cross-section, and a count of every fourth voxel. Fewer say too little."""
 _LEAST_STEP = 0.05
 """In deviations of the region's intensities. Among nearly blank slices, any change is many times the usual one."""
 _OTHER_FACE_ABOVE = 1.45
@@ -57,8 +57,9 @@ def _sharpness(values: Tensor, region: Tensor) -> np.ndarray:
         return np.zeros(len(areas))
     # The mean of roots heeds a change all over the slice more than one strong edge.
     steps = ((torch.diff(values, dim=0).abs_().sqrt_() * both).sum((1, 2)).cpu().numpy() / (areas + 1)) ** 2
-    steps, areas = (np.lib.stride_tricks.sliding_window_view(each, 5) for each in (steps, areas / (areas.max() + 1)))
+    least_area = max(_LEAST_AREA * areas.max(), _FEWEST_SAMPLES)
+    steps, areas = (np.lib.stride_tricks.sliding_window_view(each, 5) for each in (steps, areas))
     # Resampling can spread a break over two gaps.
     around = np.maximum(steps[:, [0, 4]].max(1), steps[:, [1, 3]].min(1))
-    is_telling = (areas.min(1) > _LEAST_AREA) & (around > 0)
+    is_telling = (areas.min(1) > least_area) & (around > 0)
     return np.pad(is_telling * steps[:, 2] / np.maximum(around, _LEAST_STEP), 2)
