@@ -21,20 +21,23 @@ from neuralreg.research.training import trainer
 from neuralreg.research.training.datasets import Dataset
 from neuralreg.research.training.plan import Plan
 from neuralreg.workflows import brain_shift as correction
-from neuralreg.workflows import later_sweep
+from neuralreg.workflows import later_sweep, loading
 from neuralreg.workflows import pair as registration
 from neuralreg.workflows.series import run
 from standins import graphics_card
 
 
 def answers(device, folder):
-    for module in registration, correction, run:
+    for module in loading, run:
         module.choose_device = lambda _: device
     chest, head = breathing_phantom(spacing_mm=7.0), brain_shift_phantom()
     in_chest, in_head, brief = chest.fixed_landmarks, head.us_landmarks.points_mm, replace(BAREST, steps=40)
 
     plain = registration.register(chest.fixed, chest.moving, settings=replace(brief, prealign=True, region="body"))
+    assert plain.record["device"] == device
     yield "pair", mapped(plain.fixed_to_moving, in_chest.points_mm)
+    rigid = registration.register(chest.fixed, chest.moving, settings=replace(brief, model="rigid"))
+    yield "rigid", mapped(rigid.fixed_to_moving, in_chest.points_mm)
     others = replace(brief, similarity="nmi", regulariser="bending")
     continued = registration.register(chest.fixed, chest.moving, settings=others, initial=plain.fixed_to_moving)
     yield "other settings", mapped(continued.fixed_to_moving, in_chest.points_mm)
@@ -45,6 +48,7 @@ def answers(device, folder):
     yield "series", series.tracks.points_mm
 
     first = correction.correct_brain_shift(head.mr, head.us)
+    assert first.record["device"] == device
     yield "sweep", mapped(first.fixed_to_moving, in_head)
     later = correction.correct_brain_shift(head.mr, head.us, earlier_us=head.us, earlier_result=first)
     yield "later sweep", mapped(later.fixed_to_moving, in_head)
