@@ -6,7 +6,7 @@ from neuralreg.preparation.profiles import Profile
 from neuralreg.quality import thresholds
 from neuralreg.settings import Preset, Settings, Similarity
 
-_ALIKE_ABOVE = 0.65
+_ALIKE_ABOVE, _ONE_PERSON_ABOVE = 0.65, 0.88
 
 
 @dataclass(frozen=True)
@@ -134,10 +134,7 @@ def adapted(recipe: Recipe, profile: Profile) -> Recipe:
 
 
 def after_search(recipe: Recipe, similarity: Similarity, agreement: float, *, is_far: bool) -> Recipe:
-    """For scans whose structure has this `agreement`, from 0 to 1, under the field of a wide search.
-
-    Unless that `is_far` from the linear map, the networks have little left to learn.
-    """
+    """For scans whose structure has this `agreement`, from 0 to 1, under the field of a wide search."""
     if agreement < _ALIKE_ABOVE:
         # The networks' narrow patches find little to go by, and over many steps they would lose what the search found.
         weight = 0.15 if similarity is Similarity.NMI else 0.03
@@ -145,9 +142,10 @@ def after_search(recipe: Recipe, similarity: Similarity, agreement: float, *, is
     if similarity is Similarity.NMI:
         # Two modalities show the same edges in slightly different places, which a supple field would take for motion.
         return replace(recipe, steps=_share_of_steps(recipe, 0.5), diffusion_weight=5 * recipe.diffusion_weight)
-    return (
-        replace(recipe, focus=0, steps_per_blur=0.45) if is_far else replace(recipe, steps=_share_of_steps(recipe, 0.5))
-    )
+    if is_far:
+        return replace(recipe, focus=0, steps_per_blur=0.45)
+    # In one person's scans the search may have missed a small place that moved, such as a heart's wall.
+    return recipe if agreement > _ONE_PERSON_ABOVE else replace(recipe, steps=_share_of_steps(recipe, 0.5))
 
 
 def warmed(recipe: Recipe, profile: Profile) -> Recipe:
