@@ -15,7 +15,8 @@ HEAD_TO_FOOT_FIRST = np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0.0]])
 
 
 def found(voxels, direction=None):
-    grid = Grid(voxels.shape[::-1], np.ones(3), np.zeros(3), np.eye(3) if direction is None else direction)
+    spacing_mm, direction = (np.ones(3), np.eye(3)) if direction is None else (np.array([1, 0.7, 0.7]), direction)
+    grid = Grid(voxels.shape[::-1], spacing_mm, np.zeros(3), direction)
     everywhere = grid.image(np.ones(voxels.shape, np.uint8))
     return breaks_of(ScanTensors.of(Scan(grid.image(voxels), everywhere, everywhere, "body"), torch.device("cpu")), 60)
 
@@ -31,6 +32,10 @@ def test_a_displaced_slab_is_marked_with_a_margin(is_stored_turned):
     voxels[20:30] = TEXTURE[24:34]
     breaks = found(voxels.transpose(1, 2, 0).copy(), HEAD_TO_FOOT_FIRST) if is_stored_turned else found(voxels)
     assert breaks.sharpest > 2 and marked_heights(breaks) == list(range(19, 31))
+
+
+def test_a_straight_edge_within_the_slices_is_no_break():
+    assert marked_heights(found(TEXTURE + (np.arange(60) > 30)[:, None].astype(np.float32))) == []
 
 
 def test_a_single_break_marks_both_sides():

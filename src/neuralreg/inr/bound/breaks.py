@@ -30,12 +30,8 @@ class Breaks(NamedTuple):
 
 
 def breaks_of(scan: ScanTensors, extent_mm: float) -> Breaks:
-    """Along the scan's slice axis or its head-to-foot axis, whichever has the sharper break."""
-    axes = {2, int(np.abs(scan.region.grid.direction[2]).argmax())}
-    return max((_breaks_along(scan, axis, extent_mm) for axis in axes), key=lambda each: each.sharpest)
-
-
-def _breaks_along(scan: ScanTensors, axis: int, extent_mm: float) -> Breaks:
+    """Between the scan's slices. They are stacked along its last axis, unless another has clearly longer voxels."""
+    axis = int((scan.region.grid.spacing_mm * [1, 1, 1.2]).argmax())
     values, region = (each.values[0].movedim(2 - axis, 0)[:, ::2, ::2] for each in (scan.intensity, scan.region))
     sharpness, spacing_mm = _sharpness(values, region), scan.region.grid.spacing_mm[axis]
     reach, usual, margin = (int(np.ceil(share * extent_mm / spacing_mm)) for share in _SHARES_OF_EXTENT)
