@@ -45,9 +45,9 @@ OVERLAP = Threshold(0.5, 0.25, "Only {value:.0%} of {part} lies within the movin
 MAYBE_MIRRORED = Threshold(1.08, inf, _MIRRORED, _TWO_PEOPLE)
 # Among the spoiled runs, clean 4DCT lungs reach 18%, and most with a slab from another phase lie far above.
 DOUBTFUL_LUNGS = Threshold(0.21, inf, "The error may exceed {mm:.2g} mm in {value:.0%} of the lungs.", _PART)
-# Benchmark scans with no visible break reach 1.4, and lungs with a slab from another phase start at 2.5.
+# Clean benchmark lungs reach 1.5 and the demo's body 1.75. Lungs with a slab from another phase start at 2.2.
 SLICE_BREAK = Threshold(
-    1.7,
+    1.9,
     inf,
     "The {side} image breaks between two slices, as where a 4DCT was sorted wrongly or the patient moved.",
     _PART,
