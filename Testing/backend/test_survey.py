@@ -44,7 +44,9 @@ def test_size_does_not_matter(chest, plain, factor):
     image = sitk.Image(chest.fixed)
     image.SetSpacing(np.multiply(image.GetSpacing(), factor).tolist())
     survey = Survey(image)
-    assert survey.is_chest_ct and np.array_equal([survey.body, *survey.lungs], [plain.body, *plain.lungs])
+    assert survey.is_chest_ct and np.array_equal(
+        [survey.body, survey.aerated, survey.solid], [plain.body, plain.aerated, plain.solid]
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,7 @@ def test_size_does_not_matter(chest, plain, factor):
 def test_a_chest_stays_one(chest, plain, store):
     survey = Survey(with_voxels(chest.fixed, store(sitk.GetArrayFromImage(chest.fixed))))
     assert survey.is_chest_ct and survey.valid is None
-    assert dice(survey.body, plain.body) > 0.98 and dice(survey.lungs[0], plain.lungs[0]) > 0.95
+    assert dice(survey.body, plain.body) > 0.98 and dice(survey.aerated, plain.aerated) > 0.95
 
 
 def test_a_rescaled_chest_gets_its_units_back(chest, plain):
@@ -77,12 +79,12 @@ def test_padding_is_told_from_noise(chest):
 
 @pytest.mark.parametrize("step", [1, -1], ids=["tops", "bases"])
 def test_the_ends_of_lungs_make_no_chest(plain, step):
-    voxels, lungs = plain.values[::step], plain.lungs[0][::step]
+    voxels, lungs = plain.values[::step], plain.aerated[::step]
     slices = np.flatnonzero(lungs.any((1, 2)))
     end = voxels[slices[len(slices) // 2] : slices[-1] + 2]
     rest = np.repeat(np.where(plain.body[len(voxels) // 2], 40, -1000)[None], 4 * len(end) // 3, 0)
     survey = surveyed(np.concatenate([end, rest])[::step])
-    assert survey.lungs[0].sum() > 0.08 * survey.body.sum() and not survey.is_chest_ct
+    assert survey.aerated.sum() > 0.08 * survey.body.sum() and not survey.is_chest_ct
 
 
 @pytest.mark.parametrize(("air_hu", "bone_hu"), [(-1000, 40), (-850, 900)], ids=["CT", "cone beam"])
@@ -113,7 +115,7 @@ def test_a_cone_beam_s_shaded_side_is_body():
 def test_a_dark_rim_that_touches_enclosed_air_is_lung_only_if_as_dark(rim_hu, is_lung):
     body, gas = np.hypot(J, I) < 0.85, (np.hypot(J, I) < 0.15) & (abs(K) < 0.6)
     rim = body & ((J < -0.45) | ((J < 0) & (abs(I) < 0.15) & (abs(K - 0.45) < 0.15)))
-    lungs, _ = surveyed(np.select([gas, rim, body], [-800, rim_hu, 40], -1000)).lungs
+    lungs = surveyed(np.select([gas, rim, body], [-800, rim_hu, 40], -1000)).aerated
     assert lungs[gas].mean() > 0.5 and (lungs[rim].mean() > 0.5) == is_lung
 
 
@@ -158,6 +160,7 @@ def test_any_small_image_can_be_surveyed(voxels):
 def test_growing_and_shrinking_agree_with_scipy(mask):
     assert np.array_equal(morphology.dilated(mask), ndimage.binary_dilation(mask))
     assert np.array_equal(morphology.eroded(mask), ndimage.binary_erosion(mask, border_value=1))
+    assert np.array_equal(morphology.cored(mask), ndimage.binary_erosion(mask))
 
 
 def test_real_scans_are_told_apart(real_data):

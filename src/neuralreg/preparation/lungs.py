@@ -15,24 +15,31 @@ _LARGEST_TUMOUR = 0.04
 """The largest dent that counts as a tumour, as a share of its lung. The heart's and diaphragm's are larger."""
 
 
-def find_lungs(hounsfield: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """The aerated lungs, and the solid parts that belong with them: vessels, and tumours that touch the chest wall."""
+def find_aerated(hounsfield: np.ndarray, grid: Grid) -> np.ndarray:
+    """The parts of the lungs that hold air."""
     tissue = morphology.without_shells(hounsfield >= LUNG_BELOW_HU)
     inner_air = morphology.walled_in(~tissue, morphology.array_axis_along(grid, morphology.SUPERIOR))
     aerated = morphology.large_components(inner_air & (hounsfield < LUNG_BELOW_HU), 0.1)
     if not aerated.any() or np.median(hounsfield[aerated]) < _GAS_BELOW_HU:
-        return np.zeros_like(aerated), np.zeros_like(aerated)
+        return np.zeros_like(aerated)
     joined = _parenchyma_joined_to(aerated, hounsfield) & ~aerated
     if joined.sum() <= 2 * aerated.sum() or np.median(hounsfield[joined]) < _SHADING_ABOVE_HU:
         aerated |= joined
+    return aerated
+
+
+def find_solid(aerated: np.ndarray, grid: Grid) -> np.ndarray:
+    """The solid parts that belong with the `aerated` lungs: vessels, and tumours that touch the chest wall."""
     solid = np.zeros_like(aerated)
+    if not aerated.any():
+        return solid
     radius_mm = 0.17 * float(aerated.sum() * grid.spacing_mm.prod()) ** (1 / 3)
     # Each lung alone and without the airways, or the mediastinum would count as a dent.
     for lung in _each_lung(_without_airways(aerated), morphology.array_axis_along(grid, morphology.LEFT)):
         outline, hull = morphology.closed(lung, radius_mm, grid), morphology.convex_hull(lung)
-        solid |= ndimage.binary_erosion(outline, border_value=1)
+        solid |= morphology.eroded(outline)
         solid |= _lumps(outline & ~aerated, np.inf) | _lumps(hull & ~aerated, _LARGEST_TUMOUR * lung.sum())
-    return aerated, solid
+    return solid
 
 
 def is_chest(aerated: np.ndarray, body: np.ndarray, hounsfield: np.ndarray, grid: Grid) -> bool:
@@ -57,24 +64,25 @@ def is_chest(aerated: np.ndarray, body: np.ndarray, hounsfield: np.ndarray, grid
 def _parenchyma_joined_to(lungs: np.ndarray, hounsfield: np.ndarray) -> np.ndarray:
     """Find lung that a padded image cuts open. It touches the outside air, but is denser than that."""
     lung_like = (hounsfield > max(hounsfield.min(), -1000) + 40) & (hounsfield < LUNG_BELOW_HU)
-    labels, count = ndimage.label(ndimage.binary_erosion(lung_like))
+    labels, count = ndimage.label(morphology.cored(lung_like))
     is_joined = np.bincount(labels[lungs], minlength=count + 1) > 0
     is_joined[0] = False
-    return ndimage.binary_dilation(is_joined[labels], iterations=2, mask=lung_like)
+    return morphology.grown_within(is_joined[labels], lung_like, 2)
 
 
 def _without_airways(lungs: np.ndarray) -> np.ndarray:
-    core = ndimage.binary_erosion(ndimage.binary_closing(lungs) | lungs, iterations=3, border_value=1)
-    return ndimage.binary_dilation(morphology.large_components(core, 0.05), iterations=5, mask=lungs)
+    filled = morphology.cored(morphology.dilated(lungs)) | lungs
+    core = morphology.large_components(morphology.eroded(morphology.eroded(morphology.eroded(filled))), 0.05)
+    return morphology.grown_within(core, lungs | core, 5)
 
 
 def _lumps(dents: np.ndarray, most_voxels: float) -> np.ndarray:
     """Keep the thick dents up to a size, grown by one voxel. Thin ones are only ripples of the chest wall."""
-    labels, _ = ndimage.label(ndimage.binary_erosion(dents))
+    labels, _ = ndimage.label(morphology.cored(dents))
     sizes = np.bincount(labels.ravel())
     is_lump = (sizes <= most_voxels) & (sizes > 1)
     is_lump[0] = False
-    return ndimage.binary_dilation(ndimage.binary_dilation(is_lump[labels], iterations=2, mask=dents))
+    return morphology.dilated(morphology.grown_within(is_lump[labels], dents, 2))
 
 
 def _each_lung(lungs: np.ndarray, sagittal: int) -> list[np.ndarray]:

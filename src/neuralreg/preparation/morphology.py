@@ -26,14 +26,22 @@ def closed(mask: np.ndarray, radius_mm: float, grid: Grid) -> np.ndarray:
 
 
 def convex_hull(mask: np.ndarray) -> np.ndarray:
-    if not ndimage.binary_erosion(mask).any():  # flat or empty
+    if not cored(mask).any():  # flat or empty
         return mask
-    facets = ConvexHull(np.argwhere(mask & ~ndimage.binary_erosion(mask))).equations
-    k, j, i = np.ogrid[tuple(map(slice, mask.shape))]
+    (box,), hull = ndimage.find_objects(mask.view(np.uint8)), np.zeros_like(mask)
+    inner = mask[box]
+    # A corner of the hull has no two opposite neighbours.
+    is_between = [~dilated(np.pad(~inner, 1, constant_values=True), [axis])[1:-1, 1:-1, 1:-1] for axis in range(3)]
+    facets = ConvexHull(np.argwhere(inner & ~np.any(is_between, 0))).equations
+    k, j, i = np.ogrid[tuple(map(slice, inner.shape))]
     # Each facet bounds a row of voxels on one side.
     slopes = np.where(facets[:, 2] == 0, 1e-9, facets[:, 2])
-    bounds = (1e-3 - facets[:, 3] - k * facets[:, 0] - j * facets[:, 1]) / slopes
-    return (i >= bounds[..., slopes < 0].max(-1, keepdims=True)) & (i <= bounds[..., slopes > 0].min(-1, keepdims=True))
+    lower, upper = (
+        (1e-3 - facets[side, 3] - k * facets[side, 0]) / slopes[side] - j * (facets[side, 1] / slopes[side])
+        for side in (slopes < 0, slopes > 0)
+    )
+    hull[box] = (i >= lower.max(-1, keepdims=True)) & (i <= upper.min(-1, keepdims=True))
+    return hull
 
 
 def large_components(mask: np.ndarray, share_of_largest: float) -> np.ndarray:
@@ -58,10 +66,22 @@ def eroded(mask: np.ndarray) -> np.ndarray:
     return ~dilated(~mask)
 
 
+def cored(mask: np.ndarray) -> np.ndarray:
+    """The mask shrunk by one voxel, from the array's faces too."""
+    return np.pad(eroded(mask)[1:-1, 1:-1, 1:-1], 1) if min(mask.shape) > 2 else np.zeros_like(mask)
+
+
+def grown_within(seed: np.ndarray, mask: np.ndarray, voxels: int) -> np.ndarray:
+    """The `seed`, which lies in the mask, grown by so many voxels without leaving that."""
+    for _ in range(voxels):
+        seed = dilated(seed) & mask
+    return seed
+
+
 def without_shells(mask: np.ndarray) -> np.ndarray:
     """The mask without crumbs and thin sheets, such as a couch, even where they touch it."""
     core = large_components(eroded(mask), 0.02)
-    return dilated(dilated(core) & mask) & mask
+    return grown_within(core, mask, 2)
 
 
 def in_plane(axis: int) -> np.ndarray:

@@ -70,7 +70,7 @@ def prepare_pair(
 
 def _automatic_region(sides: list[tuple[Source, Survey]], masks_are_lung: list[bool], as_published: bool) -> Region:
     if any(masks_are_lung):
-        found = all(masks_are_lung) and all(survey.lungs[0].any() for source, survey in sides if source.mask is None)
+        found = all(masks_are_lung) and all(survey.aerated.any() for source, survey in sides if source.mask is None)
         return Region.LUNGS if found else Region.BODY
     if not (any(survey.is_chest_ct for _, survey in sides) and all(_holds_lungs(*side) for side in sides)):
         return Region.BODY
@@ -81,7 +81,7 @@ def _automatic_region(sides: list[tuple[Source, Survey]], masks_are_lung: list[b
 
 def _holds_lungs(source: Source, survey: Survey) -> bool:
     """Whether the image shows lungs, and the user's masks leave most of them in."""
-    lungs = survey.lungs[0]
+    lungs = survey.aerated
     return bool(lungs.any() and _left_out(source, survey.grid)[lungs].mean() < 0.5)
 
 
@@ -91,7 +91,7 @@ def _left_out(source: Source, grid: Grid) -> np.ndarray:
 
 
 def _only_one_shows_lungs(surveys: tuple[Survey, Survey]) -> bool:
-    return any(survey.is_chest_ct and not other.lungs[0].any() for survey, other in (surveys, surveys[::-1]))
+    return any(survey.is_chest_ct and not other.aerated.any() for survey, other in (surveys, surveys[::-1]))
 
 
 def _without_mask(source: Source) -> Source:
@@ -117,9 +117,9 @@ def _unpadded(scan: Scan) -> Scan:
 
 def _hollowed(body: Scan, lungs: Scan) -> Scan:
     """The body without the lungs' insides. Their rim stays, because its edge shows where wall and diaphragm are."""
-    from scipy import ndimage  # slow to import
+    from neuralreg.preparation.morphology import eroded  # scipy is slow to import
 
     grid = Grid.of(body.region)
-    inside = ndimage.binary_erosion(resample_mask(lungs.region, grid), border_value=1)
+    inside = eroded(resample_mask(lungs.region, grid))
     region = (sitk.GetArrayViewFromImage(body.region) > 0) & ~inside
     return replace(body, region=grid.image(region.view(np.uint8)))

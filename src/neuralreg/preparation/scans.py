@@ -90,7 +90,7 @@ def prepare_scan(
         valid &= ~resample_mask(source.exclude, grid)
     inside = resample_mask(outline, grid) & valid
     if source.mask is None and region is Region.LUNGS:
-        inside &= (values < _LUNG_EDGE_HU) | resample_mask(survey.grid.image(survey.lungs[1].view(np.uint8)), grid)
+        inside &= (values < _LUNG_EDGE_HU) | resample_mask(survey.grid.image(survey.solid.view(np.uint8)), grid)
     _require_content(values[inside], source.name)
 
     if ct_window:
@@ -105,9 +105,9 @@ def _outline(source: Source, survey: Survey, region: Region) -> sitk.Image:
     if source.mask is not None:
         return source.mask
     if region is Region.LUNGS:
-        found = survey.lungs[0] | survey.lungs[1]
+        found = survey.aerated | survey.solid
     elif region is Region.CHEST:
-        found = survey.body | survey.lungs[0] | survey.lungs[1]
+        found = survey.body | survey.aerated | survey.solid
     else:
         found = survey.body if region is Region.BODY else np.ones(survey.grid.shape, bool)
     if not found.any():

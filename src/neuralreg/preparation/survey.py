@@ -40,19 +40,25 @@ class Survey:
         return find_body(self.values, self.grid, self.intensities.background)
 
     @cached_property
-    def lungs(self) -> tuple[np.ndarray, np.ndarray]:
-        """Masks of the lungs' aerated and solid parts. Both are empty unless this is a CT."""
-        from neuralreg.preparation.lungs import find_lungs
+    def aerated(self) -> np.ndarray:
+        """A mask of the lungs' parts that hold air. It is empty unless this is a CT."""
+        from neuralreg.preparation.lungs import find_aerated
 
-        nothing = np.zeros(self.grid.shape, bool)
-        return find_lungs(self.values, self.grid) if self.intensities.is_ct else (nothing, nothing)
+        return find_aerated(self.values, self.grid) if self.intensities.is_ct else np.zeros(self.grid.shape, bool)
+
+    @cached_property
+    def solid(self) -> np.ndarray:
+        """A mask of the lungs' vessels and tumours."""
+        from neuralreg.preparation.lungs import find_solid
+
+        return find_solid(self.aerated, self.grid)
 
     @cached_property
     def is_chest_ct(self) -> bool:
         """Whether this is a scan of the lungs, and not of a neck, an abdomen or a whole body that shows some lung."""
         from neuralreg.preparation.lungs import is_chest
 
-        return self.intensities.is_ct and is_chest(self.lungs[0], self.body, self.values, self.grid)
+        return self.intensities.is_ct and is_chest(self.aerated, self.body, self.values, self.grid)
 
     def is_mostly_lung(self, mask: sitk.Image) -> bool:
         inside = self.values[resample_mask(mask, self.grid)]
