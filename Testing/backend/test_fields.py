@@ -15,6 +15,7 @@ from neuralreg.fields.displacement import jacobian_determinants
 from neuralreg.fields.volume import Volume
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import displacement_on
+from neuralreg.mending.field import Field
 from neuralreg.runtime.progress import Reporter
 
 quick = settings(max_examples=12, deadline=None, derandomize=True, database=None)
@@ -122,7 +123,7 @@ def test_large_motion_reaches_the_edge_then_fades_without_folding():
     deformation = completed(field_of(lambda points: torch.tensor([14.0, -9, 0]).expand_as(points), CUBE), np.eye(4))
     transform = deformation.fixed_to_moving()
     np.testing.assert_allclose(mapped(transform, CUBE.corners_mm()) - CUBE.corners_mm(), [[14, -9, 0]] * 8, atol=1e-4)
-    for field in (deformation.field, deformation.inverse_field):
+    for field in (deformation.field, *deformation.inverse_fields):
         for axis in (1, 2, 3):
             assert field.values.movedim(axis, 0)[[0, -1]].abs().max() < 0.03
     assert itk_determinants(transform).min() > 0.3
@@ -135,6 +136,21 @@ def test_a_fold_is_removed_and_the_rest_is_kept():
     assert itk_determinants(deformation.fixed_to_moving()).min() > 0
     near, far = deformation.repair_mm.sample(torch.tensor([[3.0, 0, 0], [27, 27, 27]]))[0]
     assert near > 1 and far < 0.01
+
+
+def test_a_rough_field_is_inverted_to_a_tenth_of_a_millimetre_also_once_mended():
+    grid = Grid((24, 24, 24), np.full(3, 4.0), np.full(3, -46.0), np.eye(3))
+    noise = gaussian_filter(np.random.default_rng(0).normal(size=(3, *grid.shape)), (0, 1, 1, 1))
+    deformation = completed(Volume(torch.tensor(1.1 * noise / noise.std() + 5).float(), grid))
+    points, inverse = inner_points(grid), deformation.moving_to_fixed()
+    assert len(deformation.inverse_fields) == 2
+    assert mean_error(inverse, mapped(deformation.fixed_to_moving(), points), points) < 0.1
+
+    mended = Field.of(deformation.fixed_to_moving())
+    distances_mm = np.linalg.norm(deformation.field.centres().numpy(), axis=-1)
+    mended.values[...] += 4 * np.cos(np.pi / 2 * (distances_mm / 60).clip(0, 1))[..., None] ** 2
+    inverse = mended.moving_to_fixed(inverse, distances_mm < 60)
+    assert mean_error(inverse, mapped(mended.fixed_to_moving(), points), points) < 0.1
 
 
 def test_strong_stretching_is_inverted():

@@ -1,6 +1,6 @@
 """The one form in which every result is delivered: a field that fades to zero, then a linear map."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
@@ -9,14 +9,14 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from neuralreg.fields import displacement
+from neuralreg.fields.inverse import inverse_of
 from neuralreg.fields.volume import Volume
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import affine_transform, chain, displacement_on, field_transform
 from neuralreg.runtime.progress import Reporter
 
-_MOST_VOXELS = 2_000_000
+_MOST_VOXELS, _MOST_VOXELS_OF_BOTH = 2_000_000, 4_100_000
 """ITK stores 24 bytes a voxel, which keeps a transform and its inverse under 100 MB together."""
-_TOLERATED_INVERSE_CELLS, _PROMISED_INVERSE_MM = 0.028, 0.095
 _OUTER_SHARE = 0.05
 _SHEAR_SHARE = 0.3
 """Motion along a face cannot fold, and needs this share of the room."""
@@ -26,11 +26,12 @@ _FADE_PER_DISPLACEMENT = 2.5
 
 @dataclass(frozen=True, eq=False)
 class Deformation:
-    """T(x) = linear(x + field(x)) maps fixed to moving points. Both fields lie in the fixed frame."""
+    """T(x) = linear(x + field(x)) maps fixed to moving points. All fields lie in the fixed frame."""
 
     linear: np.ndarray
     field: Volume
-    inverse_field: Volume
+    inverse_fields: tuple[Volume, ...]
+    """One after the other, they undo the field."""
     repair_mm: Volume
     """How far each point's target was moved to remove folds."""
 
@@ -47,7 +48,8 @@ class Deformation:
         values = pad(field.values, np.repeat(widths, 2).tolist(), "replicate")
         field = displacement.faded(Volume(values, field.grid.padded(widths)), widths.tolist())
         field, repair_mm = displacement.unfolded(field, report)
-        return cls(linear, field, _inverse(field, fitted_mm, report), field.holding(repair_mm[None]))
+        inverse = inverse_of(field, fitted_mm, _MOST_VOXELS_OF_BOTH - field.values[0].numel(), report)
+        return cls(linear, field, inverse, field.holding(repair_mm[None]))
 
     @classmethod
     def approximating(
@@ -67,7 +69,7 @@ class Deformation:
         return chain(_itk_field(self.field), affine_transform(self.linear))
 
     def moving_to_fixed(self) -> sitk.Transform:
-        return chain(affine_transform(np.linalg.inv(self.linear)), _itk_field(self.inverse_field))
+        return chain(affine_transform(np.linalg.inv(self.linear)), *map(_itk_field, self.inverse_fields))
 
 
 def field_grid(corners_mm: np.ndarray, fixed: Grid, spacing_mm: float, displacements_mm: np.ndarray) -> Grid:
@@ -97,31 +99,6 @@ def at_faces(points_mm: np.ndarray, displacements_mm: np.ndarray, grid: Grid) ->
     along = points_mm @ grid.perpendicular_axes
     is_outer = np.minimum(along - along.min(0), along.max(0) - along) < _OUTER_SHARE * np.ptp(along, axis=0)
     return (displacements_mm @ grid.perpendicular_axes * is_outer) @ grid.perpendicular_axes.T
-
-
-def _inverse(field: Volume, fitted_mm: Tensor, report: Reporter) -> Volume:
-    """Invert the field, on a finer grid if sliding or compressed tissue makes the inverse too rough for its own."""
-    # Between the voxels too, where interpolation is at its worst.
-    scatter = torch.rand(fitted_mm.shape, generator=torch.Generator().manual_seed(0)).to(fitted_mm.device) - 0.5
-    points_mm = fitted_mm + scatter * float(field.grid.spacing_mm.min())
-    mapped_mm = field.displace(points_mm)
-
-    def miss_cells(inverse: Volume) -> float:
-        return float((inverse.displace(mapped_mm) - points_mm).norm(dim=1).mean() / field.grid.spacing_mm.max())
-
-    def best_of(exact: Volume) -> Volume:
-        return min(exact, displacement.sharpened(exact), key=miss_cells)
-
-    inverse = best_of(displacement.inverted(field, report))
-    miss, voxels = miss_cells(inverse), field.values[0].numel()
-    tolerated = min(_TOLERATED_INVERSE_CELLS, _PROMISED_INVERSE_MM / field.grid.spacing_mm.max())
-    refinement = min(((2 * _MOST_VOXELS - voxels) / voxels) ** (1 / 3), 1.1 * (miss / tolerated) ** 0.8, 2)
-    if miss < tolerated or refinement < 1.1:
-        return inverse
-    size = (refinement * (np.array(field.grid.size) - 1)).astype(int)
-    spacing_mm = field.grid.spacing_mm * (np.array(field.grid.size) - 1) / (size - 1)
-    finer = Volume(field.values[:, :0], replace(field.grid, size=tuple(size.tolist()), spacing_mm=spacing_mm))
-    return best_of(displacement.inverted_from(field, finer.holding(inverse.sample(finer.centres())), report))
 
 
 def _fade_widths(displacements_mm: np.ndarray, grid: Grid) -> np.ndarray:

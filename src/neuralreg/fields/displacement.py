@@ -1,5 +1,7 @@
 """Operations on displacement fields: volumes of three channels, in LPS mm."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool3d, interpolate, pad
@@ -47,6 +49,13 @@ def composed(first: Volume, second: Volume) -> Volume:
     return first.holding(first.values + second.sample(first.centres() + first.values.movedim(0, -1)))
 
 
+def through(fields: Sequence[Volume], points_mm: Tensor) -> Tensor:
+    """Where points (n, 3) end that are moved by one field after the other."""
+    for field in fields:
+        points_mm = field.displace(points_mm)
+    return points_mm
+
+
 def reach_of(field: Volume, region: Volume) -> float:
     """The length in mm that the displacement exceeds in a twentieth of the region."""
     return float(field.sample(region.points_where_set()[::101]).norm(dim=0).quantile(0.95))
@@ -91,20 +100,20 @@ def unfolded(field: Volume, report: Reporter) -> tuple[Volume, Tensor]:
 def inverted(field: Volume, report: Reporter) -> Volume:
     """Invert a field u that is zero at its edge: find the v for which x + u(x) = y gives y + v(y) = x."""
     if field.values[0].numel() < 50_000:
-        return inverted_from(field, field.holding(-field.values), report)
+        return inverted_from([field], field.holding(-field.values), report)
     # Most iterations are spent getting near, which a grid of an eighth the size does as well.
     coarse = inverted(field.strided(field.values[:, ::2, ::2, ::2].contiguous(), 2), report)
-    return inverted_from(field, field.holding(upsampled(coarse.values, 2, field.grid.shape)), report)
+    return inverted_from([field], field.holding(upsampled(coarse.values, 2, field.grid.shape)), report)
 
 
-def inverted_from(field: Volume, guess: Volume, report: Reporter, most_steps: int = 60) -> Volume:
-    """Invert the field by iteration, starting from `guess` and on its grid."""
+def inverted_from(fields: Sequence[Volume], guess: Volume, report: Reporter, most_steps: int = 60) -> Volume:
+    """Invert fields that follow each other by iteration, starting from `guess` and on its grid."""
     targets = guess.centres().view(-1, 3).T.contiguous()
     inverse = guess.values.flatten(1).clone()
     active = torch.arange(inverse.shape[1], device=inverse.device)
     shifts, rates = inverse, torch.ones_like(inverse[:1])
-    misses = shifts + field.sample((targets + shifts).T)
-    tolerance_mm = _INVERSE_TOLERANCE_CELLS * float(field.grid.spacing_mm.max())
+    misses = through(fields, (targets + shifts).T).T - targets
+    tolerance_mm = _INVERSE_TOLERANCE_CELLS * float(fields[0].grid.spacing_mm.max())
     for _ in range(most_steps):
         report(0)
         unsettled = (misses.square().sum(0) > tolerance_mm**2).nonzero()[:, 0]
@@ -113,7 +122,7 @@ def inverted_from(field: Volume, guess: Volume, report: Reporter, most_steps: in
         active = active[unsettled]
         shifts, misses, rates, targets = (each.index_select(1, unsettled) for each in (shifts, misses, rates, targets))
         shifts = shifts - rates * misses
-        previous, misses = misses, shifts + field.sample((targets + shifts).T)
+        previous, misses = misses, through(fields, (targets + shifts).T).T - targets
         # A secant step for each point: plain iteration diverges where tissue stretches to twice its length.
         gain = 1 - (previous * misses).sum(0) / previous.square().sum(0)
         rates = (rates / gain.clamp(min=0.5)).clamp(0.05, 2)

@@ -162,7 +162,7 @@ def _on_lattice(networks: NetworkPair, direction: int, region: Volume, cell_mm: 
 
 def _met(there: Volume, back: Volume, reach_mm: float) -> tuple[Volume, Volume]:
     """The field halfway between one direction and the other's inverse, and how far apart those two are."""
-    difference = inverted_from(back, there, Reporter(), most_steps=6).values - there.values
+    difference = inverted_from([back], there, Reporter(), most_steps=6).values - there.values
     gap_mm = difference.square().sum(0, keepdim=True).sqrt()
     return there.holding(there.values + difference * (reach_mm / (gap_mm + 1e-12)).clamp(max=0.5)), there.holding(
         gap_mm

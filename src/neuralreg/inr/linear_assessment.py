@@ -86,7 +86,7 @@ def assess_linear(fit: LinearFit, settings: Settings, report: Reporter) -> Outco
     estimated, overlap = _shared(fit.fixed, moving)
     points_mm, scans = sample_points(estimated), (replace(fit.fixed, region=estimated), moving)
     still = Volume(points_mm.new_zeros(3, 4, 4, 4), estimated.grid.with_size(np.full(3, 4)))
-    delivered, unmoved = Deformation(linear, still, still, still), moving.intensity.moved(linear)
+    delivered, unmoved = Deformation(linear, still, (), still), moving.intensity.moved(linear)
 
     def as_it_lies(_: Reporter) -> _AsItLies:
         edges = measure_edges(fit.fixed.intensity, unmoved, fit.start, delivered, estimated, scale.voxel_mm)

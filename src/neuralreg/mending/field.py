@@ -25,12 +25,8 @@ class Field:
 
     @classmethod
     def of(cls, transform: sitk.Transform) -> "Field":
-        """Copy the field of a result's transform. For its inverse, only `values` and `grid` have a meaning."""
-        fields = [each.Downcast() for each in parts_of(transform) if not each.IsLinear()]
-        if len(fields) != 1 or not isinstance(fields[0], sitk.DisplacementFieldTransform):
-            raise InputError("result: its transform is not as a registration delivers it; register again")
-        image = fields[0].GetDisplacementField()
-        return cls(far_field_matrix(transform), sitk.GetArrayViewFromImage(image).astype(np.float32), Grid.of(image))
+        """Copy the field of a result's transform."""
+        return replace(_fields_of(transform, most=1)[0], linear=far_field_matrix(transform))
 
     @property
     def cell_mm(self) -> float:
@@ -105,10 +101,32 @@ class Field:
         inverse = self.inverse_at(targets_mm, -self.at(targets_mm))
         return chain(affine_transform(back), field_transform(inverse.reshape(*grid.shape, 3), grid))
 
-    def moving_to_fixed(self, earlier: "Field", changed: np.ndarray) -> sitk.Transform:
-        """The inverse, from the `earlier` inverse field. Only what lands on `changed` [k, j, i] is worked out anew."""
-        inverse, targets_mm = earlier.values.copy(), centres(earlier.grid)
-        cells = np.rint(self.grid.to_index(targets_mm + inverse)).astype(int).clip(0, np.array(self.grid.size) - 1)
-        stale = changed[cells[..., 2], cells[..., 1], cells[..., 0]]
-        inverse[stale] = self.inverse_at(targets_mm[stale], inverse[stale])
-        return chain(affine_transform(np.linalg.inv(self.linear)), field_transform(inverse, earlier.grid))
+    def moving_to_fixed(self, earlier: sitk.Transform, changed: np.ndarray) -> sitk.Transform:
+        """The inverse, from the `earlier` one. Only what lands on `changed` [k, j, i] is worked out anew."""
+        first, *finer = _fields_of(earlier)
+        targets_mm = centres(first.grid)
+        stale = self._marked(changed, targets_mm + first.values)
+        first.values[stale] = self.inverse_at(targets_mm[stale], first.values[stale])
+        for fine in finer:  # it goes on from the coarse first field, whose change reaches a little further
+            reached_mm = centres(fine.grid)
+            stale = self._marked(blurred(changed.astype(np.float32), 2) > 1e-4, reached_mm + fine.values)
+            reached_mm = reached_mm[stale]
+            back_mm = first.inverse_at(reached_mm, self.at(reached_mm))
+            rest_mm = back_mm + self.inverse_at(reached_mm + back_mm, -back_mm)
+            fine.values[stale] = rest_mm * fade(fine.grid.shape, 2)[stale, None]
+        fields = (field_transform(each.values, each.grid) for each in (first, *finer))
+        return chain(affine_transform(np.linalg.inv(self.linear)), *fields)
+
+    def _marked(self, marks: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
+        """The `marks` [k, j, i] at the voxels nearest to points (..., 3)."""
+        cells = np.rint(self.grid.to_index(points_mm)).astype(int).clip(0, np.array(self.grid.size) - 1)
+        return marks[cells[..., 2], cells[..., 1], cells[..., 0]]
+
+
+def _fields_of(transform: sitk.Transform, most: int = 2) -> list[Field]:
+    """Copies of a result's fields in the order in which they apply, each as a map of its own."""
+    fields = [each.Downcast() for each in parts_of(transform) if not each.IsLinear()][::-1]
+    if not 0 < len(fields) <= most or not all(isinstance(each, sitk.DisplacementFieldTransform) for each in fields):
+        raise InputError("result: its transform is not as a registration delivers it; register again")
+    images = [each.GetDisplacementField() for each in fields]
+    return [Field(np.eye(4), sitk.GetArrayViewFromImage(each).astype(np.float32), Grid.of(each)) for each in images]

@@ -57,7 +57,7 @@ def mend(outcome: Outcome, guides: Guides, evidence: Evidence, report: Reporter,
     if is_linear:
         transforms = affine_transform(mended.linear), affine_transform(np.linalg.inv(mended.linear))
     elif invert:
-        transforms = mended.fixed_to_moving(), mended.moving_to_fixed(Field.of(outcome.moving_to_fixed), changed)
+        transforms = mended.fixed_to_moving(), mended.moving_to_fixed(outcome.moving_to_fixed, changed)
     else:
         transforms = mended.fixed_to_moving(), outcome.moving_to_fixed
     report(0.9)

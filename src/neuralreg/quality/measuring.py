@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from neuralreg.fields.deformation import Deformation
-from neuralreg.fields.displacement import jacobian_determinants
+from neuralreg.fields.displacement import jacobian_determinants, through
 from neuralreg.fields.volume import Volume, transform_points
 from neuralreg.quality.record import Measurements
 
@@ -24,7 +24,7 @@ def sample_points(estimated: Volume) -> Tensor:
 
 def measure_transform(deformation: Deformation, points_mm: Tensor, voxel_mm: float) -> Measurements:
     mapped = deformation.field.displace(points_mm)
-    returned = deformation.inverse_field.displace(mapped)
+    returned = through(deformation.inverse_fields, mapped)
     motion = transform_points(mapped.new_tensor(deformation.linear), mapped) - points_mm
     determinants = jacobian_determinants(deformation.field) * abs(np.linalg.det(deformation.linear))
     local_determinants = deformation.field.strided(determinants[None], 1).sample(points_mm)
