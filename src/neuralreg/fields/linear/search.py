@@ -21,6 +21,8 @@ _BLURS_PER_EXTENT, _SHARPER_BLURS_PER_EXTENT = (24, 40, 80), (36, 48, 80)
 _WEAK_SCORE = 0.07
 """Below this the search is made again with less blur, under which two contrasts have more in common."""
 _UPRIGHT_KEPT, _TURNED_KEPT, _FINALISTS = 10, 12, 4
+_FEWEST_RIVALS, _HOPELESS_BELOW = 1, 0.4
+"""A map with less than this share of the best score is not improved further."""
 _DISTINCT_PER_EXTENT = 0.04
 _TURNED_PRIOR = 0.8
 """Headers seldom lie, and a trunk turned over looks much like itself, so a far turn's score counts this much."""
@@ -81,7 +83,9 @@ class LinearSearch:
             (fine, changes, 9, _RESTRAINT / 2, _FINALISTS),
         ):
             moved, scores = patches.improved(moved, own_changes, steps, restraint)
-            order = 1 + (scores * _priors(moved))[1:].argsort(descending=True)
+            scores = scores * _priors(moved)
+            order = 1 + scores[1:].argsort(descending=True)
+            order = order[: max(_FEWEST_RIVALS, int((scores[1:] > _HOPELESS_BELOW * scores.max()).sum()))]
             moved = _distinct(torch.cat([moved[:1], moved[order]]), own_mm, extent_mm, kept)
         found = self._scored(moved, changes)
         if changes > freedom.RIGID:
