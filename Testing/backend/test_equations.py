@@ -15,7 +15,7 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.inr import losses, paper
 from neuralreg.inr.consensus import TAYLOR_RANGE, consensus, consensus_on
 from neuralreg.inr.recipes import Recipe, recipe_for
-from neuralreg.inr.sine import sine_and_slope
+from neuralreg.inr.siren import siren
 from neuralreg.settings import Activation
 
 HALF_AXES = torch.tensor([[90.0, 20, 0], [-10, 60, 5], [0, 0, 120]])
@@ -42,10 +42,21 @@ def at_one_point(networks, index):
     return displacement
 
 
-@pytest.mark.parametrize("count", [0, 2])
-def test_the_activation_has_the_gradient_of_finite_differences(count):
-    sums = POINTS[:, :4].double().requires_grad_()
-    assert torch.autograd.gradcheck(lambda each: torch.cat(sine_and_slope(each, count), 1), sums)
+@pytest.mark.parametrize(("points", "tolerance"), [(5, 1e-5), (2000, 5e-3)], ids=["exact", "by polynomials"])
+def test_the_hand_written_passes_match_plain_torch(points, tolerance):
+    generator = torch.Generator().manual_seed(2)
+    layers = [layer.requires_grad_() for layer in random_networks().layers]
+    inputs, weights = (torch.randn(2, points, 3, generator=generator).requires_grad_() for _ in range(2))
+    values = inputs
+    for layer in layers:
+        expected = values @ layer[:, :-1] + layer[:, -1:]
+        values = (32 * expected).sin()
+    found = siren(inputs, layers)
+    with torch.no_grad():
+        assert torch.equal(siren(inputs, layers), found) and (found - expected).norm() < 1e-4 * expected.norm()
+    gradients = (torch.autograd.grad(each, [inputs, *layers], weights) for each in (found, expected))
+    for own, plain in zip(*gradients, strict=True):
+        assert (own - plain).norm() < tolerance * plain.norm()
 
 
 @pytest.mark.parametrize("activation", Activation)

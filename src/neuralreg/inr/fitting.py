@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -23,6 +24,14 @@ _INFORMATION_WEIGHT = 3.0
 """Gives mutual information about the pull that correlation has against the regularisers."""
 _IMITATION_STEPS, _IMITATION_POINTS = 30, 768
 _HELD_POINTS = 256
+_DIFFERENCE_VOXELS = 0.25
+
+
+class Moves(NamedTuple):
+    """Both (2, point, 3)."""
+
+    points_mm: Tensor
+    displacement_mm: Tensor
 
 
 @dataclass(frozen=True)
@@ -37,13 +46,14 @@ class Fit:
         batches, recipe = self.batches, self.batches.recipe
         start = start or self._initial_networks()
         networks = replace(start, layers=[layer.detach().clone().requires_grad_() for layer in start.layers])
-        optimiser = self._optimiser(networks)
+        optimiser, moves = self._optimiser(networks), Moves(*start.centre_mm.new_empty(2, 2, 0, 3))
         is_small = report.device == "cpu" and recipe.suits_one_thread
         drawn = made_ahead(batches) if is_small and has_spare_thread() else batches
         with torch_threads(1) if is_small else nullcontext():
             for step, batch in enumerate(chain.from_iterable(drawn)):
                 report(step / recipe.steps)
-                optimiser.descend(self._loss(networks, batch), self._learning_rate(step))
+                loss, moves = self._loss(networks, batch, moves)
+                optimiser.descend(loss, self._learning_rate(step))
         return networks, self._contrasts(batch)
 
     def imitating(self) -> NetworkPair:
@@ -60,28 +70,35 @@ class Fit:
                 optimiser.descend(loss, 4 / 3 * batches.recipe.learning_rate * share)
         return networks
 
-    def _loss(self, networks: NetworkPair, batch: Batch) -> Tensor:
-        """Eq. 1."""
-        recipe, points_mm = self.batches.recipe, batch.points_mm
-        displacement, gradient, _ = networks.gradient(points_mm, recipe.regularised_points)
-        mapped_mm = points_mm + displacement
-        loss = -self._similarity(batch, patches(mapped_mm, batch.offsets_mm))
+    def _loss(self, networks: NetworkPair, batch: Batch, earlier: Moves) -> tuple[Tensor, Moves]:
+        """Eq. 1 from one pass through the networks, and the moves that the next step undoes.
+
+        ∇u comes from differences, and the cycle from the other network's moves in the step before.
+        """
+        recipe, scale, points_mm = self.batches.recipe, self.batches.scale, batch.points_mm
+        regularised_mm, step_mm = points_mm[:, : recipe.regularised_points], _DIFFERENCE_VOXELS * scale.voxel_mm
+        beside_mm = regularised_mm[:, :, None] + step_mm * torch.eye(3, device=points_mm.device)
+        places_mm = points_mm, beside_mm.flatten(1, 2), (earlier.points_mm + earlier.displacement_mm).flip(0)
+        displacement, beside, returning = networks.displacement(torch.cat(places_mm, 1)).split(
+            [each.shape[1] for each in places_mm], 1
+        )
+        gradient = (beside.view_as(beside_mm) - displacement[:, : recipe.regularised_points, None]) / step_mm
         diffusion = recipe.diffusion_weight * losses.diffusion_penalty(gradient)
-        regulariser = self._regulariser(networks, points_mm[:, : recipe.regularised_points], gradient)
-        loss = loss + (diffusion + regulariser).mean(-1)
+        penalties = diffusion + self._regulariser(networks, regularised_mm, gradient)
+        loss = (penalties.mean(-1) - self._similarity(batch, displacement)).sum()
         if self.searched and recipe.search_weight:
             misses_mm = displacement[:, :_HELD_POINTS] - self._searched_at(points_mm[:, :_HELD_POINTS])
-            loss = loss + recipe.search_weight * _softened(misses_mm / (self.batches.scale.extent_mm / 40)).mean(-1)
-        if recipe.cycle_weight:
-            count = recipe.cycle_points
-            errors = losses.cycle_error(networks, points_mm[:, :count], mapped_mm[:, :count])
-            loss = loss + recipe.cycle_weight / self._cycle_unit_mm() ** 2 * errors.mean(-1)
-        return loss.sum()
+            loss = loss + recipe.search_weight * _softened(misses_mm / (scale.extent_mm / 40)).mean(-1).sum()
+        # Twice β, since only the returning network learns from each cycle.
+        per_square_mm = 2 * recipe.cycle_weight / (scale.voxel_mm / 2) ** 2 / (3 * recipe.cycle_points)
+        loss = loss + per_square_mm * (returning + earlier.displacement_mm.flip(0)).square().sum()
+        return loss, Moves(points_mm[:, -recipe.cycle_points :], displacement.detach()[:, -recipe.cycle_points :])
 
     def _searched_at(self, points_mm: Iterable[Tensor]) -> Tensor:
         return torch.stack([each.sample(points).T for each, points in zip(self.searched, points_mm, strict=True)])
 
-    def _similarity(self, batch: Batch, mapped_mm: Tensor) -> Tensor:
+    def _similarity(self, batch: Batch, displacement_mm: Tensor) -> Tensor:
+        mapped_mm = patches(batch.points_mm + displacement_mm, batch.offsets_mm)
         targets = list(zip(batch.images[::-1], self.batches.scans[::-1], mapped_mm, strict=True))
         values = torch.stack([image.sample(mapped) for image, _, mapped in targets])
         valid = torch.stack([scan.valid.sample_nearest(mapped) for _, scan, mapped in targets])
@@ -93,9 +110,6 @@ class Fit:
     def _regulariser(self, networks: NetworkPair, points_mm: Tensor, gradient: Tensor) -> Tensor:
         penalty = losses.symmetric_jacobian_penalty(losses.jacobian_determinant(gradient))
         return self.batches.recipe.jacobian_weight * penalty
-
-    def _cycle_unit_mm(self) -> float:
-        return self.batches.scale.voxel_mm / 2
 
     def _initial_networks(self) -> NetworkPair:
         batches, points_mm = self.batches, self.batches.scans[0].region.points_where_set()

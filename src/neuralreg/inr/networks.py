@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from neuralreg.inr.recipes import Recipe
-from neuralreg.inr.sine import sine_and_slope
+from neuralreg.inr.siren import FREQUENCY, siren
 from neuralreg.settings import Activation
 
 
@@ -34,7 +34,7 @@ class NetworkPair:
     output_to_mm: Tensor
 
     ACTIVATION: ClassVar = Activation.SINE
-    FREQUENCY: ClassVar = 32.0
+    FREQUENCY: ClassVar = FREQUENCY
     FIRST_LAYER_LIMIT: ClassVar = 1 / 3
 
     @classmethod
@@ -70,8 +70,7 @@ class NetworkPair:
 
     def displacement(self, points_mm: Tensor) -> Tensor:
         """u at points (network, point, 3)."""
-        no_directions = points_mm.new_empty(len(points_mm), 0, 0, 3)
-        return self.derivatives(points_mm, no_directions).displacement_mm
+        return siren((points_mm - self.centre_mm) @ self.mm_to_input, self.layers) @ self.output_to_mm
 
     def gradient(self, points_mm: Tensor, count: int) -> Derivatives:
         """u at all points, and at the first `count` its derivatives along x, y and z: the transpose of ∇u."""
@@ -90,23 +89,21 @@ class NetworkPair:
             weights, bias = (layer * self.FREQUENCY).split(layer.shape[1] - 1, 1)
             sums = torch.baddbmm(bias, values, weights)
             values, slope = self._activated(sums, count)
-            if count:
-                slope = slope[:, :, None]
-                first = _linear(first, weights)
-                if second is not None:
-                    curvature = self._curvature(values[:, :count, None])
-                    second = _linear(second, weights) * slope + curvature * first.square()
-                first = first * slope
+            slope, first = slope[:, :, None], _linear(first, weights)
+            if second is not None:
+                curvature = self._curvature(values[:, :count, None])
+                second = _linear(second, weights) * slope + curvature * first.square()
+            first = first * slope
         weights, bias = (self.layers[-1] @ self.output_to_mm).split(self.layers[-1].shape[1] - 1, 1)
         return Derivatives(
             torch.baddbmm(bias, values, weights),
-            _linear(first, weights) if count else first,
+            _linear(first, weights),
             None if second is None else _linear(second, weights),
         )
 
     def _activated(self, sums: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """The activation at all points, and its slope at the first `count`."""
-        return sine_and_slope(sums, count)
+        return sums.sin(), sums[:, :count].cos()
 
     def _curvature(self, values: Tensor) -> Tensor:
         """The activation's second derivative, where it has these values."""

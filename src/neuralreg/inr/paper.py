@@ -11,7 +11,7 @@ from neuralreg.fields.optimisers import Adam
 from neuralreg.fields.volume import Volume
 from neuralreg.inr import losses
 from neuralreg.inr.batches import Batch, Batches
-from neuralreg.inr.fitting import Fit
+from neuralreg.inr.fitting import Fit, Moves
 from neuralreg.inr.networks import NetworkPair
 from neuralreg.settings import Activation, Regulariser, Settings, Similarity
 
@@ -24,6 +24,9 @@ _AXES_THEN_DIAGONALS = [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [0, 1, 1], [
 
 class ReluNetworkPair(NetworkPair):
     ACTIVATION, FREQUENCY, FIRST_LAYER_LIMIT = Activation.RELU, 1.0, 1.0
+
+    def displacement(self, points_mm: Tensor) -> Tensor:
+        return self.gradient(points_mm, 0).displacement_mm
 
     def _activated(self, sums: Tensor, count: int) -> tuple[Tensor, Tensor]:
         return sums.relu(), sums[:, :count] > 0
@@ -73,8 +76,14 @@ class PublishedFit(AblatedFit):
         networks = kind.initial(recipe, centre, half_axes, self.batches.generator, last_limit)
         return replace(networks, output_to_mm=half_axes)
 
-    def _cycle_unit_mm(self) -> float:
-        return 1.0
+    def _loss(self, networks: NetworkPair, batch: Batch, earlier: Moves) -> tuple[Tensor, Moves]:
+        """Eq. 1 as it stands, with the cycle error in mm."""
+        points_mm = batch.points_mm
+        displacement, gradient, _ = networks.gradient(points_mm, points_mm.shape[1])
+        penalties = self._regulariser(networks, points_mm, gradient)
+        if weight := self.batches.recipe.cycle_weight:
+            penalties = penalties + weight * losses.cycle_error(networks, points_mm, points_mm + displacement)
+        return (penalties.mean(-1) - self._similarity(batch, displacement)).sum(), earlier
 
     def _optimiser(self, networks: NetworkPair) -> Adam:
         return Adam(networks.layers, (0.9, 0.999))

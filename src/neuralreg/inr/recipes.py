@@ -15,26 +15,26 @@ class Recipe:
 
     width: int = 64
     depth: int = 4
-    steps: int = 300
+    steps: int = 240
     searched_steps: int = 160
     """In place of `steps`, for networks that begin from a wide search."""
     grids: tuple[tuple[int, int], ...] = ((48, 3), (90, 5), (160, 1))
     """For each grid of detail, the cells across the region and the rounds of steps. No cell is finer than a voxel."""
-    learning_rate: float = 2e-3
-    warm_up_steps: int = 20
+    learning_rate: float = 1.4e-3
+    warm_up_steps: int = 12
     points: int = 1024
     """For each step and direction."""
     focus: float = 0.6
     """The largest share of the points that goes where the scans differ."""
-    regularised_points: int = 128
+    regularised_points: int = 64
     """Derivatives cost three more passes through the network, and a few points estimate their mean well."""
-    cycle_points: int = 256
+    cycle_points: int = 128
     patch_samples: int = 12
     """Image samples that share one point's displacement, so that each network evaluation sees more image."""
     patch_voxels: float = 1.35
     contrast_window_voxels: float = 2.0
-    blurs_per_extent: tuple[float, ...] = (1 / 36, 1 / 72, 1 / 144)
-    steps_per_blur: float = 0.11
+    blurs_per_extent: tuple[float, ...] = (1 / 36, 1 / 72)
+    steps_per_blur: float = 0.14
     """The share of all steps that each blur takes. The rest see the sharp images."""
     jacobian_weight: float = 0.005
     """α of Eq. 1, for Eq. 3 and 4."""
@@ -63,16 +63,16 @@ class Recipe:
 
 _RECIPES = {
     Preset.FAST: Recipe(
-        depth=3, steps=150, searched_steps=60, grids=((48, 2), (80, 2)), points=768, working_voxels=2_000_000
+        depth=3, steps=130, searched_steps=60, grids=((48, 2), (80, 2)), points=768, working_voxels=2_000_000
     ),
     Preset.DEFAULT: Recipe(),
     Preset.ACCURATE: Recipe(
         width=96,
-        steps=800,
+        steps=600,
         grids=((48, 3), (90, 6), (200, 3)),
-        learning_rate=1.4e-3,
+        learning_rate=1.1e-3,
         points=2048,
-        cycle_points=512,
+        cycle_points=256,
         working_voxels=12_000_000,
         consensus_stride=1,
     ),
@@ -82,8 +82,6 @@ _RECIPES = {
         steps=2500,
         learning_rate=1e-4,
         points=10_000,
-        regularised_points=10_000,
-        cycle_points=10_000,
         focus=0,
         patch_samples=1,
         patch_voxels=0,
@@ -110,16 +108,16 @@ def recipe_for(settings: Settings) -> Recipe:
 def adapted(recipe: Recipe, profile: Profile) -> Recipe:
     """For one kind of anatomy."""
     if recipe.grids and profile.uses_grids:
-        # Larger networks or longer fits gain nothing before a grid, and lose some of what the search found.
+        # Before a grid, larger networks or longer fits lose what the search found more often than they add to it.
         return replace(
             recipe,
             width=min(recipe.width, Recipe.width),
             points=min(recipe.points, Recipe.points),
             cycle_points=min(recipe.cycle_points, Recipe.cycle_points),
             steps=recipe.searched_steps,
-            learning_rate=0.75 * Recipe.learning_rate,
+            learning_rate=Recipe.learning_rate,
             warm_up_steps=5,
-            blurs_per_extent=recipe.blurs_per_extent[2:],
+            blurs_per_extent=tuple(each / 4 for each in recipe.blurs_per_extent[:-1]),
             steps_per_blur=0.3,
             contrast_window_voxels=3,
             patch_voxels=1.75,
@@ -129,7 +127,7 @@ def adapted(recipe: Recipe, profile: Profile) -> Recipe:
         grids=(),
         steps=_share_of_steps(recipe, profile.step_share),
         points=round(profile.point_share * recipe.points),
-        focus=recipe.focus * profile.focuses,
+        focus=recipe.focus * profile.focus_share,
     )
 
 
@@ -155,10 +153,10 @@ def warmed(recipe: Recipe, profile: Profile) -> Recipe:
         steps=_share_of_steps(recipe, profile.warm_step_share),
         diffusion_weight=profile.warm_stiffening * recipe.diffusion_weight,
         cycle_weight=profile.warm_stiffening * recipe.cycle_weight,
-        learning_rate=recipe.learning_rate / 2,
+        learning_rate=0.7 * recipe.learning_rate,
         warm_up_steps=5,
         blurs_per_extent=Recipe.blurs_per_extent[1:],
-        steps_per_blur=Recipe.steps_per_blur,
+        steps_per_blur=1.5 * Recipe.steps_per_blur,
     )
 
 
@@ -170,7 +168,6 @@ def more_robust(recipe: Recipe) -> Recipe:
         steps=2 * recipe.steps,
         searched_steps=2 * recipe.searched_steps,
         blurs_per_extent=(2 * recipe.blurs_per_extent[0], *recipe.blurs_per_extent),
-        steps_per_blur=0.14,
         jacobian_weight=3 * recipe.jacobian_weight,
         cycle_weight=2 * recipe.cycle_weight,
     )
