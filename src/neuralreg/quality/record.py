@@ -1,4 +1,4 @@
-"""The types of `result.json`, whose keys docs/reference/results.md explains. Imports without torch.
+"""The types of `result.json`. docs/reference/results.md explains the main keys. Imports without torch.
 
 A record holds no file names or header text, which often name the patient. A measurement that is not finite is NaN in
 memory, and None once it has been through JSON.
@@ -24,29 +24,45 @@ class Measurements(TypedDict, total=False):
     """What an engine measures on its own evidence."""
 
     voxel_mm: float
+    """The voxel size at which the fit worked."""
     resolution_mm: float
+    """The finest detail that it sought."""
     overlap: float
+    """The share of the fixed region within the moving image."""
     network_cycle_error_mm: float
+    """The mean distance left after going there and back by the raw networks."""
     rival_share: float
+    """The next best position's score, as a share of the best."""
     mirror_share: float
+    """The mirror image's score, likewise."""
     structure_agreement: float
+    """For a linear model, the correlation of the images' structure after a quick deformable fit."""
     left_out_motion_mm: float
+    """The 95th percentile of the motion that this fit finds."""
     pose_lead: float
+    """For a sweep, the best pose's score over the next one's."""
     feature_agreement: float
+    """The correlation of the learned features at that pose."""
     left_out_ml: dict[str, float]
+    """The volume of cavity and of shadow."""
     mean_shift_mm: float
     max_shift_mm: float
     shift_lps_mm: list[float]
     mean_motion_mm: float
     inverse_error_mm: float
+    """The mean distance left after going there and back by the delivered transforms."""
     min_jacobian: float
     max_jacobian: float
     resized_share: float
+    """Where the Jacobian determinant lies outside 0.5 to 2."""
     folded_share: float
     repaired_share: float
+    """Where folds were smoothed away."""
     edge_agreement_before: float
+    """How parallel the images' edges are: 0 by chance, 1 at best."""
     edge_agreement_after: float
     mismatched_share: float
+    """Where edges do not line up. It is high between MR and ultrasound even when they are aligned."""
     error_bound_note: str
 
 
