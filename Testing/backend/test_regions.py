@@ -129,8 +129,10 @@ def test_impossible_regions_are_refused(chest):
     far_mask.SetOrigin((5000, 0, 0))
     with pytest.raises(InputError, match="fixed mask: it lies outside"):
         found_region(chest.fixed, mask=far_mask)
-    with pytest.raises(InputError, match="holds 0 voxels"):
+    with pytest.raises(InputError, match=r"holds 0 voxels.*its masks"):
         found_region(chest.fixed, mask=chest.fixed_mask, exclude=chest.fixed_mask)
+    with pytest.raises(InputError, match=r"holds 343 voxels.*a larger or finer image"):
+        found_region(chest.fixed[20:27, 20:27, 25:32], Region.WHOLE)
     with pytest.raises(InputError, match="only in CT"):
         found_region(sitk.Abs(chest.fixed) / 9, Region.LUNGS)
 

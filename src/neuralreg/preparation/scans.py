@@ -91,11 +91,11 @@ def prepare_scan(
     inside = resample_mask(outline, grid) & valid
     if source.mask is None and region is Region.LUNGS:
         inside &= (values < _LUNG_EDGE_HU) | resample_mask(survey.grid.image(survey.solid.view(np.uint8)), grid)
-    _require_content(values[inside], source.name)
+    _require_content(values[inside], source)
 
     if ct_window:
         values = values.clip(*(ct_window if survey.intensities.is_ct else _robust_range(values, inside)))
-        _require_content(values[inside], source.name)
+        _require_content(values[inside], source)
     name = "mask" if source.mask is not None else str(region)
     return Scan(grid.image(values), grid.image(inside.view(np.uint8)), grid.image(valid.view(np.uint8)), name)
 
@@ -117,11 +117,14 @@ def _outline(source: Source, survey: Survey, region: Region) -> sitk.Image:
     return sitk.BinaryDilate(outline, [1, 1, 1], sitk.sitkCross) if region is Region.LUNGS else outline
 
 
-def _require_content(values: np.ndarray, name: str) -> None:
+def _require_content(values: np.ndarray, source: Source) -> None:
+    name = source.name
     if values.size < _FEWEST_VOXELS:
+        remedy = "check that its masks belong to it and leave enough"
+        if source.mask is None and source.exclude is None:
+            remedy = "give a larger or finer image, or choose the region with a mask"
         raise InputError(
-            f"{name} image: the region to register holds {values.size} voxels, fewer than {_FEWEST_VOXELS}; "
-            "check that its masks belong to it and leave enough"
+            f"{name} image: the region to register holds {values.size} voxels, fewer than {_FEWEST_VOXELS}; {remedy}"
         )
     if values.min() == values.max():
         raise InputError(f"{name} image: it is constant in the region to register; give a mask that holds structure")
