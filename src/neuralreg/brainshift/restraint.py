@@ -6,6 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from neuralreg.fields.volume import Volume, transform_points
+from neuralreg.geometry.transforms import rigid_part
 
 _OWN_ERROR_MM = 1.1
 """The root mean square error on a typical simulated sweep."""
@@ -21,8 +22,5 @@ def restrained(
     motion = np.linalg.inv(initial) @ rigid
     corrections_mm = transform_points(points_mm.new_tensor(motion), shift_mm.displace(points_mm)) - points_mm
     kept = 1 - math.exp(-0.5 * float(corrections_mm.square().sum(1).mean()) / _OWN_ERROR_MM**2)
-    blend, centre = kept * motion + (1 - kept) * np.eye(4), points_mm.mean(0).cpu().numpy()
-    left, _, right = np.linalg.svd(blend[:3, :3])
-    blend[:3, 3] += (blend[:3, :3] - left @ right) @ centre
-    blend[:3, :3] = left @ right
+    blend = rigid_part(kept * motion + (1 - kept) * np.eye(4), points_mm.mean(0).cpu().numpy())
     return initial @ blend, shift_mm.holding(kept * shift_mm.values)

@@ -63,6 +63,15 @@ def parts_of(transform: sitk.Transform) -> Iterator[sitk.Transform]:
     return (composite.GetNthTransform(number) for number in range(composite.GetNumberOfTransforms()))
 
 
+def rigid_part(matrix: np.ndarray, centre_mm: np.ndarray) -> np.ndarray:
+    """A 4 × 4 `matrix` without its stretch and shear, which still takes `centre_mm` to the same place."""
+    left, _, right = np.linalg.svd(matrix[:3, :3])
+    rigid = matrix.copy()
+    rigid[:3, :3] = left @ right
+    rigid[:3, 3] += (matrix - rigid)[:3, :3] @ centre_mm
+    return rigid
+
+
 def is_rigid(matrix: np.ndarray) -> bool:
     """Whether a 4 × 4 `matrix` only turns and shifts."""
     turn = matrix[:3, :3]

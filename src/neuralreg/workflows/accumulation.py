@@ -37,8 +37,6 @@ if TYPE_CHECKING:
 
     from neuralreg.io.dicom_export.scan import Scan
 
-_FROM_BEST = Verdict.OK, Verdict.REVIEW, Verdict.FAILED
-
 
 @dataclass(frozen=True)
 class DoseTerm:
@@ -153,7 +151,7 @@ def accumulate_dose(
             _write_dicom(known, Path(name), scan, results, headers, is_error)
         elif name:
             write_image(target.image(values), name, compress=True)
-    verdict = max((each.verdict for each in results), key=_FROM_BEST.index)
+    verdict = max((each.verdict for each in results), key=lambda each: Verdict(each).severity)
     return AccumulatedDose(target.image(total), target.image(spread), verdict, list(dict.fromkeys(notes)))
 
 

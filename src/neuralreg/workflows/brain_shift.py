@@ -10,7 +10,7 @@ from neuralreg.engines import BRAIN_SHIFT
 from neuralreg.errors import InputError
 from neuralreg.geometry.content_hash import describe_image, is_same_image
 from neuralreg.geometry.grid import Grid, apply_affine
-from neuralreg.geometry.transforms import fit_affine
+from neuralreg.geometry.transforms import fit_affine, rigid_part
 from neuralreg.io.images import ImageSource, load_image
 from neuralreg.io.landmarks import load_tag_pair
 from neuralreg.preparation.scans import Scan, Source
@@ -106,14 +106,10 @@ def _start(case: Case, sweep_grid: Grid) -> np.ndarray:
     if case.initial is None:
         return np.eye(4)
     matrix = fit_affine(case.initial, sweep_grid)
-    left, scales, right = np.linalg.svd(matrix[:3, :3])
+    scales = np.linalg.svd(matrix[:3, :3], compute_uv=False)
     if np.linalg.det(matrix) <= 0 or not np.allclose(scales, 1, atol=0.3):
         raise InputError("initial transform: it mirrors or rescales the head; give a rigid one from ultrasound to MR")
-    if not case.initial.IsLinear():
-        centre = sweep_grid.corners_mm().mean(0)
-        matrix[:3, 3] += (matrix[:3, :3] - left @ right) @ centre
-        matrix[:3, :3] = left @ right
-    return matrix
+    return matrix if case.initial.IsLinear() else rigid_part(matrix, sweep_grid.corners_mm().mean(0))
 
 
 def _earlier_sweep(image: ImageSource, earlier: Result, case: Case) -> Scan:

@@ -1,7 +1,6 @@
 """Every random draw of the simulation, from one seed."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -9,8 +8,6 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from neuralreg.brainshift.generator import voxel_volume
-
-_Item = TypeVar("_Item")
 
 
 class RandomSource:
@@ -25,7 +22,7 @@ class RandomSource:
     def chance(self, probability: float) -> bool:
         return self.uniform(0, 1) < probability
 
-    def choice(self, items: Sequence[_Item]) -> _Item:
+    def choice[Item](self, items: Sequence[Item]) -> Item:
         return items[int(self.numbers.integers(len(items)))]
 
     def direction(self) -> np.ndarray:
