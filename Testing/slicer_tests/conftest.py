@@ -1,4 +1,6 @@
 import sys
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,13 @@ import slicer
 from standins import application, widgets
 
 application.start()  # before the test modules are collected, because the code under test imports `qt`
+
+
+@pytest.fixture(scope="session", autouse=True)
+def each_demo_generated_once():
+    for library, name in ("INRRegistrationLib", "breathing_phantom"), ("MRUSBrainShiftLib", "brain_shift_phantom"):
+        demo = import_module(f"{library}.demo")
+        setattr(demo, name, cache(getattr(demo, name)))
 
 
 @pytest.fixture(autouse=True)

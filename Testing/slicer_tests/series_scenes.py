@@ -4,6 +4,7 @@ import json
 import tempfile
 from contextlib import chdir, contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -49,16 +50,20 @@ def to_frame_ras(points_ras, number):
     return to_frame(np.asarray(points_ras) * scenes.FLIP, number) * scenes.FLIP
 
 
+@cache
+def frame_image(number):
+    points = scenes.voxel_centres_lps(scenes.placed(np.zeros((24, 28, 32)), *GEOMETRY))
+    return scenes.placed(scenes.ramp(to_reference(points, number)).astype(np.float32), *GEOMETRY)
+
+
 def add_series(values=PHASES, browser=True):
     """Each frame shows `scenes.ramp` of the reference's coordinates."""
     sequence = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceNode", "breath")
     sequence.SetIndexName("phase")
     sequence.SetIndexUnit("%")
     sequence.SetIndexType(sequence.NumericIndex if values[0].isdigit() else sequence.TextIndex)
-    points = scenes.voxel_centres_lps(scenes.placed(np.zeros((24, 28, 32)), *GEOMETRY))
     for number, value in enumerate(values):
-        voxels = scenes.ramp(to_reference(points, number)).astype(np.float32)
-        volume = scenes.load_volume(scenes.placed(voxels, *GEOMETRY), "frame")
+        volume = scenes.load_volume(frame_image(number), "frame")
         sequence.SetDataNodeAtValue(volume, value)
         slicer.mrmlScene.RemoveNode(volume)
     if browser:
@@ -76,13 +81,18 @@ def proxy_of(sequence):
     return browser_of(sequence).GetProxyNode(sequence)
 
 
-def _transforms(number, shift_lps):
-    """Shaped like a result: a linear part after a field."""
+@cache
+def _displacements_mm(number, left_mm):
     points = scenes.voxel_centres_lps(scenes.placed(np.zeros((48, 48, 48)), *FIELD_GEOMETRY))
-    linear = sitk.AffineTransform(np.eye(3).ravel(), (number - REFERENCE) * STEP_LPS + shift_lps)
+    return _bump_mm(points, number), to_reference(points - [left_mm, 0, 0], number) - points
+
+
+def _transforms(number, left_mm):
+    """Shaped like a result: a linear part after a field."""
+    linear = sitk.AffineTransform(np.eye(3).ravel(), (number - REFERENCE) * STEP_LPS + [left_mm, 0, 0])
     field, inverse = (
-        sitk.DisplacementFieldTransform(scenes.placed(displacements, *FIELD_GEOMETRY))
-        for displacements in (_bump_mm(points, number), to_reference(points - shift_lps, number) - points)
+        sitk.DisplacementFieldTransform(scenes.placed(each, *FIELD_GEOMETRY))
+        for each in _displacements_mm(number, left_mm)
     )
     return sitk.CompositeTransform([linear, field]), inverse
 
@@ -104,7 +114,7 @@ def known_fits(troubles=None):
         uncertainty = sitk.GetImageFromArray(values.astype(np.float32))
         uncertainty.CopyInformation(rests[0].uncertainty_mm)
         fits.append(number)
-        forward, inverse = _transforms(number, np.array([fits.count(number) - 1.0, 0, 0]))
+        forward, inverse = _transforms(number, fits.count(number) - 1)
         return replace(
             rests[0],
             fixed_to_moving=forward,

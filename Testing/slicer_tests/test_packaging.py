@@ -89,7 +89,7 @@ def test_start_up_imports_no_backend_the_panel_no_torch_and_nothing_freezes_the_
         "import neuralreg\n"
         "from neuralreg.phantoms.breathing import breathing_phantom\n"
         "pair = breathing_phantom(10.0)\n"
-        "neuralreg.register(pair.fixed, pair.moving, settings=neuralreg.Settings(preset='fast', steps=2))\n"
+        "neuralreg.register(pair.fixed, pair.moving, settings=neuralreg.Settings(model='rigid', prealign=False))\n"
         "print(gc.get_freeze_count() > frozen_by_python)\n"
     )
     assert run_script(tmp_path, script) == ["[]", "False", "False"]

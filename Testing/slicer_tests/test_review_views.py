@@ -225,7 +225,7 @@ def test_leaving_restores_the_users_view(view, way_out):
         result.get(role).SetDisplayVisibility(False)
     pick(widget.panel.result_box.selector, result.node)
     box = widget.panel.result_box.view_box
-    for each in (View.GRID, View.FLICKER, View.FUSION):
+    for each in (View.GRID if way_out == "button" else View.DIFFERENCE, View.FLICKER, View.FUSION):  # a grid is slow
         box.buttons[each].click()
     scenes.click_row(box.regions, 0)
     assert view.node.GetSliceToRAS().MultiplyPoint((0, 0, 0, 1))[:3] == pytest.approx((15, -6, 9))

@@ -14,11 +14,11 @@ from slicer_tests.series_scenes import (
     GEOMETRY,
     REFERENCE,
     add_series,
+    frame_image,
     known_fits,
     proxy_of,
     register,
     to_frame_ras,
-    to_reference,
 )
 from slicer_tests.test_panel import choose
 from standins import widgets
@@ -79,7 +79,7 @@ def folder(tmp_path_factory):
     """As the command line writes it, with frame 0 unfinished."""
     folder = tmp_path_factory.mktemp("séries")
     points = scenes.voxel_centres_lps(scenes.placed(np.zeros((24, 28, 32)), *GEOMETRY))
-    frames = [scenes.placed(scenes.ramp(to_reference(points, n)).astype(np.float32), *GEOMETRY) for n in range(4)]
+    frames = list(map(frame_image, range(4)))
     balls = sum(label * (np.linalg.norm(points - [0, y, 0], axis=-1) < 7) for label, y in ((3, -8), (7, 8)))
     labels = scenes.placed(balls.astype(np.uint8), *GEOMETRY)
     for key, value in {"ID": "a", "Name": "GTV", "Layer": "0", "LabelValue": "7"}.items():
