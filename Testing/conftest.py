@@ -1,8 +1,8 @@
 _LONGEST_FILES = (
-    *("test_devices", "test_series", "test_logic", "test_brain_shift", "test_register", "test_training", "test_cores"),
-    *("test_quality", "test_cohort", "test_docs", "test_sliding", "test_review_views", "test_panel", "test_jobs"),
-    *("test_series_panel", "test_any_scan", "test_commands", "test_linear_models", "test_specimens", "test_evaluate"),
-    *("test_real_scans", "test_real_pair", "test_packaging"),
+    *("test_logic", "test_brain_shift", "test_register", "test_real_scans", "test_devices", "test_series"),
+    *("test_cohort", "test_review_views", "test_quality", "test_sliding", "test_cores", "test_training", "test_docs"),
+    *("test_any_scan", "test_panel", "test_packaging", "test_decision", "test_series_panel", "test_evaluate"),
+    *("test_commands", "test_linear_models", "test_real_pair", "test_specimens"),
 )
 
 

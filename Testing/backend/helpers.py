@@ -6,11 +6,14 @@ from scipy.spatial.transform import Rotation
 from neuralreg import Settings
 from neuralreg.cli.main import main
 from neuralreg.geometry.grid import Grid
+from neuralreg.geometry.resampling import crop
 
 QUICK = Settings(preset="fast", steps=90)
+QUICK_LUNGS = Settings(preset="fast", steps=90, region="lungs")
+"""A third of a whole chest's work, for tests that need a good fit but no ribs."""
 BAREST = Settings(preset="fast", steps=5, prealign=False)
 LUNGS_ONLY = Settings(preset="fast", steps=5, prealign=False, region="lungs")
-"""A third of a whole chest's work, for tests of what happens around a fit."""
+"""For tests of what happens around a fit."""
 
 
 def mapped(transform, points):
@@ -46,6 +49,11 @@ def run_command(*arguments):
     raise AssertionError("the command did not exit")
 
 
+def manifest(folder, *lines):
+    (folder / "cases.csv").write_text("\n".join(lines), encoding="utf-8")
+    return folder / "cases.csv"
+
+
 @st.composite
 def grids(draw):
     """Flipped, oblique and anisotropic."""
@@ -53,3 +61,9 @@ def grids(draw):
     direction = Rotation.from_rotvec(random.normal(size=3)).as_matrix() * random.choice([-1, 1], 3)
     size = tuple(random.integers(9, 16, 3).tolist())
     return Grid(size, random.uniform(1, 4, 3), random.uniform(-200, 200, 3), direction)
+
+
+def cropped_head(head):
+    """The MR and the sweep of a brain phantom, cut down for tests that need no accuracy."""
+    us = sitk.Crop(head.us, [18] * 3, [18] * 3)
+    return crop(head.mr, Grid.of(us).corners_mm(), 8), us

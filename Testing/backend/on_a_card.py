@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from backend.helpers import BAREST, mapped
+from backend.helpers import BAREST, LUNGS_ONLY, cropped_head, mapped
 from backend.test_training import label_map
 from neuralreg import Cancelled
 from neuralreg.brainshift.weights import read_tensors
@@ -31,7 +31,7 @@ def answers(device, folder):
     for module in loading, run:
         module.choose_device = lambda _: device
     chest, head = breathing_phantom(spacing_mm=7.0), brain_shift_phantom()
-    in_chest, in_head, brief = chest.fixed_landmarks, head.us_landmarks.points_mm, replace(BAREST, steps=40)
+    in_chest, in_head, brief = chest.fixed_landmarks, head.us_landmarks.points_mm, replace(BAREST, steps=15)
 
     plain = registration.register(chest.fixed, chest.moving, settings=replace(brief, prealign=True, region="body"))
     assert plain.record["device"] == device
@@ -42,15 +42,16 @@ def answers(device, folder):
     continued = registration.register(chest.fixed, chest.moving, settings=others, initial=plain.fixed_to_moving)
     yield "other settings", mapped(continued.fixed_to_moving, in_chest.points_mm)
 
-    frames, long_enough = [chest.fixed, chest.moving, chest.moving], replace(BAREST, steps=60, region="lungs")
+    frames, long_enough = [chest.fixed, chest.moving, chest.moving], replace(LUNGS_ONLY, steps=60)
     series = run.register_series(frames, folder / "series", points=in_chest, settings=long_enough, report=False)
     assert json.loads((series.frames[2].folder / "result.json").read_text())["started_from_frame"] == 1
     yield "series", series.tracks.points_mm
 
-    first = correction.correct_brain_shift(head.mr, head.us)
+    mr, us = cropped_head(head)
+    first = correction.correct_brain_shift(mr, us)
     assert first.record["device"] == device
     yield "sweep", mapped(first.fixed_to_moving, in_head)
-    later = correction.correct_brain_shift(head.mr, head.us, earlier_us=head.us, earlier_result=first)
+    later = correction.correct_brain_shift(mr, us, earlier_us=us, earlier_result=first)
     yield "later sweep", mapped(later.fixed_to_moving, in_head)
 
     dataset = Dataset([Head.from_labels(label_map(0))], templates=[SweepTemplate.plain()])
@@ -73,7 +74,7 @@ def waits_for_each_step(card):
 
 
 if __name__ == "__main__":
-    later_sweep._RECIPE, trainer._VALIDATION_BATCHES = replace(later_sweep._RECIPE, steps=5), 1
+    later_sweep._RECIPE, trainer._VALIDATION_BATCHES = replace(later_sweep._RECIPE, searched_steps=5), 1
     on_cpu = dict(answers("cpu", Path(sys.argv[1], "cpu")))
     with graphics_card.Card() as card:
         on_card = answers(graphics_card.NAME, Path(sys.argv[1], "card"))

@@ -37,7 +37,7 @@ def error_of(result, head):
 
 
 def noise_in_a_part_of(us):
-    part = sitk.Crop(us, [12] * 3, [12] * 3)
+    part = sitk.Crop(us, [18] * 3, [18] * 3)
     fan = sitk.GetArrayViewFromImage(part) > 0
     return with_voxels(part, fan * np.random.default_rng(0).uniform(1, 200, fan.shape))
 
@@ -157,7 +157,7 @@ def test_a_later_sweep_builds_on_the_earlier_result(head, corrected, tmp_path):
 
 
 def test_a_later_sweep_is_tried_again_only_for_a_failure_of_its_own(head, corrected, monkeypatch):
-    monkeypatch.setattr(later_sweep, "_RECIPE", replace(later_sweep._RECIPE, steps=70))
+    monkeypatch.setattr(later_sweep, "_RECIPE", replace(later_sweep._RECIPE, searched_steps=60))
     failed = corrected.with_parts(record={**corrected.record, "qc": {**corrected.record["qc"], "verdict": "failed"}})
     result = correct_brain_shift(head.mr, head.us, earlier_us=head.us, earlier_result=failed)
     assert result.verdict == "failed" and not result.record["retried"]

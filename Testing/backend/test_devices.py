@@ -29,7 +29,7 @@ def test_every_feature_runs_on_another_device_as_on_the_cpu(tmp_path):
     command = [sys.executable, "-m", "backend.on_a_card", tmp_path]
     found = json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
     # The device samples images by another kernel, and a short fit magnifies the rounding. The chest moves by 7 mm.
-    limits = {"pair": 0.5, "other settings": 0.5, "series": 0.5, "sweep": 0.02, "later sweep": 0.02, "training": 1e-6}
+    limits = {"pair": 0.3, "other settings": 0.3, "series": 0.5, "sweep": 0.02, "later sweep": 0.02, "training": 1e-6}
     for name, limit in (limits | {"rigid": 0.5}).items():
         assert found["differences"][name] < limit, name
     assert found["waits"] == 0

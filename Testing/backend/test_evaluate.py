@@ -7,7 +7,7 @@ import pytest
 import SimpleITK as sitk
 from scipy.io import netcdf_file
 
-from backend.helpers import mapped, run_command
+from backend.helpers import cropped_head, mapped, run_command
 from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.landmarks import RAS_TO_LPS
 from neuralreg.io.volumes import dirlab
@@ -112,8 +112,8 @@ def brain():
 def test_brain_shift_sets(brain, tmp_path, data_set, names, write, expected):
     mr_mm, us_mm = brain.mr_landmarks.points_mm, brain.us_landmarks.points_mm
     mr, us, tag = (placed(tmp_path / "set", name) for name in names)
-    write(brain.mr, mr)
-    write(brain.us, us)
+    for image, path in zip(cropped_head(brain), (mr, us), strict=True):
+        write(image, path)
     header = "MNI Tag Point File\nVolumes = 2;\nPoints ="
     np.savetxt(tag, np.hstack([mr_mm * RAS_TO_LPS, us_mm * RAS_TO_LPS]), header=header, footer=";", comments="")
     assert run_command("evaluate", data_set, tmp_path / "set", "-o", tmp_path / "out") == 0

@@ -137,13 +137,13 @@ def test_an_unfinished_fit_is_never_ok(chest):
 def test_a_fit_that_went_nowhere_is_caught_by_the_images_and_not_by_its_step_count(chest, monkeypatch):
     monkeypatch.setattr("neuralreg.fields.optimisers.Adam.step", lambda *_: None)
     moving = placed_by(chest.moving, sitk.Euler3DTransform((0, 0, 0), 0, 0, 0, (9, -9, 9)))
-    result = register(chest.fixed, moving, settings=replace(QUICK, steps=60, prealign=False))
+    result = register(chest.fixed, moving, settings=replace(LUNGS_ONLY, steps=60))
     assert result.verdict != "ok" and all("do not line up" in reason for reason in result.reasons)
 
 
 @pytest.mark.slow
 def test_a_failed_fit_is_tried_again(chest):
     upside_down, stages = with_voxels(chest.moving, sitk.GetArrayFromImage(chest.moving)[::-1, ::-1]), []
-    settings = replace(QUICK, steps=30, prealign=False)
+    settings = replace(LUNGS_ONLY, steps=30)
     result = register(chest.fixed, upside_down, settings=settings, on_progress=lambda now: stages.append(now.stage))
     assert result.verdict == "failed" and result.record["retried"] and stages.count("Trying again") == 1

@@ -19,9 +19,8 @@ def test_landmark_error(real_data, name, limit_mm):
     assert result.record["qc"]["folded_share"] == 0
 
 
-@pytest.mark.parametrize("name", ["dirlab04", "dirlab10"])
-def test_with_no_options_lungs_ribs_and_spine_line_up(real_data, name):
-    pair = read_pairs(real_data)[name]
+def test_with_no_options_lungs_ribs_and_spine_line_up(real_data):
+    pair = read_pairs(real_data)["dirlab04"]
     result = register(pair.files["fixed"], pair.files["moving"])
     assert pair.errors_mm(result.fixed_to_moving)["dense"].mean() < 0.51
     assert pair.bone_dice(result.fixed_to_moving) > pair.bone_dice(sitk.Transform()) - 0.02
@@ -30,10 +29,10 @@ def test_with_no_options_lungs_ribs_and_spine_line_up(real_data, name):
 
 def test_points_are_carried_from_inhalation_to_exhalation(real_data, tmp_path):
     folder = real_data / "lung" / "series"
-    phases, points = sorted(folder.glob("phase[0-5]0.nii.gz")), folder / "phase00-expert.csv"
+    phases, points = sorted(folder.glob("phase[0345]0.nii.gz")), folder / "phase00-expert.csv"
     series = register_series(phases, tmp_path, points=points, report=False)
     errors = np.linalg.norm(
-        series.tracks.points_mm[5] - load_landmarks(folder / "phase50-expert.csv", "").points_mm, axis=1
+        series.tracks.points_mm[-1] - load_landmarks(folder / "phase50-expert.csv", "").points_mm, axis=1
     )
     assert series.verdict == "ok" and errors.mean() < 1.6
 

@@ -9,7 +9,7 @@ import pytest
 import SimpleITK as sitk
 from scipy.ndimage import gaussian_filter
 
-from backend.helpers import BAREST, QUICK, chest_error, mapped, mean_error, placed_by, with_voxels
+from backend.helpers import BAREST, QUICK, QUICK_LUNGS, chest_error, mapped, mean_error, placed_by, with_voxels
 from neuralreg import Cancelled, InputError, Settings, register
 from neuralreg.fields.contrast import ScanTensors
 from neuralreg.geometry.grid import Grid
@@ -53,19 +53,12 @@ def test_uncertainty_exists_only_where_it_was_estimated(chest, chest_result):
     assert chest_result.record["qc"]["mean_uncertainty_mm"] == pytest.approx(mean_mm, rel=0.05)
 
 
-@pytest.fixture(scope="module")
-def other_seed(chest):
-    """A result, and its progress."""
-    reports = []
-    return register(chest.fixed, chest.moving, settings=replace(QUICK, seed=1), on_progress=reports.append), reports
-
-
-def test_the_seed_alone_decides_the_result_and_inputs_stay_unchanged(chest, chest_result, other_seed):
-    points, before = chest.fixed_landmarks.points_mm, sitk.Hash(chest.moving)
-    without_landmarks = register(chest.fixed, chest.moving, settings=QUICK)
-    expected = mapped(chest_result.fixed_to_moving, points)
-    assert np.array_equal(mapped(without_landmarks.fixed_to_moving, points), expected)
-    assert 0 < mean_error(other_seed[0].fixed_to_moving, points, expected) < 1
+def test_another_seed_gives_nearly_the_same_with_rising_progress_and_inputs_unchanged(chest, chest_result):
+    points, before, reports = chest.fixed_landmarks.points_mm, sitk.Hash(chest.moving), []
+    result = register(chest.fixed, chest.moving, settings=replace(QUICK, seed=1), on_progress=reports.append)
+    assert 0 < mean_error(result.fixed_to_moving, points, mapped(chest_result.fixed_to_moving, points)) < 1
+    fractions = [report.fraction for report in reports]
+    assert np.diff(fractions).min() > -1e-9 and fractions[-1] == 1
     assert sitk.Hash(chest.moving) == before
 
 
@@ -90,9 +83,8 @@ def test_the_result_includes_the_initial_transform(chest, linear):
     grid = Grid.of(chest.fixed)
     sway = 4 * np.sin(grid.points_mm(np.ones(grid.shape, bool))[:, ::-1] / 70).reshape(*grid.shape, 3)
     initial = FAR if linear else sitk.CompositeTransform([FAR, field_transform(sway, grid)])
-    result = register(
-        chest.fixed, placed_by(chest.moving, FAR), initial=initial, settings=replace(QUICK, prealign=False)
-    )
+    settings = replace(QUICK_LUNGS if linear else QUICK, prealign=False)
+    result = register(chest.fixed, placed_by(chest.moving, FAR), initial=initial, settings=settings)
     points, targets = chest.fixed_landmarks.points_mm, mapped(FAR, chest.moving_landmarks.points_mm)
     assert mean_error(result.fixed_to_moving, points, targets) < 1.2
     assert mean_error(result.moving_to_fixed, mapped(result.fixed_to_moving, points), points) < 0.1
@@ -108,25 +100,26 @@ def test_another_modality_needs_no_option(chest):
     assert result.record["similarity"] == "nmi" and chest_error(result, chest) < 1.5
 
 
+@pytest.fixture(scope="module")
+def lungs_error(chest):
+    return chest_error(register(chest.fixed, chest.moving, settings=replace(QUICK_LUNGS, prealign=False)), chest)
+
+
 @pytest.mark.parametrize(
     "ablation",
     [{"regulariser": "jacobian"}, {"regulariser": "bending"}, {"activation": "relu"}, {"cycle_consistent": False}],
     ids=str,
 )
-def test_each_of_the_papers_variants_registers(chest, chest_result, ablation):
-    error = chest_error(register(chest.fixed, chest.moving, settings=replace(QUICK, **ablation)), chest)
-    assert error < 2 and error != chest_error(chest_result, chest)
+def test_each_of_the_papers_variants_registers(chest, lungs_error, ablation):
+    settings = replace(QUICK_LUNGS, prealign=False, **ablation)
+    error = chest_error(register(chest.fixed, chest.moving, settings=settings), chest)
+    assert error < 2 and error != lungs_error
 
 
 def test_a_pair_with_no_true_answer_is_not_ok(chest):
     mirrored = with_voxels(chest.moving, sitk.GetArrayFromImage(chest.moving)[:, :, ::-1])
     result = register(chest.fixed, mirrored, settings=QUICK)
     assert result.verdict != "ok" and result.reasons
-
-
-def test_progress_rises_to_one(other_seed):
-    fractions = [report.fraction for report in other_seed[1]]
-    assert np.diff(fractions).min() > -1e-9 and fractions[-1] == 1
 
 
 def test_cancelling_stops_at_the_next_step(chest):

@@ -12,9 +12,10 @@ import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.helpers import LUNGS_ONLY, QUICK, mapped, run_command, with_voxels
+from backend.helpers import LUNGS_ONLY, QUICK_LUNGS, mapped, run_command, with_voxels
 from neuralreg import Cancelled, InputError, Landmarks, load_result, load_series, register_series
 from neuralreg.io.landmarks import load_landmarks, write_landmarks
+from neuralreg.workflows.series.frame_fitting import WarmStartChain
 from neuralreg.workflows.series.reference import Reference
 from neuralreg.workflows.series.tracks import Tracks
 
@@ -47,12 +48,19 @@ def frames(chest):
 def inputs(chest):
     labels = ["=1+1", "<b>", *chest.fixed_landmarks.labels[2:], "far corner"]
     points = Landmarks([*chest.fixed_landmarks.points_mm, chest.fixed.GetOrigin()], labels)
-    return {"reference": REFERENCE, "points": points, "labels": chest.fixed_mask * 7, "settings": QUICK}
+    return {"reference": REFERENCE, "points": points, "labels": chest.fixed_mask * 7, "settings": QUICK_LUNGS}
 
 
 @pytest.fixture(scope="module")
 def series(tmp_path_factory, frames, inputs):
     return register_series(frames, tmp_path_factory.mktemp("series"), **inputs)
+
+
+@pytest.fixture
+def no_fit(frames, monkeypatch):
+    """For tests of the folder: every frame is found to rest."""
+    at_rest = Reference.load(frames[REFERENCE], {}, None, None, None).identity_outcome()
+    monkeypatch.setattr(WarmStartChain, "fit", lambda *_: at_rest)
 
 
 def started_from(frame):
@@ -116,15 +124,17 @@ def test_a_cancelled_series_keeps_its_frames_and_goes_on_to_the_same_result(seri
     np.testing.assert_array_equal(resumed.tracks.points_mm, series.tracks.points_mm[[1, 2, 5]])
 
 
+@pytest.mark.usefixtures("no_fit")
 def test_an_error_in_a_callback_is_not_taken_for_a_bad_frame(frames, tmp_path):
     def on_frame(frame):
         raise InputError("the caller's own")
 
     with pytest.raises(InputError, match="the caller's own"):
-        register_series(frames[1:3], tmp_path, settings=QUICK, report=False, on_frame=on_frame)
+        register_series(frames[1:3], tmp_path, settings=LUNGS_ONLY, report=False, on_frame=on_frame)
     assert [frame.verdict for frame in load_series(tmp_path).frames] == ["ok", "pending"]
 
 
+@pytest.mark.usefixtures("no_fit")
 def test_a_frame_that_cannot_be_saved_stops_the_series(frames, tmp_path, monkeypatch):
     def full_disk(*_, **__):
         raise OSError("no space left")
@@ -147,11 +157,12 @@ def test_small_maps_hold_the_same_values(frames, inputs, tmp_path):
     np.testing.assert_array_equal(full, small)
 
 
+@pytest.mark.usefixtures("no_fit")
 def test_a_folder_with_another_series_is_refused_unless_overwritten(series, frames, inputs, tmp_path):
     folder = shutil.copytree(series.folder, tmp_path / "copy")
     (folder / "frame-005/notes.txt").write_text("mine")
     with pytest.raises(InputError, match="differs in seed"):
-        register_series(frames, folder, **{**inputs, "settings": replace(QUICK, seed=1)})
+        register_series(frames, folder, **{**inputs, "settings": replace(QUICK_LUNGS, seed=1)})
     with pytest.raises(InputError, match="differs in frame 5"):
         register_series([*frames[:5], frames[0]], folder, **inputs)
     with pytest.raises(InputError, match="would replace the input"):
@@ -206,6 +217,7 @@ def test_a_frame_with_a_cut_file_is_never_ok(series, frames, inputs, tmp_path, n
     assert path.read_bytes() == cut
 
 
+@pytest.mark.usefixtures("no_fit")
 def test_overwrite_keeps_files_that_the_old_series_did_not_write(frames, inputs, tmp_path):
     options = {"settings": LUNGS_ONLY, "report": False, "overwrite": True}
     register_series(frames[1:3], tmp_path, **options)
@@ -222,6 +234,7 @@ def test_overwrite_keeps_files_that_the_old_series_did_not_write(frames, inputs,
     assert [path.read_text() for path in mine] == ["mine"] * 3 and load_series(tmp_path).frames[1].folder
 
 
+@pytest.mark.usefixtures("no_fit")
 def test_a_file_system_without_locks_still_takes_a_series(frames, tmp_path, monkeypatch):
     def no_locks(*_):
         raise OSError(errno.ENOLCK, "No locks available")
@@ -230,6 +243,7 @@ def test_a_file_system_without_locks_still_takes_a_series(frames, tmp_path, monk
     assert register_series(frames[1:3], tmp_path, settings=LUNGS_ONLY, report=False).frames[1].folder
 
 
+@pytest.mark.usefixtures("no_fit")
 def test_a_second_run_cannot_enter_a_folder_in_use(frames, tmp_path):
     def second_run(_):
         with pytest.raises(InputError, match="another run is writing"):

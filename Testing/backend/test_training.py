@@ -3,7 +3,8 @@ import pytest
 import SimpleITK as sitk
 import torch
 
-from backend.helpers import run_command
+from backend.helpers import cropped_head, run_command
+from neuralreg import correct_brain_shift
 from neuralreg.brainshift.generator import Generator, window_likelihoods
 from neuralreg.brainshift.posterior import SmoothPrior
 from neuralreg.brainshift.weights import SHIPPED, load_generator, read_tensors
@@ -13,7 +14,7 @@ from neuralreg.research.simulation.anatomy import Head
 from neuralreg.research.simulation.pairs import AlignedPair
 from neuralreg.research.simulation.random_source import RandomSource
 from neuralreg.research.simulation.sweep_template import SweepTemplate
-from neuralreg.research.training import trainer
+from neuralreg.research.training import datasets, trainer
 from neuralreg.research.training.datasets import Dataset, split
 from neuralreg.research.training.examples import CUBE_VOXELS, ReplayBuffer, warp
 from neuralreg.research.training.gan import GAN
@@ -149,13 +150,20 @@ def test_training_data_is_never_passed_over(tmp_path, monkeypatch, capsys, optio
 
 
 @pytest.mark.slow
-def test_fine_tuning_learns_only_from_pairs_that_align_with_confidence(tmp_path, capsys):
-    head = brain_shift_phantom()
-    fan = sitk.GetArrayViewFromImage(head.us) > 0
-    noise = Grid.of(head.us).image(fan * np.random.default_rng(0).uniform(1, 200, fan.shape))
-    for patient, us in (("a", head.us), ("b", noise), ("c", head.us)):
+def test_fine_tuning_learns_only_from_pairs_that_align_with_confidence(tmp_path, capsys, monkeypatch):
+    results = []
+
+    def correct(mr, us, **options):
+        """The patients have the same scans, so they are aligned once, and the second is put in doubt."""
+        results.append(results[0] if results else correct_brain_shift(mr, us, **options))
+        doubted = {**results[0].record, "qc": {"verdict": "review"}}
+        return results[0].with_parts(record=doubted) if us.parent.name == "b" else results[0]
+
+    monkeypatch.setattr(datasets, "correct_brain_shift", correct)
+    mr, us = cropped_head(brain_shift_phantom())
+    for patient in "abc":
         (tmp_path / "pairs" / patient).mkdir(parents=True)
-        sitk.WriteImage(head.mr, tmp_path / "pairs" / patient / "MR.nrrd")
+        sitk.WriteImage(mr, tmp_path / "pairs" / patient / "MR.nrrd")
         sitk.WriteImage(us, tmp_path / "pairs" / patient / "us-before.nrrd")
     steps = "--contrastive-steps", 1, "--adversarial-steps", 1
     assert run_command("train", "-o", tmp_path / "out", "--pairs", tmp_path / "pairs", *steps) == 0

@@ -4,9 +4,10 @@ Like CUDA it refuses to mix its tensors with the CPU's, or to hand them to numpy
 their rounding or their speed. Registering a device cannot be undone, so use it in a process of its own.
 """
 
+from functools import cache
+
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
-from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 NAME = "card"
@@ -47,7 +48,13 @@ class Card(TorchDispatchMode):
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         kwargs, kind = kwargs or {}, operation.overloadpacket
-        tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+        tensors = []
+
+        def unwrap(tensor):
+            tensors.append(tensor)
+            return getattr(tensor, "stored", tensor)
+
+        stored_args, stored_kwargs = with_tensors(args, unwrap), with_tensors(kwargs, unwrap)
         from_card = any(isinstance(each, CardTensor) for each in tensors)
         to_card = torch.device(kwargs["device"]).type == NAME if kwargs.get("device") else from_card
         if not (from_card or to_card):
@@ -61,9 +68,22 @@ class Card(TorchDispatchMode):
 
         if kind is aten._conj:  # a lazy view, which torch would ignore at this level
             return CardTensor(args[0].stored.conj_physical())
-        stored_args, stored_kwargs = tree_map(lambda each: getattr(each, "stored", each), (args, kwargs))
         result = operation(*stored_args, **stored_kwargs | ({"device": "cpu"} if "device" in kwargs else {}))
         if not to_card or (kind is aten.copy_ and not isinstance(args[0], CardTensor)):
             return result
-        result = tree_map(lambda each: CardTensor(each) if isinstance(each, torch.Tensor) else each, result)
-        return return_and_correct_aliasing(operation, args, kwargs, result)
+        result = with_tensors(result, CardTensor)
+        return return_and_correct_aliasing(operation, args, kwargs, result) if has_aliases(operation) else result
+
+
+def with_tensors(value, change):
+    """Like torch's `tree_map` over the tensors in `value`, which would take most of a test's time."""
+    if isinstance(value, torch.Tensor):
+        return change(value)
+    if isinstance(value, (list, tuple)):
+        return type(value)([with_tensors(each, change) for each in value])
+    return {key: with_tensors(each, change) for key, each in value.items()} if isinstance(value, dict) else value
+
+
+@cache
+def has_aliases(operation):
+    return any(each.alias_info for each in operation._schema.arguments)
