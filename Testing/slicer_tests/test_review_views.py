@@ -64,7 +64,7 @@ def test_side_by_side_is_linked_outlives_saving_and_gives_the_layout_back(second
     view.logic.StartSliceOffsetInteraction()
     view.logic.SetSliceOffset(7)
     view.logic.EndSliceOffsetInteraction()
-    assert second_view.pixel_positions_ras() == pytest.approx(view.pixel_positions_ras())
+    np.testing.assert_allclose(second_view.pixel_positions_ras(), view.pixel_positions_ras(), 1e-6, 1e-12)
     screen.leave()
     assert layout.GetViewArrangement() == layout.SlicerLayoutFourUpView
     assert second_view.node.GetOrientation() == "Sagittal" and not view.logic.GetSliceCompositeNode().GetLinkedControl()
@@ -225,7 +225,7 @@ def test_leaving_restores_the_users_view(view, way_out):
         result.get(role).SetDisplayVisibility(False)
     pick(widget.panel.result_box.selector, result.node)
     box = widget.panel.result_box.view_box
-    for each in (View.GRID if way_out == "button" else View.DIFFERENCE, View.FLICKER, View.FUSION):  # a grid is slow
+    for each in (View.GRID, View.FLICKER, View.FUSION):
         box.buttons[each].click()
     scenes.click_row(box.regions, 0)
     assert view.node.GetSliceToRAS().MultiplyPoint((0, 0, 0, 1))[:3] == pytest.approx((15, -6, 9))
@@ -235,7 +235,8 @@ def test_leaving_restores_the_users_view(view, way_out):
 
     box.leave_button.click() if way_out == "button" else widget.exit()
 
-    assert view.pixel_positions_ras() == pytest.approx(positions) and np.array_equal(view.render(), picture)
+    np.testing.assert_allclose(view.pixel_positions_ras(), positions, 1e-6, 1e-12)
+    assert np.array_equal(view.render(), picture)
     assert not scratch.nodes() and not box.flicker_timer.isActive() and not box.leave_button.enabled
     application.close_panel(widget)
 
