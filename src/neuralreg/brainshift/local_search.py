@@ -94,7 +94,7 @@ class _Matches:
 
     def _gains(self, shift_mm: Tensor, steps_mm: Tensor) -> Tensor:
         """(move, cells...): what each cell gains by a move from `shift_mm` of one of the `steps_mm` along each axis."""
-        i, j, k = self._weights(shift_mm[0][:, self._inside, None] + steps_mm, 1.5)[..., 0]
+        i, j, k = self._weights(shift_mm[0][:, self._inside][..., None] + steps_mm, 1.5)[..., 0]
         planes = (k @ self._scores.flatten(2)).unflatten(2, (_WINDOW, _WINDOW))
         scores = (j[:, None] @ (planes.flatten(1, 2) @ i.mT).unflatten(1, planes.shape[1:3])).flatten(1)
         return self._on_cells((scores - scores[:, scores.shape[1] // 2, None])[:, None])[0]
