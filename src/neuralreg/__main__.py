@@ -1,3 +1,3 @@
-from neuralreg.cli.main import main
+from neuralreg.cli.main import run
 
-main()
+run()

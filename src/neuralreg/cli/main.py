@@ -1,5 +1,6 @@
 """The command's entry point, and how each kind of ending maps to an exit status."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -50,3 +51,15 @@ def main(arguments: list[str] | None = None) -> None:
             raise
         say_error(str(error))
         sys.exit(EXIT_REFUSED if isinstance(error, InputError) else EXIT_ERROR)
+
+
+def run() -> None:
+    """The installed command. A pair leaves nothing open, so it skips the half second that unloading torch takes."""
+    try:
+        main()
+    except SystemExit as ending:
+        if sys.argv[1:2] not in ([engine.command] for engine in ENGINES) or not isinstance(ending.code, int):
+            raise
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(ending.code)
