@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import SimpleITK as sitk
@@ -50,10 +50,8 @@ class Volume:
 
     def at_indices(self, indices: Tensor) -> Tensor:
         """Like `sample`, at voxel indices [3 (i, j, k), ...]."""
-        chunks = indices.flatten(1).split(_CHUNK_POINTS if indices.device.type == "cpu" else 2**30, 1)
-        return torch.cat([interpolation.trilinear(self.values, each) for each in chunks], 1).unflatten(
-            1, indices.shape[1:]
-        )
+        found = _in_chunks(partial(interpolation.trilinear, self.values), indices.flatten(1))
+        return found.unflatten(1, indices.shape[1:])
 
     def sample_nearest(self, points_mm: Tensor) -> Tensor:
         """The nearest voxel's values [channel, ...] at points (..., 3), and 0 beyond the grid."""
@@ -126,12 +124,16 @@ class Volume:
 
     def _sample(self, points_mm: Tensor, read: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
         linear, offset = self._world_to_index
-        chunks = points_mm.reshape(-1, 3).split(_CHUNK_POINTS if points_mm.device.type == "cpu" else 2**30)
         values = self.values.contiguous()
-        samples = [read(values, torch.addmm(offset, linear, chunk.T)) for chunk in chunks]
-        return (torch.cat(samples, -1) if len(samples) > 1 else samples[0]).view(
-            len(self.values), *points_mm.shape[:-1]
-        )
+        found = _in_chunks(lambda chunk: read(values, torch.addmm(offset, linear, chunk)), points_mm.reshape(-1, 3).T)
+        return found.view(len(values), *points_mm.shape[:-1])
+
+
+def _in_chunks(read: Callable[[Tensor], Tensor], places: Tensor) -> Tensor:
+    """What `read` gives (channel, n) at places (3, n)."""
+    if places.device.type != "cpu" or places.shape[1] <= _CHUNK_POINTS:
+        return read(places)
+    return torch.cat([read(chunk) for chunk in places.split(_CHUNK_POINTS, 1)], -1)
 
 
 def transform_points(matrix: Tensor, points: Tensor) -> Tensor:
