@@ -26,18 +26,22 @@ _STEPS_BETWEEN_MEETINGS = 5
 _LONE_ROUNDS = 2
 """For a fine grid that no coarser one has prepared."""
 _EASINGS = 8
-_POOR_AGREEMENT, _FAIR_AGREEMENT, _GOOD_AGREEMENT = 0.45, 0.6, 0.75
+_POOR_AGREEMENT, _GOOD_AGREEMENT = 0.48, 0.75
 _INTRICATE_ABOVE = 0.3
 """Of the disagreement that the networks leave, the share that the coarsest grid removes."""
 _SLIGHT_BELOW_VOXELS = 2.25
 """For the displacement that a twentieth of the region exceeds."""
-_STIFF, _PLAIN = Manner(blur_cells=2.2), Manner(blur_cells=0.7, rate=1.8, slowing=0.5, directedness=0.8)
+_MANNER_AT_AGREEMENT = {
+    0.45: Manner(blur_cells=3.2, tone_weight=16),  # a cone beam's fine edges are mostly streaks, but its tones hold
+    0.5: Manner(blur_cells=1.7),
+    0.6: Manner(blur_cells=0.7, rate=1.8, slowing=0.5, directedness=0.8),
+}
 _TRIAL = Manner(rate=1.8, directedness=0.8, image_blur_cells=0.3)
 _INTRICATE = replace(
     _TRIAL, blur_cells=0, damping=0.2, slowing=0.6, window_cells=2, tone_weight=4, shading_per_breadth=0.1
 )
 """For two people's folded anatomy, such as the cortex."""
-_SLIDING = Manner(damping=0.1, rate=1.2, slowing=0.6, directedness=0.95, tone_weight=1.5)
+_SLIDING = Manner(blur_cells=0.6, damping=0.1, rate=1.2, slowing=0.6, directedness=0.95, tone_weight=0.4)
 """For one person's organs after a large motion, whose vessels still match one by one."""
 _SLIGHT = Manner(blur_cells=1, damping=1, slowing=0.8, tone_weight=10)
 """Where little moved, what is left is mostly noise, and only clear outlines are followed."""
@@ -69,6 +73,7 @@ def grid_consensus(
     report: Reporter,
     *,
     same_contrast: bool,
+    in_hounsfield: bool,
 ) -> GridConsensus:
     """Refine both directions on ever finer grids. Every few steps they meet halfway, as in Eq. 9.
 
@@ -82,19 +87,23 @@ def grid_consensus(
     last, witness = first, Witness.of(scans[0], voxel_mm)
     share, agreement = witness.demand_for(scans[1], first.halfway)
 
-    if same_contrast and share > 0.5 and recipe.grids:  # two modalities share too little detail
+    # Two modalities share too little detail, even where their organs are equally bright.
+    if same_contrast and (in_hounsfield or agreement > _POOR_AGREEMENT) and share > 0.5 and recipe.grids:
         refined, adding = partial(_refined, scans, reach_mm), report.begin(report.stage, 0.1, 1)
         coarse, *finer = _levels(recipe.grids, breadth_mm, voxel_mm)
         last = refined(first, [coarse], _TRIAL, report.begin(report.stage, 0, 0.1))
         gain = (witness.overall(scans[1], last.halfway) - agreement) / (1.001 - agreement)
         if gain > _INTRICATE_ABOVE:
             last = refined(last, finer, _INTRICATE, adding)
-        elif agreement > _GOOD_AGREEMENT:
-            is_slight = reach_of(first.halfway, scans[0].region) < _SLIGHT_BELOW_VOXELS * voxel_mm
-            last = refined(first, [(finer[-1][0], _LONE_ROUNDS)], _SLIGHT if is_slight else _SLIDING, adding)
-        else:
+        elif agreement <= _GOOD_AGREEMENT:
             # The networks hold nearly all of the motion, and a supple grid would follow noise and what has changed.
             last = refined(first, [(finer[0][0], coarse[1])], _plain_manner(agreement), adding)
+        elif reach_of(first.halfway, scans[0].region) < _SLIGHT_BELOW_VOXELS * voxel_mm:
+            last = refined(first, [(finer[-1][0], _LONE_ROUNDS)], _SLIGHT, adding)
+        else:
+            # Thick slices show more within them than a mean voxel does.
+            finest_mm = max(breadth_mm / recipe.grids[-1][0], 0.8 * voxel_mm, scans[0].region.grid.spacing_mm.min())
+            last = refined(first, [(1.3 * finer[-1][0], _LONE_ROUNDS), (finest_mm, 1)], _SLIDING, adding)
 
     field = last.halfway
     gaps_mm = [
@@ -110,13 +119,8 @@ def grid_consensus(
 
 def _plain_manner(agreement: float) -> Manner:
     """The poorer the agreement, the stiffer."""
-    stiff, plain = astuple(_STIFF), astuple(_PLAIN)
-    return Manner(
-        *(
-            float(np.interp(agreement, [_POOR_AGREEMENT, _FAIR_AGREEMENT], each))
-            for each in zip(stiff, plain, strict=True)
-        )
-    )
+    each_number = zip(*map(astuple, _MANNER_AT_AGREEMENT.values()), strict=True)
+    return Manner(*(float(np.interp(agreement, list(_MANNER_AT_AGREEMENT), each)) for each in each_number))
 
 
 def _refined(

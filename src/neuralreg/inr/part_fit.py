@@ -82,15 +82,14 @@ def fit_part(
     if recipe.grids and not networks:
         searched, alikeness, is_far = searched_fields(scans, scale, found, report.begin("Searching", 0.1, 0.25))
         recipe = after_search(recipe, similarity, alikeness, is_far=is_far)
-    fit, grids = (
-        replace(fit_for(Batches(scans, scale, recipe, similarity, generator), settings), searched=searched),
-        None,
-    )
+    fit = replace(fit_for(Batches(scans, scale, recipe, similarity, generator), settings), searched=searched)
     fitting = report.begin("Fitting", *((0.25, 0.65) if recipe.grids else (0.1, 1)))
     networks, contrasts = fit.run(fitting, fit.imitating() if searched else networks)
+    grids = None
     if recipe.grids:
-        adding, is_same = report.begin("Adding detail", 0.65, 1), agreement > SAME_CONTRAST_ABOVE
-        grids = grid_consensus(networks, scans, scale.voxel_mm, recipe, adding, same_contrast=is_same)
+        kinds = {"same_contrast": agreement > SAME_CONTRAST_ABOVE, "in_hounsfield": part.is_in_hounsfield}
+        adding = report.begin("Adding detail", 0.65, 1)
+        grids = grid_consensus(networks, scans, scale.voxel_mm, recipe, adding, **kinds)
     state, prealigned = WarmStart(networks, linear, similarity), not np.array_equal(found, np.eye(4))
     return PartFit(state, *scans, contrasts, scale, part.profile, recipe, prealigned, mirror_share, grids)
 

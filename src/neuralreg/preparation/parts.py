@@ -20,6 +20,8 @@ class Part:
     fixed: Scan
     moving: Scan
     profile: Profile
+    is_in_hounsfield: bool = False
+    """Whether both scans are known to be CT."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def prepare_pair(
     def part(region: Region, profile: Profile, sides: list[tuple[Source, Survey]]) -> Part:
         window, voxels = None if as_published else profile.ct_window_hu, int(profile.voxel_share * most_voxels)
         fixed, moving = (prepare_scan(*side, region, voxels, window) for side in sides)
-        return Part(fixed, moving, profile)
+        return Part(fixed, moving, profile, all(survey.intensities.is_ct for survey in surveys))
 
     masks_are_lung = [survey.is_mostly_lung(source.mask) for source, survey in sides if source.mask is not None]
     if region is Region.AUTO:
