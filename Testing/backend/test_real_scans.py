@@ -19,8 +19,9 @@ def test_landmark_error(real_data, name, limit_mm):
     assert result.record["qc"]["folded_share"] == 0
 
 
-def test_with_no_options_lungs_ribs_and_spine_line_up(real_data):
-    pair = read_pairs(real_data)["dirlab04"]
+@pytest.mark.parametrize("name", ["dirlab04", "dirlab10"])
+def test_with_no_options_lungs_ribs_and_spine_line_up(real_data, name):
+    pair = read_pairs(real_data)[name]
     result = register(pair.files["fixed"], pair.files["moving"])
     assert pair.errors_mm(result.fixed_to_moving)["dense"].mean() < 0.51
     assert pair.bone_dice(result.fixed_to_moving) > pair.bone_dice(sitk.Transform()) - 0.02

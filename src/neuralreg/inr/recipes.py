@@ -117,6 +117,7 @@ def adapted(recipe: Recipe, profile: Profile) -> Recipe:
             steps=recipe.searched_steps,
             learning_rate=Recipe.learning_rate,
             warm_up_steps=5,
+            # The search has done the wide blurs' work.
             blurs_per_extent=tuple(each / 4 for each in recipe.blurs_per_extent[:-1]),
             steps_per_blur=0.3,
             contrast_window_voxels=3,

@@ -28,9 +28,7 @@ from neuralreg.results.result import Result
 from neuralreg.runtime.progress import Reporter
 from neuralreg.settings import BrainShiftSettings, Settings, Similarity
 
-_RECIPE = Recipe(
-    depth=3, focus=0, jacobian_weight=0.05, diffusion_weight=0.6, blurs_per_extent=(1 / 20, 1 / 40, 1 / 80)
-)
+_RECIPE = Recipe(depth=3, focus=0, jacobian_weight=0.05, diffusion_weight=0.6, blurs_per_extent=(1 / 20, 1 / 40))
 """A stiffer fit than for breathing, since speckle differs between sweeps and a cavity must not pull tissue in."""
 _FIELD_SPACING_MM = 1.5
 
