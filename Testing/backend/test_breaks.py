@@ -38,6 +38,13 @@ def test_a_straight_edge_within_the_slices_is_no_break():
     assert marked_heights(found(TEXTURE + (np.arange(60) > 30)[:, None].astype(np.float32))) == []
 
 
+@pytest.mark.parametrize(("strength", "heights"), [(1.3, []), (4, list(range(19, 31)))])
+def test_streaks_that_begin_between_two_slices_are_a_break_only_if_strong(strength, heights):
+    voxels = TEXTURE.copy()
+    voxels[20:30] += strength * TEXTURE.std() * np.sin(np.arange(60) / 3)
+    assert marked_heights(found(voxels)) == heights
+
+
 def test_a_single_break_marks_both_sides():
     assert marked_heights(found(np.delete(TEXTURE, slice(30, 35), 0))) == list(range(22, 38))
 

@@ -8,7 +8,7 @@ from scipy import ndimage
 from neuralreg.fields.contrast import ScanTensors
 from neuralreg.fields.dense.agreement import Witness
 from neuralreg.fields.dense.detail import Described, Manner, balanced, with_detail
-from neuralreg.fields.dense.search import searched, second_opinion
+from neuralreg.fields.dense.search import searched
 from neuralreg.fields.volume import Volume
 from neuralreg.geometry.grid import Grid
 from neuralreg.preparation.scans import Scan
@@ -40,12 +40,6 @@ def miss_mm(found, along_x_mm):
 @pytest.mark.parametrize("contrast", [np.positive, np.negative])
 def test_the_search_finds_a_shift_of_several_cells_in_any_contrast(contrast):
     assert miss_mm(searched(seen_through(6), scan(contrast(TEXTURE)), 3), 6) < 0.5
-
-
-def test_a_second_opinion_measures_what_a_field_left():
-    fixed, moving = seen_through(6), scan(TEXTURE)
-    right, wrong = (second_opinion(fixed, moving, 3, field(each)).sample(INNER)[:2].mean(1) for each in (6, 0))
-    assert right[0] < 0.5 and right[1] < 2 and wrong.tolist() == pytest.approx([6, 6], abs=1)
 
 
 @pytest.mark.parametrize("manner", [Manner(), Manner(rate=1.5, slowing=0.5, directedness=0.9)])

@@ -88,7 +88,7 @@ def test_the_bound_covers_the_true_error(chest, chest_result):
 
 @pytest.mark.slow
 def test_a_lesion_in_one_image_raises_the_bound_and_is_listed(chest, chest_result, monkeypatch):
-    monkeypatch.setattr("neuralreg.quality.thresholds.PLACE_SHARE", 1e-5)
+    monkeypatch.setattr("neuralreg.quality.thresholds.CHEST_PLACE_SHARE", 1e-6)
     grid, lungs = Grid.of(chest.fixed), sitk.GetArrayFromImage(chest.fixed_mask) > 0
     depth = sitk.GetArrayFromImage(sitk.SignedMaurerDistanceMap(chest.fixed_mask, True))
     centre = grid.points_mm(depth == depth.max())[0]

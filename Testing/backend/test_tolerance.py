@@ -37,7 +37,7 @@ MISMATCH = Check(Verdict.REVIEW, "Structures do not line up.", Concern.TWO_PEOPL
 
 @pytest.fixture(autouse=True)
 def _small_places(monkeypatch):
-    monkeypatch.setattr("neuralreg.quality.thresholds.PLACE_SHARE", 0.002)
+    monkeypatch.setattr("neuralreg.quality.thresholds.PLACE_SHARE", 0.0002)
 
 
 def within(centre_mm, radius_mm):
@@ -63,10 +63,19 @@ def test_places_are_separate_worst_first_and_neither_specks_nor_sheets():
     sheet, speck = np.zeros(GRID.shape, bool), within((0, -30, 0), 3)
     sheet[-1] = True
     bound = 2.0 + 6 * within(-AT, 12) + 10 * within(AT, 14) + 50 * (sheet | speck)
-    places = find_places(bound, np.ones(GRID.shape, bool), GRID, 5, least_share=0.002, least_thickness=0.05)
+    places = find_places(bound, np.ones(GRID.shape, bool), GRID, 5, least_share=0.0002, least_thickness=0.05)
     assert [each.error_bound_mm for each in places] == [12, 8]
     np.testing.assert_allclose([each.position_mm for each in places], [AT, -AT], atol=3)
     np.testing.assert_allclose([each.volume_ml for each in places], 4.19e-3 * np.array([14, 12]) ** 3, rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("bound_mm", "radius_mm", "is_place"), [(7, 20, False), (20, 20, True), (20, 9, False), (2000, 9, False)]
+)
+def test_a_place_counts_by_the_errors_that_it_is_expected_to_hold(bound_mm, radius_mm, is_place):
+    """However wide its bound, a place holds no more errors than points."""
+    bound, least_share = np.where(within(AT, radius_mm), bound_mm, 2.0), within(AT, 12).mean()
+    assert len(find_places(bound, np.ones(GRID.shape, bool), GRID, 5, least_share, 0.05)) == is_place
 
 
 def test_a_place_asks_for_review_and_is_said_in_plain_words(tmp_path, capsys):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import SimpleITK as sitk
 import torch
 from known_answers import known_warp, log_uniform, voxels_of
 
@@ -44,8 +45,13 @@ def generated_case(random, is_airy):
     deviation = log_uniform(random, 0.002, 0.03)
     case = case.with_both(lambda image: voxels_of(image) + deviation * random.noise(*shape).numpy())
     if not is_airy:
-        return case
+        return _with_thick_slices(case, random.choice([2, 3])) if random.chance(0.3) else case
     return replace(case, masks={"fixed_mask": resample(mask, grid, motion, fill=0, nearest=True), "moving_mask": mask})
+
+
+def _with_thick_slices(case, factor):
+    fixed, moving = (sitk.BinShrink(each, [1, 1, factor]) for each in (case.fixed, case.moving))
+    return replace(case, fixed=fixed, moving=moving)
 
 
 def _body(shape, random):

@@ -28,6 +28,7 @@ from neuralreg.quality import thresholds
 from neuralreg.quality.checks import transform_checks, two_people_checks
 from neuralreg.quality.judging import Demand, Judgement
 from neuralreg.quality.outcome import Outcome
+from neuralreg.settings import Region
 
 COVERAGE = 0.95
 NOTABLE_MM, FAR_MM, MOST_FAR = 3, 5, 0.03
@@ -59,8 +60,7 @@ class Observed:
                 held, rows, unit_mm, added_mm, factors = (
                     arrays[f"{name}.{part}.{key}"] for key in ("held", "rows", "unit", "added", "factor")
                 )
-                rows, region_rows = (torch.tensor(each).float() for each in (rows, arrays[f"map.{part}.rows"]))
-                both[:, held] = unit_mm * uncalibrated(layers, rows, region_rows).numpy(), added_mm, factors
+                both[:, held] = unit_mm * uncalibrated(layers, torch.tensor(rows).float()).numpy(), added_mm, factors
 
     def bounds_mm(self, name, calibration):
         """NaN where nothing was estimated."""
@@ -80,7 +80,8 @@ class Observed:
         grid = Grid(tuple(self.facts["map"]["size"]), np.array(self.facts["map"]["spacing_mm"]), np.zeros(3), np.eye(3))
         bound = grid.image(self.bounds_mm("map", calibration).reshape(grid.shape))
         sizes = {name: min(getattr(scale, name) for scale in scales) for name in ("voxel_mm", "resolution_mm")}
-        outcome = Outcome(sitk.Transform(), sitk.Transform(), bound, bound, 0, sizes, checks, {})
+        details = {"region": {"fixed": Region.CHEST if len(parts) > 1 else Region.BODY}}
+        outcome = Outcome(sitk.Transform(), sitk.Transform(), bound, bound, 0, sizes, checks, details)
         return Judgement(outcome, checks, Demand.of(outcome, None, different_subjects)).conclusion({}, {})
 
     def truth(self):

@@ -30,7 +30,8 @@ def observe(run, folder, device, seed):
     stride = round((outer.values.numel() / MAP_VOXELS) ** (1 / 3))
     coarse = outer.strided(subsampled(outer.values, stride), stride)
     places = {name: outer.values.new_tensor(fixed) for name, (fixed, _) in case.partners.items()}
-    arrays = _evidence_at(places | {"map": coarse.centres().view(-1, 3)}, parts, deformation)
+    suspicions = Suspicions.of(parts)
+    arrays = _evidence_at(places | {"map": coarse.centres().view(-1, 3)}, parts, deformation, suspicions)
     errors_mm = case.errors_mm(transform)
 
     scales = [part.fit.scale for part in parts]
@@ -45,7 +46,7 @@ def observe(run, folder, device, seed):
             for part, scale, own in zip(parts, scales, measured, strict=True)
         ],
         "transform": measure_transform(deformation, sample_points(outer), min(each.voxel_mm for each in scales)),
-        "breaks": Suspicions.of(parts).sharpest,
+        "breaks": suspicions.sharpest,
         "linear": deformation.linear.tolist(),
         "map": {"size": coarse.grid.size, "spacing_mm": coarse.grid.spacing_mm.tolist()},
     }
@@ -54,11 +55,11 @@ def observe(run, folder, device, seed):
     return f"{run.name}: " + ", ".join(scores + ([f"Dice {facts['dice']:.3f}"] if facts["dice"] else []))
 
 
-def _evidence_at(places, parts, deformation):
+def _evidence_at(places, parts, deformation, suspicions):
     """For each named set of points, and each part: which points it holds, and their rows, unit and suspicions."""
     arrays = {}
     for index, part in enumerate(parts):
-        evidence, suspicions = evidence_of(part), Suspicions.of(parts)
+        evidence = evidence_of(part)
         rows = evidence.cells.scattered(evidence.rows.T)
         for name, points in places.items():
             held = (part.estimated.sample_nearest(points)[0] > 0).nonzero()[:, 0]

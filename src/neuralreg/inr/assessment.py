@@ -23,6 +23,7 @@ from neuralreg.quality import thresholds
 from neuralreg.quality.checks import transform_checks
 from neuralreg.quality.measuring import measure_edges, measure_transform, sample_points
 from neuralreg.quality.outcome import Outcome
+from neuralreg.quality.places import chance_over
 from neuralreg.quality.record import Details, Measurements
 from neuralreg.quality.verdict import Check
 from neuralreg.runtime.progress import Reporter
@@ -126,7 +127,8 @@ def break_checks(sharpest_by_side: dict[str, float]) -> list[Check]:
 def lung_check(bounds_mm: np.ndarray, scale: Scale) -> Check:
     """Lungs are full of detail, so a doubt that would be usual in the body around them is a fault there."""
     usual_mm = thresholds.TOLERANCE_RESOLUTIONS * scale.resolution_mm
-    return thresholds.DOUBTFUL_LUNGS.check(float(np.mean(bounds_mm > usual_mm)), mm=usual_mm)
+    expected = float(chance_over(bounds_mm, usual_mm).mean())
+    return thresholds.DOUBTFUL_LUNGS.check(expected, mm=usual_mm, over=np.mean(bounds_mm > usual_mm))
 
 
 def _bound_mm(part: PartEstimate, _: Reporter) -> Volume:

@@ -14,6 +14,7 @@ from neuralreg.quality.outcome import Outcome
 from neuralreg.quality.places import Place, find_places
 from neuralreg.quality.record import BoundWithin, QualityControl, UncertainRegion
 from neuralreg.quality.verdict import Check, Concern, Verdict, judge
+from neuralreg.settings import Region
 
 _MOST_PLACES = 5
 
@@ -60,14 +61,22 @@ def structure_checks(name: str, found: BoundWithin, tolerance_mm: float) -> list
     return checks
 
 
+def _place_share(outcome: Outcome) -> float:
+    if outcome.details.get("engine") == BRAIN_SHIFT.name:
+        return thresholds.SWEEP_PLACE_SHARE
+    if outcome.measurements.get("left_out_motion_mm") is not None:
+        return thresholds.LINEAR_PLACE_SHARE
+    is_chest = outcome.details.get("region", {}).get("fixed") == Region.CHEST
+    return thresholds.CHEST_PLACE_SHARE if is_chest else thresholds.PLACE_SHARE
+
+
 class Judgement:
     """Weighs the `checks`, and then judges each place and structure by the `outcome`'s error bound."""
 
     def __init__(self, outcome: Outcome, checks: Sequence[Check], demand: Demand) -> None:
         self._bound_mm, self._demand = outcome.error_bound_mm, demand
         self._voxel_mm = outcome.measurements["voxel_mm"]
-        is_sweep = outcome.details.get("engine") == BRAIN_SHIFT.name
-        self._place_share = thresholds.SWEEP_PLACE_SHARE if is_sweep else thresholds.PLACE_SHARE
+        self._place_share = _place_share(outcome)
         objections = [each for each in checks if each.verdict is not Verdict.OK]
         # Also for two people who are meant: their anatomy has no exact match.
         raises = [thresholds.BOUND_RAISE[each.verdict] for each in objections if each.doubts_the_whole]

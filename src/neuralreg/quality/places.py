@@ -11,7 +11,8 @@ from neuralreg.quality.maps import values_at
 
 _MOST_VOXELS = 300_000
 """A larger map is looked at only in every n-th voxel."""
-_MOST_EXCESS = 6
+_EVEN_ODDS_EXCESS = 3.2
+"""Where the bound exceeds the tolerance by this many tolerances, about half of the benchmarks' errors exceed it too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +40,15 @@ def find_places(
     least_share: float,
     least_thickness: float,
 ) -> list[Place]:
-    """Find the doubtful places, first the one whose bound exceeds the tolerance most, summed over its volume.
+    """Find the doubtful places, first the one that is expected to hold the most errors over the tolerance.
 
     Args:
         bound_mm: The error bound, [k, j, i].
         region: True where something was estimated, [k, j, i].
         grid: The grid of both.
         tolerance_mm: The error that the result's use allows.
-        least_share: A place has at least this share of the region's volume, where each voxel counts by the square of
-            its excess in tolerances, since a bound just over the tolerance is seldom reached. Half of it is enough.
+        least_share: The errors over the tolerance that a place is expected to hold make up at least this share of the
+            region. Half of the region is a place in any case.
         least_thickness: Anything thinner, in cube roots of the region's volume, is no part of a place.
     """
     box = occupied_box(region, 1)
@@ -60,7 +61,7 @@ def find_places(
     bound_mm, region = bound_mm[box][thin], region[box][thin]
     grid = Grid(region.shape[::-1], grid.spacing_mm * strides, grid.origin_mm, grid.direction)
     over, voxels, voxel_mm3 = region & (bound_mm > tolerance_mm), int(region.sum()), float(grid.spacing_mm.prod())
-    weights = np.where(over, np.minimum(bound_mm / tolerance_mm - 1, _MOST_EXCESS) ** 2, 0) / voxels
+    weights = np.where(over, chance_over(bound_mm, tolerance_mm), 0) / voxels
     if weights.sum() <= least_share and over.sum() <= voxels / 2:
         return []
 
@@ -90,3 +91,9 @@ def find_places(
         )
 
     return [place(labels == 1 + each) for each in sizeable[np.argsort(-shares[sizeable])]]
+
+
+def chance_over(bound_mm: np.ndarray, tolerance_mm: float) -> np.ndarray:
+    """How often the error exceeds the tolerance under each bound. Under a bound within it, that is taken as never."""
+    excess = np.maximum(bound_mm / tolerance_mm - 1, 0)
+    return 1 - 1 / (1 + np.square(excess / _EVEN_ODDS_EXCESS))

@@ -43,13 +43,13 @@ FOR_PROFILE = {
 OVERLAP = Threshold(0.5, 0.25, "Only {value:.0%} of {part} lies within the moving image.", _PART)  # the spoiled runs
 # Two people's mirror images can match a little better by chance.
 MAYBE_MIRRORED = Threshold(1.08, inf, _MIRRORED, _TWO_PEOPLE)
-# Among the spoiled runs, clean 4DCT lungs reach 18%, and most with a slab from another phase lie far above.
-DOUBTFUL_LUNGS = Threshold(0.21, inf, "The error may exceed {mm:.2g} mm in {value:.0%} of the lungs.", _PART)
-# Clean benchmark lungs reach 1.5 and the demo's body 1.75. Lungs with a slab from another phase start at 2.2.
+# The share of errors that is expected over the default tolerance. Clean 4DCT lungs reach 2.4%.
+DOUBTFUL_LUNGS = Threshold(0.03, inf, "The error may exceed {mm:.2g} mm in {over:.0%} of the lungs.", _PART)
+# Clean benchmark scans reach 1.5, and those with faint streaks 2.1. Lungs with a slab from another phase start at 2.6.
 SLICE_BREAK = Threshold(
-    1.9,
+    2.3,
     inf,
-    "The {side} image breaks between two slices, as where a 4DCT was sorted wrongly or the patient moved.",
+    "The {side} image breaks between two slices, as from a wrongly sorted 4DCT, a sudden move or strong streaks.",
     _PART,
 )
 STEPS = Threshold(60, 0, "{value} steps are too few for the fit to settle.")  # the spoiled runs
@@ -74,10 +74,14 @@ TOLERANCE_RESOLUTIONS = 2.5
 """The default tolerance, in units of `Scale.resolution_mm`: 5 mm for a chest or a sweep."""
 TWO_PEOPLE_TOLERANCES = 4.0
 """Between two people, the default is this many times as wide."""
-PLACE_SHARE, PLACE_THICKNESS = 0.25, 0.03
-"""The least volume of a doubtful place, as a share of the region's, and its least thickness, in cube roots of that.
-`places.find_places` says how the volume is weighted."""
-SWEEP_PLACE_SHARE = 0.001
+PLACE_SHARE, PLACE_THICKNESS = 0.005, 0.05
+"""The errors over the tolerance that a doubtful place is expected to hold, as a share of the region, and its least
+thickness, in cube roots of the region's volume. The spoiled runs that went wrong start just over this share."""
+CHEST_PLACE_SHARE = 0.05
+"""The bound is wide under a diaphragm that slides, so clean chests reach over 4%. The lungs have their own check."""
+LINEAR_PLACE_SHARE = 0.025
+"""The motion that a rigid or affine model leaves out has a check of its own, too."""
+SWEEP_PLACE_SHARE = 0.0001
 """A sweep's bound is nearly even, and rises only for a reason, so far less makes a place."""
 SMALLER_PLACES = 10
 """A result that is flagged for another reason lists places that are this many times smaller."""

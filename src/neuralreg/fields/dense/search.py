@@ -23,31 +23,12 @@ _BLOCK = 4
 _UNSEEN_COST = 0.7
 """What it costs to leave the other scan, as a share of a chance match's cost."""
 _COUPLINGS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1)
-_TEMPERATURE = 0.1
-"""A step that costs this share more of the way from the best to the usual cost is e times less likely."""
 
 
 def searched(own: ScanTensors, other: ScanTensors, cell_mm: float, start: Volume | None = None) -> Volume:
     """A smooth displacement field from one scan's points to the other's, within a few cells of the field `start`."""
     field = _cheapest_field(*_costs_around(own, other, cell_mm, start))
     return field if start is None else composed(field, start)
-
-
-def second_opinion(own: ScanTensors, other: ScanTensors, cell_mm: float, field: Volume) -> Volume:
-    """What a search around a fitted field makes of it, in four channels.
-
-    They are the step that it would add, and the spread of the steps that fit about as well, both in mm; how far the
-    field's own cost lies from the best towards the usual one; and how much less than the usual one it is.
-    """
-    costs, places = _costs_around(own, other, cell_mm, field)
-    step_mm = _cheapest_field(costs, places).values.square().sum(0).sqrt()
-    least, usual, own_cost = costs.amin(0), costs.mean(0), costs[len(costs) // 2]
-    span = usual - least + 1e-3 * places.values[0] + 1e-6
-    likelihoods = (costs - least).div_(-_TEMPERATURE * span).clamp_(min=-20).exp_()
-    squares = _choices(costs).square().sum(1)
-    spread_mm = cell_mm * (torch.einsum("d,dkji->kji", squares, likelihoods) / likelihoods.sum(0)).sqrt()
-    depth = (usual - own_cost) / (places.values[0] + 0.01)
-    return places.holding(torch.stack([step_mm, spread_mm, (own_cost - least) / span, depth]))
 
 
 def _cheapest_field(costs: Tensor, places: Volume) -> Volume:

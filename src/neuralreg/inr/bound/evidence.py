@@ -10,14 +10,13 @@ import torch
 from torch import Tensor
 
 from neuralreg.fields.dense import features
-from neuralreg.fields.dense.search import second_opinion
 from neuralreg.fields.displacement import corners_of_cells_with, jacobian_determinants
 from neuralreg.fields.similarity import INTENSITY_LIMIT
 from neuralreg.fields.volume import Volume, transform_points
 from neuralreg.inr.engine import PartEstimate
 from neuralreg.settings import Similarity
 
-_CELLS_PER_BREADTH, _SEARCH_CELLS_PER_BREADTH = 44, 30
+_CELLS_PER_BREADTH = 44
 _FEWEST_VOXELS_PER_CELL = 1.5
 _ROUGHNESS_CELLS = (1.2, 3, 6)
 _CONTEXT_CELLS = 3
@@ -31,7 +30,7 @@ class Evidence:
     cells: Volume
     """A mask on a coarse lattice, of the cells that are needed to interpolate anywhere in the estimated region."""
     rows: Tensor
-    """(cell, input): each measure in the cell, its mean nearby, its mean in the region, and the kind of fit."""
+    """(cell, input): each measure in the cell, its mean nearby, and the kind of fit."""
     unit_mm: float
     """In the moving image."""
 
@@ -46,23 +45,20 @@ def evidence_of(estimate: PartEstimate) -> Evidence:
     centres, cell_mm = lattice.centres(), float(lattice.grid.spacing_mm[0])
     field = lattice.holding(estimate.field.sample(centres))
     inside, of_images = _image_measures(estimate, lattice)
-    search_mm = max(breadth_mm / _SEARCH_CELLS_PER_BREADTH, least_mm)
-    opinion = second_opinion(fit.fixed, fit.moving, search_mm, field).sample(centres)
-    lengths_mm = torch.cat([estimate.uncertainty_mm.sample(centres), _roughness_mm(field, inside), opinion[:2]])
-    measures = torch.cat([(lengths_mm / unit_mm + _LOG_FLOOR).log(), opinion[2:], _strains(field), of_images])
+    lengths_mm = torch.cat([estimate.uncertainty_mm.sample(centres), _roughness_mm(field, inside)])
+    measures = torch.cat([(lengths_mm / unit_mm + _LOG_FLOOR).log(), _strains(field), of_images])
 
     cells = corners_of_cells_with(region, lattice.grid)
     nearby = lattice.holding(measures).local_mean(inside + 1e-4, _CONTEXT_CELLS * cell_mm)
-    kind = [fit.grids is not None, fit.state.similarity is Similarity.NCC, np.log(breadth_mm / unit_mm / 100)]
-    overall = torch.cat([(measures * inside).sum((1, 2, 3)) / inside.sum(), measures.new_tensor(kind)])
+    kind = measures.new_tensor([fit.grids is not None, fit.state.similarity is Similarity.NCC])
     own = torch.cat([cells.gathered(measures), cells.gathered(nearby)]).T
     stretch = abs(np.linalg.det(fit.state.linear)) ** (1 / 3)
-    return Evidence(cells, torch.cat([own, overall.expand(len(own), -1)], 1), float(stretch * unit_mm))
+    return Evidence(cells, torch.cat([own, kind.expand(len(own), -1)], 1), float(stretch * unit_mm))
 
 
 def wrinkles(rows: Tensor) -> Tensor:
-    """From rows of evidence, the field's distance (n,) from itself smoothed by the middle width, in units."""
-    return (rows[:, 3].exp() - _LOG_FLOOR).clamp(min=0)
+    """From rows of evidence, the field's distance (n,) from itself smoothed by the middle width. In units, over 0."""
+    return rows[:, 3].exp()
 
 
 def _image_measures(estimate: PartEstimate, lattice: Volume) -> tuple[Tensor, Tensor]:

@@ -16,17 +16,15 @@ from neuralreg.inr.bound.evidence import Evidence, wrinkles
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 NOTE = "Learned from generated scans, and calibrated on lung CT, liver MR and known warps of other scans."
-_LEAST_UNITS = 0.8
+_LEAST_UNITS = 0.85
 """No point can be placed much more exactly than a voxel, whatever the fit."""
-_MARGIN_POWER, _WIDEST_MARGIN = 0.75, 2.5
-"""Real faults are worse than generated ones that look like them, so a place that stands out gets a margin."""
-_PER_WRINKLE = 2
+_PER_WRINKLE, _WRINKLE_POWER = 2.5, 0.75
 """Real tissue moves more smoothly than the generated, so a wrinkle in the field is likelier to be an error."""
-CALIBRATION = 1.04
+CALIBRATION = 0.98
 
 
 def error_bound_mm(evidence: Evidence) -> Volume:
-    bounds = uncalibrated(read_layers(WEIGHTS, evidence.rows.device), evidence.rows, evidence.rows)
+    bounds = uncalibrated(read_layers(WEIGHTS, evidence.rows.device), evidence.rows)
     bounds_mm = evidence.cells.scattered(CALIBRATION * evidence.unit_mm * bounds[None])
     return bounds_mm.holding(extended(bounds_mm.values, evidence.cells.values > 0))
 
@@ -36,11 +34,12 @@ def read_layers(path: Path, device: torch.device | str) -> list[Tensor]:
         return [torch.tensor(arrays[name], device=device) for name in arrays]
 
 
-def uncalibrated(layers: Sequence[Tensor], rows: Tensor, region_rows: Tensor) -> Tensor:
-    """The bound (n,) in units, for rows of evidence (n, input) from a region whose cells have `region_rows`."""
-    foretold, usual = log_error(layers, rows).exp(), log_error(layers, region_rows[::7]).median().exp()
-    margin = (foretold / usual).pow(_MARGIN_POWER).clamp(1, _WIDEST_MARGIN)
-    return ((margin * foretold).square() + (_PER_WRINKLE * wrinkles(rows)).square() + _LEAST_UNITS**2).sqrt()
+def uncalibrated(layers: Sequence[Tensor], rows: Tensor) -> Tensor:
+    """The bound (n,) in units, for rows of evidence (n, input)."""
+    foretold = log_error(layers, rows).exp()
+    wrinkled = _PER_WRINKLE * foretold.sqrt() * wrinkles(rows) ** _WRINKLE_POWER
+    # A fit that never got going is smooth too, so smoothness must not narrow the bound.
+    return (torch.maximum(foretold, wrinkled).square() + _LEAST_UNITS**2).sqrt()
 
 
 def log_error(layers: Sequence[Tensor], rows: Tensor) -> Tensor:
