@@ -9,6 +9,7 @@ from neuralreg.fields.contrast import ScanTensors
 from neuralreg.fields.dense.agreement import Witness
 from neuralreg.fields.dense.detail import Described, Manner, balanced, with_detail
 from neuralreg.fields.dense.search import searched
+from neuralreg.fields.displacement import corners_of_cells_with
 from neuralreg.fields.volume import Volume
 from neuralreg.geometry.grid import Grid
 from neuralreg.preparation.scans import Scan
@@ -68,3 +69,10 @@ def test_the_witness_prefers_stillness_beside_a_sliding_part():
     witness = Witness.of(seen_through(np.where(Y < 24, 5, 0)), 1)
     shares = witness.preference(scan(TEXTURE), field(0), field(5))[0].sample(INNER)[0]
     assert shares[INNER[:, 1] < 20].mean() < 0.05 and shares[INNER[:, 1] > 28].mean() > 0.95
+
+
+@pytest.mark.parametrize(("speck_mm", "marked"), [(0, [0, 1]), (47, [8, 9])])
+def test_a_speck_beyond_a_lattice_marks_the_nearest_cell(speck_mm, marked):
+    region = Volume.from_array((speck_mm == X) & (Y == 25) & (Z == 25), GRID, "cpu")
+    corners = corners_of_cells_with(region, Grid((10, 10, 10), np.ones(3), np.full(3, 20.0), np.eye(3)))
+    assert corners.values[0, 5, 5].nonzero()[:, 0].tolist() == marked

@@ -142,7 +142,9 @@ def corners_of_cells_with(region: Volume, grid: Grid) -> Volume:
     """Mark the voxels of `grid` that are needed to interpolate at any point of the region."""
     values = region.values.new_zeros(1, *grid.shape)
     cells = transform_points(values.new_tensor(grid.world_to_index), region.points_where_set()).long()
-    values[0, cells[:, 2], cells[:, 1], cells[:, 0]] = 1
+    # A lattice is laid around a sample of the region's points, so a stray speck can lie beyond it.
+    i, j, k = (along.clamp(0, max(length - 2, 0)) for along, length in zip(cells.T, grid.size, strict=True))
+    values[0, k, j, i] = 1
     corners = Volume(values, grid)
     for axis in (1, 2, 3):
         values = torch.maximum(values, values.roll(1, axis))
