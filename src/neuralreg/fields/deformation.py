@@ -15,7 +15,7 @@ from neuralreg.geometry.grid import Grid
 from neuralreg.geometry.transforms import affine_transform, chain, displacement_on, field_transform
 from neuralreg.runtime.progress import Reporter
 
-_MOST_VOXELS, _MOST_VOXELS_OF_BOTH = 2_000_000, 4_100_000
+_MOST_VOXELS, _MOST_VOXELS_OF_BOTH = 2_000_000, 4_150_000
 """ITK stores 24 bytes a voxel, which keeps a transform and its inverse under 100 MB together."""
 _OUTER_SHARE = 0.05
 _SHEAR_SHARE = 0.3

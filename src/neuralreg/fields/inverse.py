@@ -45,7 +45,7 @@ def inverse_of(field: Volume, fitted_mm: Tensor, most_voxels: int, report: Repor
     indices = field.grid.to_index(fitted_mm.cpu().numpy())
     low, cells = np.floor(indices.min(0)) - _FADE_CELLS - 1, np.ptp(indices, axis=0) + 2 * _FADE_CELLS + 2
     affordable = ((most_voxels - coarse.values[0].numel()) / np.prod(cells + 2)) ** (1 / 3)
-    parts = min(excess ** (1 / _ORDER), affordable, _FINEST_PARTS_PER_CELL)
+    parts = min(1.25 * excess ** (1 / _ORDER), affordable, _FINEST_PARTS_PER_CELL)
     size, spacing_mm = tuple((parts * cells + 2).astype(int).tolist()), field.grid.spacing_mm / parts
     grid = replace(field.grid, size=size, spacing_mm=spacing_mm, origin_mm=field.grid.to_world(low))
     fine = displacement.inverted_from([field, coarse], Volume(field.values.new_zeros(3, *grid.shape), grid), report)
