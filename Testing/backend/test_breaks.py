@@ -8,17 +8,20 @@ from scipy.ndimage import gaussian_filter
 from neuralreg.fields.contrast import ScanTensors
 from neuralreg.geometry.grid import Grid
 from neuralreg.inr.bound.breaks import breaks_of
-from neuralreg.preparation.scans import Scan
+from neuralreg.preparation.scans import Source, prepare_scan
+from neuralreg.preparation.survey import Survey
+from neuralreg.settings import Region
 
 TEXTURE = gaussian_filter(np.random.default_rng(0).normal(size=(60, 60, 60)), 1.5).astype(np.float32)
 HEAD_TO_FOOT_FIRST = np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0.0]])
 
 
-def found(voxels, direction=None):
+def found(voxels, direction=None, most_voxels=10**6):
     spacing_mm, direction = (np.ones(3), np.eye(3)) if direction is None else (np.array([1, 0.7, 0.7]), direction)
     grid = Grid(voxels.shape[::-1], spacing_mm, np.zeros(3), direction)
-    everywhere = grid.image(np.ones(voxels.shape, np.uint8))
-    return breaks_of(ScanTensors.of(Scan(grid.image(voxels), everywhere, everywhere, "body"), torch.device("cpu")), 60)
+    source = Source("fixed", grid.image(voxels), grid.image(np.ones(voxels.shape, np.uint8)))
+    scan = prepare_scan(source, Survey(source.image), Region.AUTO, most_voxels, None)
+    return breaks_of(ScanTensors.of(scan, torch.device("cpu")), 60)
 
 
 def marked_heights(breaks):
@@ -32,6 +35,12 @@ def test_a_displaced_slab_is_marked_with_a_margin(is_stored_turned):
     voxels[20:30] = TEXTURE[24:34]
     breaks = found(voxels.transpose(1, 2, 0).copy(), HEAD_TO_FOOT_FIRST) if is_stored_turned else found(voxels)
     assert breaks.sharpest > 2 and marked_heights(breaks) == list(range(19, 31))
+
+
+def test_slices_keep_their_axis_when_the_working_voxels_are_longest_along_another():
+    voxels = TEXTURE.copy()
+    voxels[20:30] = TEXTURE[24:34]
+    assert marked_heights(found(voxels, most_voxels=voxels.size // 2)) == list(range(19, 31))
 
 
 def test_a_straight_edge_within_the_slices_is_no_break():

@@ -1,6 +1,7 @@
 """An image as a fit sees it: blurred, with its contrast evened out."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -28,6 +29,7 @@ class ScanTensors:
     """What a comparison may look at: the user's mask, or else all that is valid, so that the body's outline counts."""
     overview: Volume
     """The intensities on coarser voxels, so that a wide blur need not go over all of a fine scan."""
+    slice_axis: int
 
     @classmethod
     def of(cls, scan: Scan, device: torch.device) -> "ScanTensors":
@@ -40,10 +42,13 @@ class ScanTensors:
         coarsest_mm = (inside.numel() * spacing_mm.prod() / _OVERVIEW_VOXELS) ** (1 / 3)
         strides = np.maximum(coarsest_mm // spacing_mm, 1).astype(int)
         overview = intensity.blurred(0.5 * spacing_mm * np.sqrt(strides**2 - 1), strides=strides)
-        return cls(intensity, region, valid, region if scan.region_name == "mask" else valid, overview)
+        return cls(intensity, region, valid, region if scan.region_name == "mask" else valid, overview, scan.slice_axis)
 
     def moved(self, world_to_world: np.ndarray) -> "ScanTensors":
-        return ScanTensors(*(volume.moved(world_to_world) for volume in vars(self).values()))
+        volumes: Any = {
+            name: each.moved(world_to_world) for name, each in vars(self).items() if isinstance(each, Volume)
+        }
+        return replace(self, **volumes)
 
     def near(self, other: "ScanTensors", reach_mm: float) -> "ScanTensors":
         """Cut this scan's region down to what lies within about `reach_mm` of the other's region."""

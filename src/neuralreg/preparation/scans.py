@@ -36,6 +36,8 @@ class Scan:
     valid: sitk.Image
     region_name: str
     """Either "mask", or the name of the `Region` that was found."""
+    slice_axis: int = 2
+    """Along which of i, j and k the image's slices were stacked. The working voxels no longer show that."""
 
     def through(self, transform: sitk.Transform, grid: Grid) -> "Scan":
         """Resample this scan onto `grid`, with a transform from the grid's points to the scan's."""
@@ -43,7 +45,9 @@ class Scan:
         region, valid = (
             grid.image(resample_mask(mask, grid, transform).view(np.uint8)) for mask in (self.region, self.valid)
         )
-        return Scan(resample(self.intensity, grid, transform, fill=lowest), region, valid, self.region_name)
+        return Scan(
+            resample(self.intensity, grid, transform, fill=lowest), region, valid, self.region_name, self.slice_axis
+        )
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,13 @@ def prepare_scan(
         values = values.clip(*(ct_window if survey.intensities.is_ct else _robust_range(values, inside)))
         _require_content(values[inside], source)
     name = "mask" if source.mask is not None else str(region)
-    return Scan(grid.image(values), grid.image(inside.view(np.uint8)), grid.image(valid.view(np.uint8)), name)
+    inside_image, valid_image = (grid.image(mask.view(np.uint8)) for mask in (inside, valid))
+    return Scan(grid.image(values), inside_image, valid_image, name, _slice_axis(source.image))
+
+
+def _slice_axis(image: sitk.Image) -> int:
+    """The last axis, unless another has clearly longer voxels."""
+    return int(np.multiply(image.GetSpacing(), [1, 1, 1.2]).argmax())
 
 
 def _outline(source: Source, survey: Survey, region: Region) -> sitk.Image:

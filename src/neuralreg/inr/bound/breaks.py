@@ -33,8 +33,7 @@ class Breaks(NamedTuple):
 
 
 def breaks_of(scan: ScanTensors, extent_mm: float) -> Breaks:
-    """Between the scan's slices. They are stacked along its last axis, unless another has clearly longer voxels."""
-    axis = int((scan.region.grid.spacing_mm * [1, 1, 1.2]).argmax())
+    axis = scan.slice_axis
     values, region = (each.values[0].movedim(2 - axis, 0)[:, ::2, ::2] for each in (scan.intensity, scan.region))
     sharpness, spacing_mm = _sharpness(values, region), scan.region.grid.spacing_mm[axis]
     reach, usual, margin = (int(np.ceil(share * extent_mm / spacing_mm)) for share in _SHARES_OF_EXTENT)
